@@ -1,0 +1,1 @@
+"""Data only: devices, runtimes and examples."""

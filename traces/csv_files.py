@@ -1,0 +1,154 @@
+"""The trace table as CSV, in the forms in which people and spreadsheets save it."""
+
+import csv
+import io
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from wavecast.traces.errors import InputError, quote
+from wavecast.traces.files import reading
+from wavecast.traces.schema import COLUMNS, IDS, NAMES, TEXT, TIMES
+from wavecast.traces.table import Array, Metadata, Origin, Trace
+from wavecast.traces.validation import check_row_count, checked_trace, plain_heading
+
+MOST_TITLE_LINES = 50
+SPREADSHEET_DIGITS = 15
+
+# A spreadsheet runs a cell that starts like a formula; an apostrophe in front keeps it text.
+_FORMULA = r"'*[=+\-@\t\r]"
+
+
+class Header(NamedTuple):
+    line: int
+    separator: str
+    headings: list[str]
+
+
+def find_header(path: Path) -> Header | None:
+    """Return the first line that has a cell `op`."""
+    with reading(path), path.open(encoding="utf-8-sig") as file:
+        for number, line in enumerate(islice(file, MOST_TITLE_LINES), 1):
+            for separator in ",;\t|":
+                cells = next(csv.reader([line[:10_000]], delimiter=separator), [])
+                if "op" in map(plain_heading, cells):
+                    return Header(number, separator, cells)
+    return None
+
+
+def read_csv(path: Path) -> Trace:
+    header = find_header(path)
+    if header is None:
+        raise InputError(f"{path}: no header line with the column 'op', which every trace needs")
+    with reading(path):
+        table, lines = _read_cells(path, header)
+    check_row_count(len(table), str(path))
+    columns = [_tidy(column.combine_chunks()) for column in table.columns]
+    used = np.logical_or.reduce([np.asarray(column.is_valid()) for column in columns])
+    origin = Origin(str(path), lines[used])
+    pairs = [
+        (heading, column if used.all() else column.filter(used))
+        for index, (heading, column) in enumerate(zip(header.headings, columns, strict=True))
+        # Spreadsheets add empty columns, and pandas its index, without a heading.
+        if heading.strip() or (index > 0 and column.null_count < len(column))
+    ]
+    trace = checked_trace(pairs, Metadata(), origin, decimal_comma=header.separator != ",")
+    _refuse_rounded_times(trace)
+    return trace
+
+
+def write_csv(trace: Trace, path: Path) -> None:
+    table = trace.to_arrow()
+    cells = {name: _as_cells(name, table[name]) for name in table.column_names}
+    arrow_csv.write_csv(pa.table(cells), path)
+
+
+def _read_cells(path: Path, header: Header) -> tuple[pa.Table, Array]:
+    """Return every cell as text, and each row's line. Short rows get empty cells at the end."""
+    uneven: list[Any] = []
+    table = _parse(path, header, header.line, uneven)
+    lines = np.arange(len(table) + len(uneven)) + header.line + 1
+    if not uneven:
+        return table, lines
+    evened = "".join(_evened(row, header, path) for row in uneven)
+    short = _parse(io.BytesIO(evened.encode()), header, 0, [])
+    is_short = np.isin(lines, [row.number for row in uneven])
+    order = np.argsort(np.concatenate([lines[~is_short], lines[is_short]]))
+    return pa.concat_tables([table, short]).take(order), lines
+
+
+def _evened(row: Any, header: Header, path: Path) -> str:
+    extra = row.actual_columns - row.expected_columns
+    if row.text.count('"') % 2:
+        raise InputError(f"{path}, line {row.number}: a quote is never closed")
+    if extra <= 0:
+        return f"{row.text}{header.separator * -extra}\n"
+    if not row.text.endswith(header.separator * extra):
+        raise InputError(
+            f"{path}, line {row.number}: {row.actual_columns} cells under "
+            f"{row.expected_columns} headings in {quote(row.text)}; "
+            f"put quotes around a cell that contains {header.separator!r}"
+        )
+    return f"{row.text[:-extra]}\n"
+
+
+def _parse(source: Path | io.BytesIO, header: Header, skip: int, uneven: list[Any]) -> pa.Table:
+    def set_aside(row: Any) -> str:
+        uneven.append(row)
+        return "skip"
+
+    names = [str(index) for index in range(len(header.headings))]
+    try:
+        return arrow_csv.read_csv(
+            source,
+            # Arrow numbers the rows only when it reads with one thread.
+            arrow_csv.ReadOptions(column_names=names, skip_rows=skip, use_threads=False),
+            arrow_csv.ParseOptions(
+                delimiter=header.separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT)),
+        )
+    except pa.ArrowInvalid as error:
+        empty = "Empty CSV" in str(error) or "Could not skip" in str(error)
+        raise InputError(f"{source}: {'the trace has no rows' if empty else error}") from None
+
+
+def _tidy(cells: pa.Array) -> pa.Array:
+    cells = pc.utf8_trim_whitespace(cells)
+    if pc.any(pc.starts_with(cells, "'")).as_py():
+        cells = pc.replace_substring_regex(cells, f"^'({_FORMULA})", r"\1")
+    return pc.if_else(pc.equal(cells, ""), None, cells)
+
+
+def _refuse_rounded_times(trace: Trace) -> None:
+    """Refuse long timestamps that all end in zeros after the digits that a spreadsheet keeps."""
+    times = np.concatenate([trace.values(name)[trace.known(name)] for name in TIMES])
+    digits = len(str(times.min())) if len(times) else 0
+    spare = digits - SPREADSHEET_DIGITS
+    # Chance alone would give so many zeros less than once in ten thousand files.
+    if spare > 0 and spare * len(set(times[:100])) >= 4 and not (times % 10**spare).any():
+        raise InputError(
+            f"{trace.origin.name}: every timestamp has {SPREADSHEET_DIGITS} digits and then "
+            "zeros, so a spreadsheet has rounded them; export them again as text, or count "
+            "them from the start of the run"
+        )
+
+
+def _as_cells(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if COLUMNS[name] in (IDS, NAMES):
+        column = pc.binary_join(column.cast(NAMES), pa.scalar(" ", TEXT))
+        if COLUMNS[name] == NAMES:
+            return pc.if_else(pc.equal(column, ""), pa.scalar("-", TEXT), _as_text(column))
+    return _as_text(column) if column.type == TEXT else column
+
+
+def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.replace_substring_regex(column, f"^({_FORMULA})", r"'\1")

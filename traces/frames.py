@@ -1,0 +1,50 @@
+"""The trace table as a pandas DataFrame, in both directions."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from wavecast.traces.cells import parse_cell
+from wavecast.traces.schema import COLUMNS, FLAG, WHOLE
+from wavecast.traces.storage import parse_metadata
+from wavecast.traces.table import Origin, Trace
+from wavecast.traces.validation import check_row_count, checked_trace, column_name
+
+_NULLABLE = {WHOLE: pd.Int64Dtype(), FLAG: pd.BooleanDtype()}
+
+
+def to_frame(trace: Trace) -> pd.DataFrame:
+    frame: pd.DataFrame = trace.to_arrow().to_pandas(types_mapper=_NULLABLE.get).copy()
+    frame.attrs["wavecast"] = trace.metadata.model_dump_json()
+    return frame
+
+
+def from_frame(frame: pd.DataFrame) -> Trace:
+    origin = Origin("DataFrame")
+    check_row_count(len(frame), origin.name)
+    if frame.index.name == "id" and "id" not in frame:
+        frame = frame.reset_index()
+    columns = [(heading, _to_arrow(heading, series, origin)) for heading, series in frame.items()]
+    return checked_trace(columns, parse_metadata(frame.attrs.get("wavecast"), origin.name), origin)
+
+
+def _to_arrow(heading: object, series: "pd.Series[Any]", origin: Origin) -> pa.Array:
+    try:
+        # The copy keeps the trace as it is when the caller changes the frame.
+        values = pa.array(series.copy(), from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        return _parse_mixed(column_name(heading, [], origin.name), series, origin)
+    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+
+
+def _parse_mixed(name: str, series: "pd.Series[Any]", origin: Origin) -> pa.Array:
+    """Convert a column whose cells are of several Python types."""
+    cells = []
+    for row, cell in enumerate(np.where(series.isna(), np.array(None), series.astype(object))):
+        try:
+            cells.append(parse_cell(name, cell))
+        except ValueError as error:
+            raise origin.error(row, name, str(error)) from None
+    return pa.array(cells, COLUMNS[name])

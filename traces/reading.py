@@ -1,0 +1,65 @@
+"""One way in for every form that a trace can take."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol, TypeAlias, runtime_checkable
+
+import pyarrow as pa
+
+from wavecast.traces.csv_files import read_csv
+from wavecast.traces.errors import InputError
+from wavecast.traces.files import locate, reading
+from wavecast.traces.storage import parse_metadata, read_parquet
+from wavecast.traces.table import Origin, Trace
+from wavecast.traces.validation import checked_trace
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@runtime_checkable
+class HasTrace(Protocol):
+    def to_trace(self) -> Trace: ...
+
+
+TraceLike: TypeAlias = "Trace | HasTrace | str | os.PathLike[str] | pd.DataFrame | pa.Table"
+
+
+def read_trace(source: TraceLike) -> Trace:
+    """Return the trace in a file of any supported format, a DataFrame or a prediction."""
+    if isinstance(source, Trace):
+        return source
+    if isinstance(source, str | os.PathLike):
+        return _read_file(locate(source))
+    if isinstance(source, pa.Table):
+        metadata = parse_metadata((source.schema.metadata or {}).get(b"wavecast"), "table")
+        columns = (column.combine_chunks() for column in source.columns)
+        pairs = zip(source.column_names, columns, strict=True)
+        return checked_trace(pairs, metadata, Origin("table"))
+    if isinstance(source, HasTrace):
+        return source.to_trace()
+    return _read_frame(source)
+
+
+def _read_frame(source: object) -> Trace:
+    import pandas as pd
+
+    from wavecast.traces.frames import from_frame
+
+    if not isinstance(source, pd.DataFrame):
+        raise InputError(f"expected a trace, a path or a DataFrame, not {type(source).__name__}")
+    return from_frame(source)
+
+
+def _read_file(path: Path) -> Trace:
+    with reading(path), path.open("rb") as file:
+        start = file.read(4)
+    if start == b"PAR1" or path.suffix.lower() == ".parquet":
+        return read_parquet(path)
+    if path.suffix.lower() in (".yaml", ".yml"):
+        from wavecast.traces.workloads import read_workload
+
+        return read_workload(path).generate()
+    return read_csv(path)
