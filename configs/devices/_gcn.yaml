@@ -1,0 +1,48 @@
+format: 1
+summary: what the GCN chips have in common, with the HD 7970's numbers where they differ
+runtime: catalyst
+compute_units: {value: 32, origin: "documented: AMD device_info table"}
+clock_mhz: {value: 925, origin: "documented: AMD OpenCL optimization guide"}
+simds_per_cu: {value: 4, origin: "documented: AMD OpenCL optimization guide"}
+simd_lanes: {value: 16, origin: "documented: AMD OpenCL optimization guide"}
+wave_size: {value: 64, origin: "documented: AMD OpenCL optimization guide"}
+waves_per_cu: {value: 40, origin: "documented: AMD OpenCL optimization guide"}
+groups_per_cu: {value: 16, origin: "documented: AMD OpenCL optimization guide"}
+single_wave_groups_per_cu: {value: 40, origin: "documented: AMD OpenCL optimization guide"}
+max_group_size: {value: 256, origin: "documented: AMD OpenCL optimization guide"}
+vgprs_per_simd: {value: 256, origin: "documented: AMD OpenCL optimization guide"}
+vgpr_granule: {value: 4, origin: "documented: AMD PAL source"}
+sgprs_per_simd: {value: 512, origin: "documented: Sea Islands instruction set manual"}
+sgpr_granule: {value: 8, origin: "documented: AMD PAL source"}
+lds_per_cu_bytes: {value: 64 KiB, origin: "documented: AMD OpenCL optimization guide"}
+max_lds_bytes: {value: 32 KiB, origin: "documented: AMD OpenCL optimization guide"}
+lds_granule_bytes: {value: 256, origin: "documented: LLVM AMDGPU guide"}
+
+f64_rate: {value: 0.25, origin: "documented: AMD OpenCL optimization guide"}
+alu_efficiency: {value: 0.98, origin: "assumed: as on the Hawaii and Kaveri boards in clpeak"}
+wave_issue_share: {value: 1, origin: "documented: AMD OpenCL optimization guide"}
+greedy_alus: {value: false, origin: "assumed: no measurement on GCN was found"}
+cache_bytes_per_cycle: {value: 64, origin: "documented: AMD OpenCL optimization guide"}
+local_bytes_per_cycle: {value: 128, origin: "documented: AMD OpenCL optimization guide"}
+kernel_overhead_ns: {value: 3 us, origin: "assumed"}
+group_dispatch_ns: {value: 1, origin: "assumed: about one work-group a cycle"}
+
+memory_gb_s: {value: 264, origin: "documented: AMD OpenCL optimization guide"}
+memory_efficiency: {value: 0.84, origin: "assumed: as on the Tahiti and Hawaii boards"}
+memory_bytes: {value: 3 GiB, origin: "documented: AMD OpenCL optimization guide"}
+wave_memory_gb_s: {value: 1.2, origin: "assumed: 512 B in flight at the documented latency of 300 to 600 cycles"}
+memory_knee: {value: 1, origin: "assumed: as on the H100"}
+stall_exposure: {value: 0.8, origin: "assumed: as on the H100"}
+
+compute_rings: {value: 2, origin: "documented: AMD's runtime source of July 2014"}
+dma_engines: {value: 2, origin: "documented: AMD OpenCL user guide"}
+dma_by_direction: {value: false, origin: "documented: AMD OpenCL user guide"}
+dma_keeps_queue: {value: false, origin: "assumed"}
+profiling_blocks_dma: {value: true, origin: "documented: AMD's runtime source of July 2014"}
+link_gb_s: {value: 11.5, origin: "documented: AMD OpenCL optimization guide, 11 to 12 on PCIe 3 x16"}
+duplex_share: {value: 0.9, origin: "assumed: as on the H100"}
+transfer_setup_ns: {value: 10.4 us, origin: "fitted: ViennaCL transfer times on a W9100"}
+
+shares_host_memory: {value: false, origin: "documented: a discrete board"}
+host_memory_gb_s: {value: 20, origin: "assumed: a desktop CPU of 2013"}
+host_gflops: {value: 100, origin: "assumed: a desktop CPU of 2013"}

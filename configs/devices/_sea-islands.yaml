@@ -1,0 +1,6 @@
+format: 1
+extends: _gcn.yaml
+summary: what changed in the second GCN generation
+lds_granule_bytes: {value: 512, origin: "documented: LLVM AMDGPU guide"}
+compute_rings: {value: 8, origin: "documented: AMD's runtime source of July 2014"}
+profiling_blocks_dma: {value: false, origin: "documented: AMD's runtime source of July 2014"}

@@ -1,0 +1,50 @@
+format: 1
+extends: _gcn.yaml
+summary: NVIDIA H100 80GB HBM3, the device on which contention was measured
+aliases: [NVIDIA H100 80GB HBM3]
+runtime: nvidia
+compute_units: {value: 132, origin: "documented: device query"}
+clock_mhz: {value: 1980, origin: "documented: device query"}
+simds_per_cu: {value: 4, origin: "documented: NVIDIA's figures"}
+simd_lanes: {value: 32, origin: "documented: NVIDIA's figures"}
+wave_size: {value: 32, origin: "documented: NVIDIA's figures"}
+waves_per_cu: {value: 64, origin: "documented: NVIDIA's figures"}
+groups_per_cu: {value: 32, origin: "documented: NVIDIA's figures"}
+single_wave_groups_per_cu: {value: 32, origin: "documented: NVIDIA's figures"}
+max_group_size: {value: 1024, origin: "documented: device query"}
+vgprs_per_simd: {value: 512, origin: "documented: NVIDIA's figures"}
+vgpr_granule: {value: 8, origin: "documented: NVIDIA's figures"}
+sgprs_per_simd: {value: 65536, origin: "assumed: uniform registers set no limit"}
+sgpr_granule: {value: 1, origin: "assumed: uniform registers set no limit"}
+lds_per_cu_bytes: {value: 228 KiB, origin: "documented: NVIDIA's figures"}
+max_lds_bytes: {value: 48 KiB, origin: "documented: device query"}
+lds_granule_bytes: {value: 128, origin: "documented: NVIDIA's figures"}
+
+f64_rate: {value: 0.5, origin: "documented: NVIDIA's figures"}
+alu_efficiency: {value: 0.775, origin: "measured: the H100 programs"}
+wave_issue_share: {value: 0.82, origin: "measured: the H100 programs"}
+greedy_alus: {value: true, origin: "measured: start and end times of single work-groups"}
+cache_bytes_per_cycle: {value: 128, origin: "assumed"}
+local_bytes_per_cycle: {value: 128, origin: "documented: NVIDIA's figures"}
+kernel_overhead_ns: {value: 5 us, origin: "assumed"}
+group_dispatch_ns: {value: 0.6, origin: "assumed"}
+
+memory_gb_s: {value: 3352, origin: "documented: NVIDIA's figures"}
+memory_efficiency: {value: 0.865, origin: "measured: the H100 programs"}
+memory_bytes: {value: 80 GiB, origin: "documented: NVIDIA's figures"}
+wave_memory_gb_s: {value: 2.45, origin: "measured: the H100 programs"}
+memory_knee: {value: 1, origin: "measured: the H100 programs"}
+stall_exposure: {value: 0.8, origin: "measured: the H100 programs"}
+
+compute_rings: {value: 8, origin: "measured: the H100 programs"}
+dma_engines: {value: 2, origin: "measured: the H100 programs"}
+dma_by_direction: {value: true, origin: "measured: the H100 programs"}
+dma_keeps_queue: {value: true, origin: "measured: the H100 programs"}
+profiling_blocks_dma: {value: false, origin: "measured: the H100 programs"}
+link_gb_s: {value: 54.5, origin: "measured: the H100 programs"}
+duplex_share: {value: 0.88, origin: "measured: the H100 programs"}
+transfer_setup_ns: {value: 2.5 us, origin: "measured: the H100 programs"}
+
+shares_host_memory: {value: false, origin: "documented: a discrete board"}
+host_memory_gb_s: {value: 25, origin: "assumed: one thread of a server CPU"}
+host_gflops: {value: 1000, origin: "assumed: a server CPU"}

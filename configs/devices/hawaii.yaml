@@ -1,0 +1,9 @@
+format: 1
+extends: _sea-islands.yaml
+summary: Radeon R9 290X
+aliases: [R9 290X]
+compute_units: {value: 44, origin: "documented: AMD device_info table"}
+clock_mhz: {value: 1000, origin: "documented: from the 5.6 TFLOPS in the press"}
+f64_rate: {value: 0.125, origin: "documented: AMD OpenCL optimization guide"}
+memory_gb_s: {value: 320, origin: "documented: AMD's slides on GCN"}
+memory_bytes: {value: 4 GiB, origin: "documented: press"}

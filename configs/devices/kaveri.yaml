@@ -1,0 +1,14 @@
+format: 1
+extends: _sea-islands.yaml
+summary: A10-7850K APU with DDR3-2133
+aliases: [Spectre, A10-7850K]
+compute_units: {value: 8, origin: "documented: AMD device_info table"}
+clock_mhz: {value: 720, origin: "documented: a clpeak log"}
+f64_rate: {value: 0.0625, origin: "documented: AMD OpenCL optimization guide"}
+memory_gb_s: {value: 34.1, origin: "documented: DDR3-2133 in the press, on a bus recalled to be 128 bits"}
+memory_efficiency: {value: 0.8, origin: "assumed"}
+memory_bytes: {value: 4 GiB, origin: "assumed: the GPU's part of system memory"}
+link_gb_s: {value: 10, origin: "assumed: the coherent bus of Trinity, as measured by Chips and Cheese"}
+shares_host_memory: {value: true, origin: "documented: an APU"}
+host_memory_gb_s: {value: 17, origin: "assumed: twice the host copy rate in a clpeak log"}
+host_gflops: {value: 44, origin: "documented: a clpeak log of the CPU"}

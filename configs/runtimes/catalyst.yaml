@@ -1,0 +1,33 @@
+format: 1
+summary: AMD's driver of 2014
+lazy: {value: true, origin: "documented: AMD's runtime source of July 2014"}
+work_threshold_ns: {value: 0.1 ms, origin: "documented: AMD's runtime source of July 2014"}
+work_threshold_growth: {value: 1.5, origin: "documented: AMD's runtime source of July 2014"}
+max_work_threshold_ns: {value: 500 ms, origin: "documented: AMD's runtime source of July 2014"}
+unknown_code_bytes: {value: 1024, origin: "assumed: 256 dwords"}
+split_work_items: {value: 4194304, origin: "documented: AMD's runtime source of July 2014"}
+overlap_kernels: {value: true, origin: "documented: AMD OpenCL optimization guide"}
+hazard_list_entries: {value: 256, origin: "documented: AMD's runtime source of July 2014"}
+overlap_copies: {value: true, origin: "documented: AMD's runtime source of July 2014"}
+engine_hazards_on_host: {value: true, origin: "documented: AMD's runtime source of July 2014"}
+honours_out_of_order: {value: false, origin: "documented: AMD's runtime source of July 2014"}
+events_by_batch: {value: true, origin: "documented: AMD's runtime source of July 2014"}
+cross_queue_on_host: {value: true, origin: "documented: AMD's runtime source of July 2014"}
+waits_flush_producer: {value: true, origin: "documented: AMD's runtime source of July 2014"}
+profiling: {value: null, origin: "documented: the program chooses, queue by queue"}
+max_queues: {value: 69, origin: "documented: AMD's runtime source of July 2014, 70 with its own"}
+
+staged_bytes: {value: 512 KiB, origin: "documented: AMD's runtime source of July 2014"}
+pin_piece_bytes: {value: 16 MiB, origin: "documented: AMD's runtime source of July 2014"}
+pin_gb_s: {value: 6, origin: "assumed"}
+transfers_hold_worker: {value: true, origin: "documented: AMD's runtime source of July 2014"}
+
+kernel_call_ns: {value: 3.9 us, origin: "fitted: cltorch launch times on a W9100"}
+transfer_call_ns: {value: 3.9 us, origin: "assumed: as a kernel"}
+other_call_ns: {value: 1 us, origin: "assumed"}
+profiling_ns: {value: 18 us, origin: "assumed: within the 10 to 40 us of AMD's guide"}
+record_ns: {value: 2 us, origin: "assumed"}
+launch_ns: {value: 12 us, origin: "assumed"}
+kernel_gap_ns: {value: 1 us, origin: "assumed"}
+event_ns: {value: 3 us, origin: "assumed"}
+wake_ns: {value: 5 us, origin: "assumed"}

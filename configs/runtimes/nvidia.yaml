@@ -1,0 +1,13 @@
+format: 1
+extends: eager
+summary: NVIDIA's driver 580, called from pyopencl
+pin_piece_bytes: {value: 0, origin: "assumed: pageable memory is always staged"}
+kernel_call_ns: {value: 17 us, origin: "measured: the H100 programs"}
+transfer_call_ns: {value: 14 us, origin: "measured: the H100 programs"}
+other_call_ns: {value: 2 us, origin: "measured: the H100 programs"}
+profiling_ns: {value: 0, origin: "measured: the H100 programs, which were all profiled"}
+record_ns: {value: 3.5 us, origin: "measured: the H100 programs"}
+launch_ns: {value: 4.5 us, origin: "measured: the H100 programs"}
+kernel_gap_ns: {value: 2 us, origin: "measured: the H100 programs"}
+event_ns: {value: 7 us, origin: "measured: the H100 programs"}
+wake_ns: {value: 10 us, origin: "measured: the H100 programs"}

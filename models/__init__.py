@@ -1,0 +1,1 @@
+"""Hardware descriptions, costs and the engine: arrays in, arrays out."""
