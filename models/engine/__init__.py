@@ -1,0 +1,1 @@
+"""The compiled part of the model: costs and the event loop. docs/model.md explains both."""

@@ -1,0 +1,80 @@
+"""The only module that knows how Numba is asked to compile."""
+
+import hashlib
+import pickle
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, Generic, ParamSpec, TypeVar, cast
+
+from numba import njit
+from numba.core import event
+from numba.extending import register_jitable
+
+from wavecast.traces import ops
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without reference counting, passing a tuple of arrays costs nothing; callers allocate.
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
+
+
+def compiled(function: Function) -> Function:
+    """Make plain Python callable from compiled code too, on a CPU or a GPU, and inline it."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+@cache
+def source_hash() -> str:
+    """Return a hash of everything that goes into compiled code."""
+    models = Path(__file__).parent.parent
+    files = [*sorted(models.glob("*/*.py")), models / "hardware.py", Path(ops.__file__)]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+
+
+class EntryPoint(Generic[Arguments, Result]):
+    """A `compiled` function as Python calls it: cached on disk, and run without the GIL."""
+
+    def __init__(self, function: Callable[Arguments, Result]) -> None:
+        stamp = source_hash()
+
+        def entry(*arguments: Any) -> Any:
+            # Numba's cache notices changes to this file and to this closure, not to helpers.
+            len(stamp)
+            return function(*arguments)  # type: ignore[call-arg]
+
+        entry.__qualname__ = entry.__name__ = function.__name__
+        self._dispatcher = njit(nogil=True, **_OPTIONS)(entry)
+        # Where neither the install nor the home folder is writable, each process compiles.
+        with suppress(RuntimeError):
+            self._dispatcher.enable_caching()
+
+    def __call__(self, *arguments: Arguments.args, **_: Arguments.kwargs) -> Result:
+        if self._dispatcher.overloads:
+            return cast(Result, self._dispatcher(*arguments))
+        with event.install_listener("numba:compile", _NOTICE):
+            try:
+                return cast(Result, self._dispatcher(*arguments))
+            except (EOFError, pickle.UnpicklingError):
+                # A damaged cache file; recompiling drops the cache's index.
+                self._dispatcher.recompile()
+                return cast(Result, self._dispatcher(*arguments))
+
+
+class _Notice(event.Listener):  # type: ignore[misc]
+    given = False
+
+    def on_start(self, _: object) -> None:
+        if not self.given:
+            self.given = True
+            print("wavecast: compiling the model; later runs start at once", file=sys.stderr)
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+_NOTICE = _Notice()

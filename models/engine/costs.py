@@ -1,0 +1,227 @@
+"""What a row costs on a device: its time alone and its demand on each resource."""
+
+import math
+
+from wavecast.models.engine.compiler import compiled
+from wavecast.models.engine.occupancy import ceil, floor, round_up
+from wavecast.models.engine.program import Kind
+from wavecast.models.engine.records import Numbers, Table
+from wavecast.models.engine.roofline import (
+    bounds_ns,
+    dram_gb_s,
+    group_ns,
+    roofline_ns,
+    rounds,
+    rounds_ns,
+    set_shape,
+)
+from wavecast.models.engine.state import Cost, Verdict
+from wavecast.traces.ops import LAST_COMMAND, LAST_LAUNCH, LAST_TRANSFER, HostMemory, Op
+
+MOST_INEFFICIENCY = 2.0
+"""A measured kernel is taken to use the ALUs and DRAM up to this many times its stated work."""
+STEADY_STALL_SHARE = 0.05
+
+
+@compiled
+def set_cost(cost: Cost, kind: Kind, hw: Numbers) -> None:
+    cost.solo_ns = cost.threshold_work = cost.dram_ns = 0.0
+    cost.upload_share = cost.download_share = cost.dram_share = 0.0
+    cost.uses_dma = cost.holds_worker = False
+    cost.kicks = not hw.lazy
+    cost.record_ns = hw.record_ns + (hw.profiling_ns if kind.profiled else 0.0)
+    cost.call_ns = hw.kernel_call_ns if kind.op == Op.KERNEL else hw.transfer_call_ns
+    if kind.op <= LAST_LAUNCH:
+        _set_launch(cost, kind, hw)
+    elif kind.op <= LAST_TRANSFER:
+        _set_transfer(cost, kind, hw)
+    elif kind.op == Op.HOST:
+        _set_host_work(cost, kind, hw)
+    else:
+        cost.call_ns = hw.other_call_ns
+
+
+@compiled
+def refusal(cost: Cost, kind: Kind, hw: Numbers) -> Verdict:
+    """Return why the device would refuse the row, or OK."""
+    if kind.op <= LAST_COMMAND and kind.bytes > hw.memory_bytes and kind.op != Op.KERNEL:
+        return Verdict.OK if kind.host_memory == HostMemory.ZERO_COPY else Verdict.TOO_MUCH_MEMORY
+    if kind.op != Op.KERNEL:
+        return Verdict.OK
+    if kind.group_size > hw.max_group_size or cost.waves > hw.waves_per_cu:
+        return Verdict.GROUP_TOO_LARGE
+    if kind.lds_bytes > min(hw.max_lds_bytes, hw.lds_per_cu_bytes):
+        return Verdict.TOO_MUCH_LDS
+    if cost.groups_per_cu < 1:
+        return Verdict.TOO_MANY_REGISTERS
+    if kind.flops_f64 > 0 and hw.f64_rate == 0:
+        return Verdict.NO_DOUBLES
+    return Verdict.OK
+
+
+@compiled
+def note_source(kinds: Table[Kind], scratch: Table[Cost], numbers: Table[Numbers]) -> None:
+    """Store with each measured kind what the model makes of it on the device that measured it."""
+    cost, hw = scratch[0], numbers[0]
+    for index in range(len(kinds)):
+        kind = kinds[index]
+        if kind.solo_ns >= 0 and kind.op <= LAST_LAUNCH:
+            set_shape(cost, kind, hw)
+            kind.source_alu_bound_ns, kind.source_dram_bound_ns = bounds_ns(cost, kind, hw)
+            kind.source_ns = roofline_ns(cost, kind, hw)
+            kind.source_overhead_ns = hw.kernel_overhead_ns
+        elif kind.solo_ns >= 0 and kind.op <= LAST_TRANSFER:
+            kind.source_ns = max(kind.bytes, 0.0) / hw.link_gb_s
+            kind.source_overhead_ns = hw.transfer_setup_ns
+
+
+@compiled
+def _rescaled_ns(
+    kind: Kind, overhead_ns: float, model_ns: float, known_ratio: float, other_ratio: float
+) -> float:
+    """Carry a duration to this device in three parts: fixed, explained by the model, and other."""
+    fixed_ns = min(kind.solo_ns, kind.source_overhead_ns)
+    explained_ns = min(kind.solo_ns - fixed_ns, kind.source_ns)
+    other_ns = kind.solo_ns - fixed_ns - explained_ns
+    if fixed_ns > 0:
+        fixed_ns *= overhead_ns / kind.source_overhead_ns
+    if explained_ns > 0:
+        explained_ns *= model_ns / kind.source_ns
+    return floor((fixed_ns + explained_ns) * known_ratio + other_ns * other_ratio + 0.5)
+
+
+@compiled
+def _set_launch(cost: Cost, kind: Kind, hw: Numbers) -> None:
+    set_shape(cost, kind, hw)
+    other_ratio = _unexplained_ratio(cost, kind, hw) if kind.solo_ns >= 0 else 1.0
+    model_ns = roofline_ns(cost, kind, hw)
+    if kind.solo_ns >= 0:
+        known_ratio = _widening(hw.spread / 4, hw)
+        cost.solo_ns = _rescaled_ns(kind, hw.kernel_overhead_ns, model_ns, known_ratio, other_ratio)
+    else:
+        cost.solo_ns = floor(hw.kernel_overhead_ns + model_ns + 0.5)
+    _account_for_duration(cost, hw)
+    if kind.op == Op.KERNEL:
+        _set_threshold_work(cost, kind, hw)
+
+
+@compiled
+def _unexplained_ratio(cost: Cost, kind: Kind, hw: Numbers) -> float:
+    """Return how time of unknown make-up scales: between pure arithmetic and pure traffic."""
+    alu_bound_ns, dram_bound_ns = bounds_ns(cost, kind, hw)
+    by_alu = alu_bound_ns / kind.source_alu_bound_ns
+    by_dram = dram_bound_ns / kind.source_dram_bound_ns
+    if hw.bias == 0:
+        return math.sqrt(by_alu * by_dram)
+    return (max(by_alu, by_dram) if hw.bias > 0 else min(by_alu, by_dram)) * _widening(
+        hw.spread, hw
+    )
+
+
+@compiled
+def _widening(spread: float, hw: Numbers) -> float:
+    return 1.0 if hw.bias == 0 else 1 + spread if hw.bias > 0 else 1 / (1 + spread)
+
+
+@compiled
+def _account_for_duration(cost: Cost, hw: Numbers) -> None:
+    """Give time that the work cannot explain to the work-groups, as a load on their slots."""
+    if cost.solo_ns >= MOST_INEFFICIENCY * rounds_ns(cost, hw):
+        stretch(cost, MOST_INEFFICIENCY)
+        cost.least_ns = max(cost.solo_ns, 1e-3) / rounds(cost, hw)
+        cost.alu_ns = max(cost.alu_ns, cost.least_ns * cost.waves / hw.waves_per_cu)
+    stalls_ns = max(cost.stall_ns, cost.least_ns)
+    cost.steady = stalls_ns < STEADY_STALL_SHARE * cost.issue_ns
+    cost.idle_rate = 1 / group_ns(cost, 1.0, hw)
+
+
+@compiled
+def stretch(cost: Cost, factor: float) -> None:
+    """Multiply a work-group's times and demands."""
+    cost.issue_ns *= factor
+    cost.stall_ns *= factor
+    cost.least_ns *= factor
+    cost.alu_ns *= factor
+    cost.dram_ns *= factor
+    cost.idle_rate /= factor
+
+
+@compiled
+def _set_threshold_work(cost: Cost, kind: Kind, hw: Numbers) -> None:
+    """Fill in the driver's estimate of the kernel's time, which knows nothing of loops."""
+    lanes = hw.simds_per_cu * hw.simd_lanes * hw.compute_units
+    dwords = ceil((kind.code_bytes if kind.code_bytes >= 0 else hw.unknown_code_bytes) / 4)
+    cycles = round_up(max(kind.work_items, 1.0), 4.0 * lanes) * dwords / lanes
+    cost.threshold_work = cycles / (hw.clock_mhz * 1e-3) if hw.work_threshold_ns > 0 else 0.0
+    cost.kicks |= 0 < hw.split_work_items < kind.work_items
+
+
+@compiled
+def _set_transfer(cost: Cost, kind: Kind, hw: Numbers) -> None:
+    size = max(kind.bytes, 0.0)
+    is_mapping = kind.op == Op.MAP or kind.op == Op.UNMAP
+    if kind.host_memory == HostMemory.ZERO_COPY or (is_mapping and size == 0):
+        _set_host_copy(cost, kind, 0.0 if is_mapping else size, hw)
+        return
+    link_ns = size / hw.link_gb_s
+    is_upload = kind.op == Op.WRITE or kind.op == Op.UNMAP
+    moving_ns = link_ns
+    if kind.host_memory == HostMemory.PAGEABLE:
+        moving_ns = _set_pageable_path(cost, size, is_upload, hw)
+    if kind.solo_ns >= 0:
+        cost.solo_ns = _rescaled_ns(kind, hw.transfer_setup_ns, link_ns, 1.0, 1.0)
+    else:
+        cost.solo_ns = floor(hw.transfer_setup_ns + moving_ns + 0.5)
+    link_share = min(1.0, link_ns / max(cost.solo_ns, 1.0)) if kind.bytes >= 0 else 1.0
+    cost.upload_share = link_share if is_upload else 0.0
+    cost.download_share = 0.0 if is_upload else link_share
+    cost.uses_dma = True
+    cost.kicks |= kind.holds_ring
+    # On an APU both ends of the copy are in the same DRAM.
+    _set_traffic(cost, 2 * size if hw.shares_host_memory else size, kind.solo_ns < 0, hw)
+
+
+@compiled
+def _set_pageable_path(cost: Cost, size: float, is_upload: bool, hw: Numbers) -> float:
+    """Note how the path treats the worker, and return the time that it takes to move the data."""
+    link_ns = size / hw.link_gb_s
+    if size <= hw.staged_bytes or hw.pin_piece_bytes == 0:
+        cost.kicks |= not is_upload
+        cost.holds_worker = bool(hw.transfers_hold_worker) and not is_upload
+        return max(link_ns, 2 * size / hw.host_memory_gb_s)
+    cost.kicks = True
+    cost.holds_worker = bool(hw.transfers_hold_worker) and size > hw.pin_piece_bytes
+    # Each piece is pinned while the one before it moves.
+    pin_ns = size / hw.pin_gb_s
+    return max(link_ns, pin_ns) + min(link_ns, pin_ns) * min(1.0, hw.pin_piece_bytes / size)
+
+
+@compiled
+def _set_host_copy(cost: Cost, kind: Kind, size: float, hw: Numbers) -> None:
+    """A buffer that lives on the host is read or written by the worker, and mapped for free."""
+    copy_ns = floor(2 * size / hw.host_memory_gb_s + 0.5)
+    cost.solo_ns = kind.solo_ns if kind.solo_ns >= 0 else copy_ns
+    cost.holds_worker = bool(hw.transfers_hold_worker) and size > 0
+    cost.kicks |= size > 0
+    if hw.shares_host_memory:
+        _set_traffic(cost, 2 * size, kind.solo_ns < 0, hw)
+
+
+@compiled
+def _set_host_work(cost: Cost, kind: Kind, hw: Numbers) -> None:
+    traffic = max(kind.dram_bytes, 0.0)
+    flops = max(kind.flops, 0.0) + 2 * max(kind.flops_f64, 0.0)
+    work_ns = max(flops / hw.host_gflops, traffic / hw.host_memory_gb_s)
+    cost.call_ns = 0.0
+    cost.solo_ns = kind.solo_ns if kind.solo_ns >= 0 else floor(work_ns + 0.5)
+    if hw.shares_host_memory:
+        _set_traffic(cost, traffic, kind.solo_ns < 0, hw)
+
+
+@compiled
+def _set_traffic(cost: Cost, size: float, is_modelled: bool, hw: Numbers) -> None:
+    dram_ns = size / dram_gb_s(hw)
+    if is_modelled:
+        cost.solo_ns = max(cost.solo_ns, ceil(dram_ns))
+    cost.dram_ns = min(dram_ns, cost.solo_ns)
+    cost.dram_share = cost.dram_ns / max(cost.solo_ns, 1.0)

@@ -1,0 +1,157 @@
+"""The event loop. Between two events every rate is constant."""
+
+from wavecast.models.engine.actors import run_actors
+from wavecast.models.engine.compiler import compiled
+from wavecast.models.engine.compute import (
+    catch_up,
+    let_time_pass,
+    share_compute,
+    take_ended,
+    until_compute_event,
+)
+from wavecast.models.engine.flows import share_bandwidth
+from wavecast.models.engine.ports import begin, ring_of, serve_engines, serve_ring
+from wavecast.models.engine.program import Milestone, Program
+from wavecast.models.engine.records import NONE
+from wavecast.models.engine.slots import place_oldest
+from wavecast.models.engine.stamps import end_command, pop_timer, reach, resume_now
+from wavecast.models.engine.state import INFINITY, Flow, State
+from wavecast.traces.ops import Op
+
+SLIVER_NS = 1e-4
+"""A flow with less than this left has ended, so that equal transfers end together."""
+MOST_EVENTS_PER_ROW = 20_000
+
+
+@compiled
+def run_events(program: Program, state: State) -> bool:
+    """Run until nothing more can happen. Return False if a rate went out of range.
+
+    At one instant, things end first, then start in the order of their rows, then get slots.
+    """
+    loop, chip = state.loop[0], state.chip[0]
+    for _ in range(MOST_EVENTS_PER_ROW * (len(program.rows) + 1)):
+        run_actors(program, state)
+        while loop.timers > 0 and state.timers[0].when_ns <= loop.now_ns:
+            begin(program, state, pop_timer(state))
+        if chip.changed:
+            _place_kernels(program, state)
+        if loop.engines_waiting:
+            serve_engines(program, state)
+        if loop.flows_changed:
+            share_bandwidth(state)
+        if loop.runnable == NONE and not _advance(program, state):
+            return True
+    return False
+
+
+@compiled
+def _place_kernels(program: Program, state: State) -> None:
+    chip, summary = state.chip[0], state.summary[0]
+    if chip.alu_elapsed_ns > 0:
+        _end_kernels(program, state)
+    while chip.first_waiting != NONE:
+        kernel = state.kernels[chip.first_waiting]
+        place_oldest(state)
+        if kernel.pending > 0:
+            break
+        ring = ring_of(program, state, kernel.row)
+        ring.dispatching = False
+        resume_now(state, kernel.lane)
+        serve_ring(program, state, ring)
+    share_compute(state)
+    state.loop[0].flows_changed = True
+    waiting = chip.first_waiting
+    resident = chip.kernels
+    while waiting != NONE:
+        resident -= state.kernels[waiting].cohorts == 0
+        waiting = state.kernels[waiting].next
+    summary.most_kernels = max(summary.most_kernels, resident)
+
+
+@compiled
+def _advance(program: Program, state: State) -> bool:
+    """Move to the next event and end what ends there. Return False if there is none."""
+    loop, chip = state.loop[0], state.chip[0]
+    timer_ns = state.timers[0].when_ns if loop.timers > 0 else INFINITY
+    compute_ns = until_compute_event(chip)
+    passed_ns = min(timer_ns - loop.now_ns, compute_ns, loop.flow_due_ns)
+    if not passed_ns < INFINITY:
+        return False
+    # Landing on a timer exactly keeps whole nanoseconds whole.
+    loop.now_ns = timer_ns if passed_ns == timer_ns - loop.now_ns else loop.now_ns + passed_ns
+    _add_busy_time(state, passed_ns)
+    let_time_pass(chip, passed_ns)
+    _advance_flows(program, state, passed_ns)
+    if compute_ns <= passed_ns:
+        _end_kernels(program, state)
+    return True
+
+
+@compiled
+def _add_busy_time(state: State, passed_ns: float) -> None:
+    loop, chip, summary = state.loop[0], state.chip[0], state.summary[0]
+    kernel_ns = passed_ns if chip.kernels > 0 else 0.0
+    summary.kernel_ns += kernel_ns
+    summary.slots_ns += passed_ns * chip.slots_held
+    if loop.transfers > 0:
+        summary.transfer_ns += passed_ns
+        summary.overlap_ns += kernel_ns
+
+
+@compiled
+def _advance_flows(program: Program, state: State, passed_ns: float) -> None:
+    loop = state.loop[0]
+    loop.flow_due_ns -= passed_ns
+    kept = 0
+    for index in range(loop.flows):
+        flow = state.flows[index]
+        flow.left_ns -= passed_ns * flow.rate
+        if flow.left_ns > SLIVER_NS:
+            state.flows[kept] = flow
+            kept += 1
+        else:
+            _end_flow(program, state, flow)
+    loop.flows_changed = kept < loop.flows or loop.flow_due_ns <= 0
+    loop.flows = kept
+
+
+@compiled
+def _end_flow(program: Program, state: State, flow: Flow) -> None:
+    loop, summary = state.loop[0], state.summary[0]
+    cost, kind, row = state.costs[flow.kind], program.kinds[flow.kind], state.actors[flow.actor].row
+    summary.dram_ns += cost.dram_ns
+    summary.upload_ns += cost.upload_share * cost.solo_ns
+    summary.download_ns += cost.download_share * cost.solo_ns
+    resume_now(state, flow.actor)
+    if kind.op == Op.HOST:
+        reach(state, row, Milestone.ENDED, loop.now_ns)
+        return
+    end_command(program, state, row, loop.now_ns)
+    if flow.engine == NONE:
+        return
+    engine = state.engines[flow.engine]
+    engine.running = 0
+    engine.busy_ns += loop.now_ns - flow.started_ns
+    loop.transfers -= 1
+    loop.engines_waiting = True
+    if kind.holds_ring:
+        ring = ring_of(program, state, row)
+        ring.running, ring.dispatching = ring.running - 1, False
+        serve_ring(program, state, ring)
+
+
+@compiled
+def _end_kernels(program: Program, state: State) -> None:
+    summary = state.summary[0]
+    catch_up(state)
+    state.chip[0].changed = True
+    while state.chip[0].first_ended != NONE:
+        kernel = take_ended(state)
+        row, cost = kernel.row, state.costs[kernel.kind]
+        summary.alu_ns += cost.groups * cost.alu_ns
+        summary.dram_ns += cost.groups * cost.dram_ns
+        end_command(program, state, row, state.loop[0].now_ns)
+        ring = ring_of(program, state, row)
+        ring.running -= 1
+        serve_ring(program, state, ring)

@@ -1,0 +1,53 @@
+"""How many work-groups of a kernel fit on a compute unit. Negative counts mean unknown."""
+
+import numpy as np
+
+from wavecast.models.engine.compiler import compiled
+from wavecast.models.engine.records import Numbers
+
+UNLIMITED = 1e9
+VCC_REGISTERS = 2
+
+
+@compiled
+def floor(value: float) -> float:
+    return float(np.floor(value))
+
+
+@compiled
+def ceil(value: float) -> float:
+    return float(np.ceil(value))
+
+
+@compiled
+def round_up(value: float, granule: float) -> float:
+    return ceil(value / granule) * granule
+
+
+@compiled
+def groups_by_slots(waves: float, hw: Numbers) -> float:
+    slots = hw.single_wave_groups_per_cu if waves == 1 else hw.groups_per_cu
+    return min(floor(hw.waves_per_cu / waves), slots)
+
+
+@compiled
+def groups_by_vgprs(waves: float, vgprs: float, hw: Numbers) -> float:
+    if vgprs < 0:
+        return UNLIMITED
+    per_simd = floor(hw.vgprs_per_simd / round_up(max(vgprs, 1.0), hw.vgpr_granule))
+    return floor(hw.simds_per_cu * per_simd / waves)
+
+
+@compiled
+def groups_by_sgprs(waves: float, sgprs: float, hw: Numbers) -> float:
+    if sgprs < 0:
+        return UNLIMITED
+    per_simd = floor(hw.sgprs_per_simd / round_up(sgprs + VCC_REGISTERS, hw.sgpr_granule))
+    return floor(hw.simds_per_cu * per_simd / waves)
+
+
+@compiled
+def groups_by_lds(lds_bytes: float, hw: Numbers) -> float:
+    if lds_bytes <= 0:
+        return UNLIMITED
+    return floor(hw.lds_per_cu_bytes / round_up(lds_bytes, hw.lds_granule_bytes))

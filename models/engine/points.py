@@ -1,0 +1,151 @@
+"""Running one design point, or a batch of them, from start to verdict."""
+
+from typing import NamedTuple
+
+from wavecast.models.engine.compiler import compiled
+from wavecast.models.engine.compute import match_time_alone
+from wavecast.models.engine.costs import refusal, set_cost
+from wavecast.models.engine.loop import run_events
+from wavecast.models.engine.program import Program
+from wavecast.models.engine.records import NONE, Numbers, Table
+from wavecast.models.engine.slots import clear_chip
+from wavecast.models.engine.stamps import wake
+from wavecast.models.engine.state import INFINITY, UNREACHED, Port, State, Summary, Verdict
+from wavecast.traces.ops import LAST_LAUNCH
+
+LONGEST_NS = 9e18
+"""What a 64-bit integer holds."""
+
+
+class Batch(NamedTuple):
+    """Points that are `base` but for a few numbers, and the place for their results."""
+
+    base: Table[Numbers]
+    swept: Table[int]
+    """The indices into Numbers of what differs."""
+    values: Table[float]
+    """Point after point, a value for each of those."""
+    summaries: Table[Summary]
+
+
+@compiled
+def run_batch(program: Program, state: State, batch: Batch, first: int, stride: int) -> None:
+    """Run every *stride*th point from *first*."""
+    state.numbers[0] = batch.base[0]
+    for point in range(first, len(batch.summaries), stride):
+        for axis in range(len(batch.swept)):
+            value = batch.values[point * len(batch.swept) + axis]
+            state.numbers[0].by_index[batch.swept[axis]] = value
+        _clear_summary(state.summary[0])
+        state.summary[0].verdict = _run_point(program, state).value
+        batch.summaries[point] = state.summary[0]
+
+
+@compiled
+def _run_point(program: Program, state: State) -> Verdict:
+    verdict = _set_costs(program, state)
+    if verdict != Verdict.OK:
+        return verdict
+    _reset(program, state)
+    if not run_events(program, state):
+        return Verdict.OUT_OF_RANGE
+    _sum_up(program, state)
+    return _verdict(program, state)
+
+
+@compiled
+def _set_costs(program: Program, state: State) -> Verdict:
+    hw, outline = state.numbers[0], program.outline[0]
+    if 0 < hw.max_queues < outline.queues:
+        return Verdict.TOO_MANY_QUEUES
+    for index in range(len(program.kinds)):
+        cost, kind = state.costs[index], program.kinds[index]
+        set_cost(cost, kind, hw)
+        verdict = refusal(cost, kind, hw)
+        if verdict == Verdict.OK and not cost.solo_ns < LONGEST_NS:
+            verdict = Verdict.OUT_OF_RANGE
+        if verdict != Verdict.OK:
+            state.summary[0].culprit = index
+            return verdict
+        if kind.op <= LAST_LAUNCH:
+            match_time_alone(state, index)
+    return Verdict.TOO_MUCH_MEMORY if outline.footprint_bytes > hw.memory_bytes else Verdict.OK
+
+
+@compiled
+def _clear_summary(summary: Summary) -> None:
+    summary.makespan_ns = summary.kernel_ns = summary.transfer_ns = summary.overlap_ns = 0.0
+    summary.host_ns = summary.slots_ns = summary.alu_ns = summary.dram_ns = 0.0
+    summary.dma_ns = summary.upload_ns = summary.download_ns = 0.0
+    summary.most_kernels, summary.culprit = 0, NONE
+
+
+@compiled
+def _reset(program: Program, state: State) -> None:
+    loop = state.loop[0]
+    loop.now_ns = loop.last_ns = 0.0
+    loop.flow_due_ns = INFINITY
+    loop.runnable = NONE
+    loop.timers = loop.flows = loop.transfers = 0
+    loop.engines_waiting = loop.flows_changed = False
+    clear_chip(state)
+    _clear_ports(state.rings)
+    _clear_ports(state.engines)
+    for stamp in range(len(state.stamps)):
+        state.stamps[stamp] = UNREACHED
+    # Steps that wait for nothing point at the last stamp.
+    state.stamps[len(state.stamps) - 1] = 0.0
+    for number in range(len(program.scripts)):
+        state.actors[number].clock_ns = 0.0
+        state.actors[number].step = program.scripts[number].first_step
+        wake(state, number)
+    _reset_workers(program, state)
+
+
+@compiled
+def _reset_workers(program: Program, state: State) -> None:
+    hw = state.numbers[0]
+    for queue in range(program.outline[0].queues):
+        worker = state.workers[queue]
+        worker.retired_ns = worker.work = 0.0
+        worker.threshold_ns = hw.work_threshold_ns
+        worker.unsubmitted = worker.unretired = program.scripts[queue].first_command
+        worker.recorded = NONE
+        worker.ring, worker.engine = queue % int(hw.compute_rings), queue % int(hw.dma_engines)
+
+
+@compiled
+def _clear_ports(ports: Table[Port]) -> None:
+    for number in range(len(ports)):
+        port = ports[number]
+        port.busy_ns, port.running, port.dispatching = 0.0, 0, False
+        port.first = port.owner = NONE
+
+
+@compiled
+def _sum_up(program: Program, state: State) -> None:
+    summary, outline = state.summary[0], program.outline[0]
+    summary.makespan_ns = state.loop[0].last_ns
+    for thread in range(outline.queues, outline.queues + outline.threads):
+        summary.makespan_ns = max(summary.makespan_ns, state.actors[thread].clock_ns)
+    for number in range(len(state.engines)):
+        summary.dma_ns = max(summary.dma_ns, state.engines[number].busy_ns)
+    summary.host_ns /= outline.threads
+    summary.slots_ns /= state.numbers[0].compute_units
+    summary.alu_ns /= state.numbers[0].compute_units
+
+
+@compiled
+def _verdict(program: Program, state: State) -> Verdict:
+    outline = program.outline[0]
+    if not state.summary[0].makespan_ns < LONGEST_NS:
+        return Verdict.OUT_OF_RANGE
+    if state.chip[0].kernels > 0:
+        return Verdict.DEADLOCK
+    for thread in range(outline.queues, outline.queues + outline.threads):
+        if state.actors[thread].step != NONE:
+            return Verdict.DEADLOCK
+    for queue in range(outline.queues):
+        if state.workers[queue].unretired != NONE:
+            return Verdict.INCOMPLETE
+    return Verdict.OK

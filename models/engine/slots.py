@@ -1,0 +1,188 @@
+"""Giving wave slots to work-groups, oldest kernel first and emptiest CU first."""
+
+from wavecast.models.engine.compiler import compiled
+from wavecast.models.engine.occupancy import floor
+from wavecast.models.engine.records import NONE
+from wavecast.models.engine.state import INFINITY, Cost, State, Zone
+
+
+@compiled
+def clear_chip(state: State) -> None:
+    chip, zone = state.chip[0], state.zones[0]
+    chip.alu_elapsed_ns = chip.dram_elapsed_ns = chip.dram_load = chip.slots_held = 0.0
+    chip.alu_due_ns = chip.dram_due_ns = INFINITY
+    chip.dram_pace = 1.0
+    chip.cohorts = chip.kernels = chip.unused_kernel = 0
+    chip.spare_kernel = chip.first_waiting = chip.first_ended = NONE
+    chip.changed = False
+    chip.zones = 1
+    zone.cus = state.numbers[0].compute_units
+    zone.free_slots = zone.free_lds = 1.0
+    zone.cohorts = 0
+
+
+@compiled
+def add_kernel(state: State, row: int, kind: int, lane: int) -> None:
+    """Put a kernel at the back of the line for slots."""
+    chip = state.chip[0]
+    index = chip.spare_kernel
+    if index == NONE:
+        index = chip.unused_kernel
+        chip.unused_kernel += 1
+    else:
+        chip.spare_kernel = state.kernels[index].next
+    kernel = state.kernels[index]
+    kernel.row, kernel.kind, kernel.lane = row, kind, lane
+    kernel.pending = state.costs[kind].groups
+    kernel.cohorts = 0
+    kernel.next = NONE
+    if chip.first_waiting == NONE:
+        chip.first_waiting = index
+        chip.changed = True
+    else:
+        state.kernels[chip.last_waiting].next = index
+    chip.last_waiting = index
+    chip.kernels += 1
+
+
+@compiled
+def place_oldest(state: State) -> None:
+    """Give free slots to the oldest waiting kernel, which leaves the line if it needs no more."""
+    chip = state.chip[0]
+    index = chip.first_waiting
+    kernel = state.kernels[index]
+    cost = state.costs[kernel.kind]
+    room = 0.0
+    for number in range(chip.zones):
+        zone = state.zones[number]
+        zone.room = zone.added = _room(zone, cost)
+        room += zone.cus * zone.room
+    if room > kernel.pending:
+        _spread(state, cost, kernel.pending)
+    kernel.pending = max(0.0, kernel.pending - room)
+    for number in range(chip.zones):
+        if state.zones[number].added > 0:
+            _move_in(state, index, number)
+    if kernel.pending == 0:
+        chip.first_waiting = kernel.next
+
+
+@compiled
+def _room(zone: Zone, cost: Cost) -> float:
+    """Return how many more work-groups fit on each CU of the zone."""
+    if zone.cohorts == 0:
+        return cost.groups_per_cu if zone.cus > 0 else 0.0
+    by_slots = floor(zone.free_slots / cost.slot_share)
+    if cost.lds_share > 0:
+        by_slots = min(by_slots, floor(zone.free_lds / cost.lds_share))
+    return min(by_slots, cost.groups_per_cu)
+
+
+@compiled
+def _spread(state: State, cost: Cost, groups: float) -> None:
+    """Set each zone's `added` as if *groups* went, one by one, to the CU with most free slots."""
+    for number in range(state.chip[0].zones):
+        state.zones[number].added = 0.0
+    while groups > 0:
+        number, lead = _emptiest(state, cost)
+        zone = state.zones[number]
+        if groups < zone.cus:
+            _split(state, number, groups)
+        layers = min(floor(groups / zone.cus), zone.room - zone.added)
+        if lead < INFINITY:
+            layers = min(layers, max(1.0, floor(lead / cost.slot_share)))
+        zone.added += layers
+        groups -= layers * zone.cus
+
+
+@compiled
+def _emptiest(state: State, cost: Cost) -> tuple[int, float]:
+    """Return the zone with room that has most free slots, and its lead over the next."""
+    best, most, second = NONE, -INFINITY, -INFINITY
+    for number in range(state.chip[0].zones):
+        zone = state.zones[number]
+        if zone.added < zone.room:
+            free = zone.free_slots - zone.added * cost.slot_share
+            second = max(second, min(free, most))
+            if free > most:
+                best, most = number, free
+    return best, most - second
+
+
+@compiled
+def _split(state: State, number: int, cus: float) -> None:
+    """Leave *cus* CUs in a zone, and make a twin of the others."""
+    chip = state.chip[0]
+    twin = 0
+    while twin < chip.zones and state.zones[twin].cus > 0:
+        twin += 1
+    chip.zones = max(chip.zones, twin + 1)
+    state.zones[twin] = state.zones[number]
+    state.zones[twin].cus -= cus
+    state.zones[number].cus = cus
+    for index in range(chip.cohorts):
+        cohort = state.cohorts[index]
+        if cohort.zone == number:
+            state.cohorts[chip.cohorts] = cohort
+            state.cohorts[chip.cohorts].zone = twin
+            state.zones[twin].resident = chip.cohorts
+            state.kernels[cohort.kernel].cohorts += 1
+            chip.cohorts += 1
+
+
+@compiled
+def _move_in(state: State, index: int, number: int) -> None:
+    chip, kernel, zone = state.chip[0], state.kernels[index], state.zones[number]
+    cost = state.costs[kernel.kind]
+    zone.free_slots -= zone.added * cost.slot_share
+    zone.free_lds -= zone.added * cost.lds_share
+    if kernel.pending > 0 and zone.cohorts > 0 and state.cohorts[zone.resident].kernel == index:
+        # Only a kernel's last work-groups decide when it ends, so earlier ones can be pooled.
+        cohort = state.cohorts[zone.resident]
+        cohort.left = (cohort.left * cohort.groups + zone.added) / (cohort.groups + zone.added)
+        cohort.groups += zone.added
+        return
+    cohort = state.cohorts[chip.cohorts]
+    cohort.kernel, cohort.kind, cohort.zone = index, kernel.kind, number
+    cohort.groups, cohort.left = zone.added, 1.0
+    zone.resident = chip.cohorts
+    zone.cohorts += 1
+    kernel.cohorts += 1
+    chip.cohorts += 1
+
+
+@compiled
+def merge_zones(state: State) -> None:
+    """Join the zones that are empty, and those that hold only a kernel still being placed."""
+    chip = state.chip[0]
+    empty = filling = NONE
+    for number in range(chip.zones):
+        zone = state.zones[number]
+        if zone.cohorts == 0 and zone.cus > 0:
+            if empty == NONE:
+                empty = number
+            else:
+                state.zones[empty].cus += zone.cus
+                zone.cus = 0.0
+        elif zone.cohorts == 1 and state.cohorts[zone.resident].kernel == chip.first_waiting:
+            if filling == NONE:
+                filling = number
+            elif zone.free_slots == state.zones[filling].free_slots:
+                _absorb(state, state.zones[filling], zone)
+    while state.zones[chip.zones - 1].cus == 0:
+        chip.zones -= 1
+
+
+@compiled
+def _absorb(state: State, kept: Zone, other: Zone) -> None:
+    chip, gone = state.chip[0], other.resident
+    cohort = state.cohorts[kept.resident]
+    work = cohort.left * kept.cus + state.cohorts[gone].left * other.cus
+    kept.cus += other.cus
+    cohort.left = work / kept.cus
+    state.kernels[cohort.kernel].cohorts -= 1
+    other.cus, other.cohorts = 0.0, 0
+    chip.cohorts -= 1
+    for index in range(gone, chip.cohorts):
+        state.cohorts[index] = state.cohorts[index + 1]
+        state.zones[state.cohorts[index].zone].resident = index

@@ -1,0 +1,236 @@
+"""What the engine writes while it runs one point. The caller allocates it, once for a batch."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from wavecast.models.engine.records import Numbers, Record, Table
+
+INFINITY = float("inf")
+UNREACHED = -1.0
+"""The stamp of a milestone that nobody waits for yet. Lower values name the first waiter."""
+
+
+class Cost(Record):
+    """A kind of row on the point's device. Times of a work-group are for a group on its own."""
+
+    solo_ns: float
+    call_ns: float
+    record_ns: float
+    threshold_work: float
+    # Launches:
+    groups: float
+    waves: float
+    groups_per_cu: float
+    slot_share: float
+    """The share of a CU's wave slots and registers that a work-group holds."""
+    lds_share: float
+    issue_ns: float
+    """A work-group's arithmetic, as its waves see it."""
+    stall_ns: float
+    """A work-group's wait for idle DRAM."""
+    least_ns: float
+    """A work-group's time where neither of those explains a measured duration."""
+    idle_rate: float
+    """Work-groups a nanosecond in one place, with nothing else running."""
+    alu_ns: float
+    """How long a work-group would occupy all the ALUs of its CU."""
+    dram_ns: float
+    """How long a work-group, or the whole of a transfer, would occupy all of DRAM."""
+    # Transfers and host work:
+    upload_share: float
+    download_share: float
+    dram_share: float
+    steady: bool
+    """Its waves hardly ever stall."""
+    uses_dma: bool
+    kicks: bool
+    holds_worker: bool
+
+
+class Actor(Record):
+    clock_ns: float
+    step: int
+    next: int
+    """The next in whichever list the actor is in: waiters, runnable, a ring's or an engine's."""
+    row: int
+    """The row that a suspended lane or thread is starting."""
+
+
+class Worker(Record):
+    retired_ns: float
+    work: float
+    threshold_ns: float
+    unsubmitted: int
+    recorded: int
+    unretired: int
+    ring: int
+    engine: int
+
+
+class Timer(Record):
+    when_ns: float
+    row: int
+    actor: int
+
+
+class Port(Record):
+    """A ring or a DMA engine, with the lanes that wait for it."""
+
+    busy_ns: float
+    first: int
+    last: int
+    owner: int
+    """The queue that a ring serves, or the lane that an engine served last."""
+    running: int
+    dispatching: bool
+
+
+class Flow(Record):
+    """A transfer, or host work that draws on the GPU's DRAM."""
+
+    left_ns: float
+    rate: float
+    started_ns: float
+    kind: int
+    actor: int
+    engine: int
+
+
+class Kernel(Record):
+    pending: float
+    """Work-groups that have not been given a slot."""
+    row: int
+    kind: int
+    lane: int
+    cohorts: int
+    next: int
+
+
+class Zone(Record):
+    """Compute units that hold the same work-groups. A zone with no CUs is spare."""
+
+    cus: float
+    free_slots: float
+    free_lds: float
+    cohorts: int
+    resident: int
+    """One of its cohorts."""
+    # Scratch, while work-groups are placed or ALUs are shared:
+    room: float
+    added: float
+    steady_load: float
+    stalling_load: float
+    steady_left: float
+
+
+class Cohort(Record):
+    """Work-groups of one kernel that advance together on every CU of a zone."""
+
+    groups: float
+    """On each CU."""
+    left: float
+    """The share of their work that remains."""
+    rate: float
+    kernel: int
+    kind: int
+    zone: int
+
+
+class Chip(Record):
+    """The compute units as a whole.
+
+    Kernels that use DRAM run on a clock of their own, which slows when DRAM is oversubscribed,
+    so that a transfer can come and go without a visit to every cohort.
+    """
+
+    alu_elapsed_ns: float
+    dram_elapsed_ns: float
+    alu_due_ns: float
+    dram_due_ns: float
+    dram_pace: float
+    dram_load: float
+    slots_held: float
+    zones: int
+    cohorts: int
+    kernels: int
+    spare_kernel: int
+    unused_kernel: int
+    first_waiting: int
+    last_waiting: int
+    first_ended: int
+    changed: bool
+
+
+class Loop(Record):
+    now_ns: float
+    flow_due_ns: float
+    last_ns: float
+    runnable: int
+    timers: int
+    flows: int
+    transfers: int
+    engines_waiting: bool
+    flows_changed: bool
+
+
+class Verdict(IntEnum):
+    OK = 0
+    INCOMPLETE = 1
+    DEADLOCK = 2
+    GROUP_TOO_LARGE = 3
+    TOO_MUCH_LDS = 4
+    TOO_MANY_REGISTERS = 5
+    TOO_MUCH_MEMORY = 6
+    TOO_MANY_QUEUES = 7
+    NO_DOUBLES = 8
+    OUT_OF_RANGE = 9
+
+
+class Summary(Record):
+    """A point's result. Each busy time over the makespan is that resource's utilisation."""
+
+    makespan_ns: float
+    kernel_ns: float
+    transfer_ns: float
+    overlap_ns: float
+    host_ns: float
+    slots_ns: float
+    alu_ns: float
+    dram_ns: float
+    dma_ns: float
+    upload_ns: float
+    download_ns: float
+    most_kernels: int
+    verdict: int
+    culprit: int
+    """The kind of row that the device refuses."""
+
+
+class Mark(Record):
+    """The times of a row that only a timeline needs."""
+
+    call_start_ns: float
+    call_end_ns: float
+    recorded_ns: float
+    ready_ns: float
+    start_ns: float
+
+
+class State(NamedTuple):
+    numbers: Table[Numbers]
+    loop: Table[Loop]
+    chip: Table[Chip]
+    summary: Table[Summary]
+    actors: Table[Actor]
+    workers: Table[Worker]
+    timers: Table[Timer]
+    rings: Table[Port]
+    engines: Table[Port]
+    flows: Table[Flow]
+    kernels: Table[Kernel]
+    zones: Table[Zone]
+    cohorts: Table[Cohort]
+    costs: Table[Cost]
+    stamps: Table[float]
+    marks: Table[Mark]
+    """Empty unless a timeline is wanted."""

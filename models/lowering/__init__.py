@@ -1,0 +1,106 @@
+"""Lowering: from a trace to the flat arrays that the engine runs."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from wavecast.models.buffers import BufferUses, buffer_uses, footprint_bytes, knows_buffers
+from wavecast.models.engine.compiler import EntryPoint
+from wavecast.models.engine.program import Outline, Program, Row, Script, Step
+from wavecast.models.engine.records import NONE
+from wavecast.models.lowering.calls import write_scripts
+from wavecast.models.lowering.kinds import find_kinds
+from wavecast.models.lowering.scripts import BufferUse, Call, Counts, Draft, Queue, Rules
+from wavecast.models.machine import SETTING_KEYS, Machine
+from wavecast.traces.ops import LAST_LAUNCH, LAST_TRANSFER, HostMemory, Op
+from wavecast.traces.table import Array, Trace
+
+RULE_KEYS = tuple(
+    next(key for key in SETTING_KEYS if key.endswith(f".{rule}")) for rule in Rules._fields
+)
+"""The settings whose change needs a new lowering."""
+
+# Upper bounds. Pages that are never written cost no memory.
+STEPS_PER_ROW = 14
+STEPS_PER_WAIT = 3
+
+_write_scripts = EntryPoint(write_scripts)
+
+
+def rules_of(machine: Machine) -> Rules:
+    values = {rule: machine.get(key) for rule, key in zip(Rules._fields, RULE_KEYS, strict=True)}
+    values["profiling"] = NONE if values["profiling"] is None else int(values["profiling"])
+    return Rules(**values)
+
+
+def lower(trace: Trace, rules: Rules) -> Program:
+    is_transfer = (trace.ops > LAST_LAUNCH) & (trace.ops <= LAST_TRANSFER)
+    as_traced = rules.profiling == NONE
+    profiled = trace.values("profiled") if as_traced else np.full(len(trace), bool(rules.profiling))
+    holds_ring = is_transfer & profiled & rules.profiling_blocks_dma
+    kinds, kind_of_row = find_kinds(trace, profiled, holds_ring)
+    rows = _rows(trace, kind_of_row)
+    calls = _calls(trace, rules)
+    calls["holds_ring"] = holds_ring
+    calls["may_hold_worker"] = is_transfer & (trace.codes("host_memory") != HostMemory.PINNED)
+    draft: Any = _draft(trace, calls, rows)
+    _write_scripts(draft, rules)
+    steps, actors = draft.counts[0]
+    return Program(draft.outline, draft.scripts[:actors], draft.steps[:steps], draft.rows, kinds)
+
+
+def _rows(trace: Trace, kind_of_row: Array) -> Array:
+    rows = Row.table(len(trace))
+    rows["kind"], rows["next_in_queue"] = kind_of_row, NONE
+    rows["lead_ns"], rows["call_ns"] = trace.values("lead_ns"), trace.values("call_ns", -1)
+    uses_queue = trace.is_command | (trace.ops == Op.FLUSH) | (trace.ops == Op.FINISH)
+    rows["queue"] = trace.values("queue") * uses_queue
+    return rows
+
+
+def _calls(trace: Trace, rules: Rules) -> Array:
+    calls = Call.table(len(trace))
+    calls["op"], calls["is_command"] = trace.ops, trace.is_command
+    calls["blocking"], calls["knows_buffers"] = trace.values("blocking"), knows_buffers(trace)
+    calls["previous"] = calls["previous_launch"] = calls["batch_end"] = NONE
+    calls["signals"] = trace.rows_of(trace.columns["signals"]) if trace.has("signals") else NONE
+    if trace.has("thread"):
+        calls["thread"] = np.asarray(pa.array(trace.values("thread")).dictionary_encode().indices)
+    if rules.honours_out_of_order and trace.has("out_of_order"):
+        # It is a property of the queue, so one row is enough to say it.
+        queues = trace.values("queue")
+        calls["out_of_order"] = np.isin(queues, queues[trace.values("out_of_order")])
+    return calls
+
+
+def _draft(trace: Trace, calls: Array, rows: Array) -> Draft:
+    uses = buffer_uses(trace)
+    queues, threads = int(rows["queue"].max()) + 1, int(calls["thread"].max()) + 1
+    outline = Outline.table(1)
+    outline["queues"], outline["threads"] = queues, threads
+    outline["footprint_bytes"] = footprint_bytes(trace, uses)
+    actors = 4 * queues + threads + int(calls["out_of_order"].sum())
+    entries, pairs = _use_entries(uses, rows["queue"], queues)
+    waits = trace.waits
+    return Draft(
+        calls=calls,
+        wait_offsets=waits.offsets,
+        waits=np.array(waits.items, np.int64),
+        use_offsets=np.searchsorted(uses.rows, np.arange(len(trace) + 1)),
+        uses=entries,
+        queues=Queue.filled(queues, NONE),
+        buffers=BufferUse.filled(pairs, NONE),
+        counts=Counts.table(1),
+        last_steps=np.empty(actors, np.int32),
+        outline=outline,
+        scripts=Script.table(actors),
+        steps=np.empty(STEPS_PER_ROW * len(trace) + STEPS_PER_WAIT * len(waits.items), Step.dtype),
+        rows=rows,
+    )
+
+
+def _use_entries(uses: BufferUses, queue_of_row: Array, queues: int) -> tuple[Array, int]:
+    """Number each pair of a buffer and a queue, since hazards are tracked queue by queue."""
+    pairs = pa.array(uses.buffers * queues + queue_of_row[uses.rows]).dictionary_encode()
+    return 2 * np.asarray(pairs.indices).astype(np.int64) + uses.written, len(pairs.dictionary)

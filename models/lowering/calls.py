@@ -1,0 +1,183 @@
+"""What each host call adds to the scripts of its thread, its queue's worker and a lane."""
+
+from wavecast.models.engine.compiler import compiled
+from wavecast.models.engine.program import (
+    AT_ONCE,
+    EVENT,
+    KERNEL_GAP,
+    LAUNCH,
+    WAKE,
+    Action,
+    Milestone,
+)
+from wavecast.models.engine.records import NONE
+from wavecast.models.lowering.ordering import keep_loose_order, keep_order
+from wavecast.models.lowering.scripts import Draft, Rules, act, new_actor, wait
+from wavecast.traces.ops import LAST_LAUNCH, LAST_TRANSFER, Op
+
+
+@compiled
+def write_scripts(draft: Draft, rules: Rules) -> None:
+    outline = draft.outline[0]
+    for _ in range(outline.queues + outline.threads):
+        new_actor(draft)
+    for row in range(len(draft.calls)):
+        call = draft.calls[row]
+        thread = outline.queues + call.thread
+        act(draft, thread, Action.CALL, row)
+        if call.is_command:
+            _enqueue(draft, rules, row)
+        if call.op != Op.MARKER or call.is_command:
+            _block(draft, rules, row, thread)
+    for number in range(outline.queues):
+        outline.kernels_at_once += max(draft.queues[number].most_launches, 0)
+
+
+@compiled
+def _enqueue(draft: Draft, rules: Rules, row: int) -> None:
+    call, worker = draft.calls[row], draft.rows[row].queue
+    queue, lane = draft.queues[worker], _lane_for(draft, row)
+    call.previous = queue.command
+    wait(draft, worker, row, Milestone.CALLED, AT_ONCE)
+    wait(draft, lane, row, Milestone.SUBMITTED, LAUNCH)
+    waits_on_device = _follow_wait_list(draft, rules, row, lane)
+    if call.out_of_order:
+        keep_loose_order(draft, row, lane)
+    else:
+        unknown = call.op <= LAST_TRANSFER and not call.knows_buffers
+        keep_order(draft, rules, row, lane, unknown or call.holds_ring or waits_on_device)
+    act(draft, lane, Action.START, row)
+    if call.may_hold_worker:
+        act(draft, worker, Action.RECORD_AND_HOLD, row)
+        wait(draft, worker, row, Milestone.ENDED, WAKE)
+        act(draft, worker, Action.KICK, row)
+    else:
+        act(draft, worker, Action.RECORD, row)
+    if queue.command == NONE:
+        draft.scripts[worker].first_command = row
+    else:
+        draft.rows[queue.command].next_in_queue = row
+    queue.command = row
+
+
+@compiled
+def _lane_for(draft: Draft, row: int) -> int:
+    """Return the actor that starts a command. A lane starts its commands in order."""
+    call, queue = draft.calls[row], draft.queues[draft.rows[row].queue]
+    if call.out_of_order:
+        return new_actor(draft)
+    if call.op <= LAST_LAUNCH:
+        if queue.launch_lane == NONE:
+            queue.launch_lane = new_actor(draft)
+        return queue.launch_lane
+    if call.op <= LAST_TRANSFER:
+        if queue.transfer_lane == NONE:
+            queue.transfer_lane = new_actor(draft)
+        return queue.transfer_lane
+    if queue.marker_lane == NONE:
+        queue.marker_lane = new_actor(draft)
+    return queue.marker_lane
+
+
+@compiled
+def _follow_wait_list(draft: Draft, rules: Rules, row: int, lane: int) -> bool:
+    """Add a command's waits. Return whether the GPU holds it for something outside its queue."""
+    worker, on_device = draft.rows[row].queue, False
+    for index in range(draft.wait_offsets[row], draft.wait_offsets[row + 1]):
+        event = draft.waits[index]
+        is_command = draft.calls[event].is_command
+        if is_command and draft.rows[event].queue == worker:
+            wait(draft, lane, event, Milestone.ENDED, KERNEL_GAP)
+            continue
+        if is_command and rules.waits_flush_producer:
+            _flush_event(draft, event, row)
+        if rules.cross_queue_on_host:
+            _drain(draft, worker, row)
+            _wait_on_host(draft, rules, worker, event)
+        else:
+            wait(draft, lane, event, Milestone.ENDED, EVENT)
+            on_device = True
+    return on_device
+
+
+@compiled
+def _block(draft: Draft, rules: Rules, row: int, thread: int) -> None:
+    """Add the flushes and waits that a call implies for its thread, and any host work."""
+    call, worker = draft.calls[row], draft.rows[row].queue
+    before = draft.last_steps[thread]
+    if not call.is_command:
+        _wait_for_events(draft, rules, row, thread)
+    if call.op == Op.FLUSH or call.op == Op.FINISH or (call.is_command and call.blocking):
+        _flush(draft, worker, row)
+    if call.op == Op.FINISH and draft.queues[worker].command != NONE:
+        wait(draft, thread, draft.queues[worker].command, Milestone.RETIRED, WAKE)
+        _note_drained(draft, worker, row)
+    elif call.is_command and call.blocking:
+        _wait_on_host(draft, rules, thread, row)
+        if rules.events_by_batch:
+            _note_drained(draft, worker, row)
+    elif call.op == Op.HOST:
+        act(draft, thread, Action.WORK, row)
+        if call.signals != NONE:
+            act(draft, thread, Action.SIGNAL, call.signals)
+    if draft.last_steps[thread] != before:
+        act(draft, thread, Action.RETURN, row)
+
+
+@compiled
+def _wait_for_events(draft: Draft, rules: Rules, row: int, thread: int) -> None:
+    """A `flush` with a wait list is a status query: it flushes those events, and goes on."""
+    for index in range(draft.wait_offsets[row], draft.wait_offsets[row + 1]):
+        _flush_event(draft, draft.waits[index], row)
+        if draft.calls[row].op != Op.FLUSH:
+            _wait_on_host(draft, rules, thread, draft.waits[index])
+
+
+@compiled
+def _flush_event(draft: Draft, event: int, row: int) -> None:
+    """Flush an event's queue at *row*, unless its batch is closed already."""
+    worker = draft.rows[event].queue
+    if draft.calls[event].is_command and event > draft.queues[worker].closed:
+        _flush(draft, worker, row)
+
+
+@compiled
+def _flush(draft: Draft, worker: int, row: int) -> None:
+    """Submit what a queue holds when *row* is called, and close its batch."""
+    queue = draft.queues[worker]
+    if queue.command > queue.closed:
+        wait(draft, worker, row, Milestone.CALLED, AT_ONCE)
+        act(draft, worker, Action.KICK, row)
+    command = queue.command
+    while command > queue.closed:
+        draft.calls[command].batch_end = queue.command
+        command = draft.calls[command].previous
+    queue.closed = queue.command
+
+
+@compiled
+def _drain(draft: Draft, worker: int, row: int) -> None:
+    """Make a worker submit its own earlier commands and wait for them all."""
+    queue = draft.queues[worker]
+    if queue.command > queue.drained:
+        _flush(draft, worker, row)
+        wait(draft, worker, queue.command, Milestone.RETIRED, WAKE)
+        act(draft, worker, Action.DRAINED, row)
+        queue.drained = queue.command
+
+
+@compiled
+def _note_drained(draft: Draft, worker: int, row: int) -> None:
+    """A host wait that finds the queue empty resets the work threshold."""
+    act(draft, worker, Action.DRAINED, row)
+    if draft.outline[0].threads == 1:
+        draft.queues[worker].drained = draft.queues[worker].command
+
+
+@compiled
+def _wait_on_host(draft: Draft, rules: Rules, actor: int, event: int) -> None:
+    batch_end = draft.calls[event].batch_end
+    if rules.events_by_batch and batch_end != NONE:
+        wait(draft, actor, batch_end, Milestone.RETIRED, WAKE)
+    else:
+        wait(draft, actor, event, Milestone.ENDED, WAKE)

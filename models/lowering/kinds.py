@@ -1,0 +1,83 @@
+"""Grouping the rows that cost the same, so that a point works out each cost once."""
+
+import numpy as np
+import pyarrow as pa
+
+from wavecast.models.engine.program import Kind
+from wavecast.traces.ops import LAST_TRANSFER, Op
+from wavecast.traces.schema import COLUMNS, WORK_COLUMNS
+from wavecast.traces.table import Array, Trace
+
+BYTES_PER_COPY_ITEM = 16
+
+_NUMBERS = [
+    name for name in Kind.dtype.names or () if name in COLUMNS and Kind.dtype[name].kind == "f"
+]
+
+
+def find_kinds(trace: Trace, profiled: Array, holds_ring: Array) -> tuple[Array, Array]:
+    """Return the table of kinds, and each row's kind."""
+    labels = {
+        "op": trace.ops,
+        "host_memory": trace.codes("host_memory"),
+        "profiled": profiled,
+        "holds_ring": holds_ring,
+    }
+    given = [name for name in _NUMBERS if trace.has(name)]
+    key = trace.ops.astype(np.int64) << 4 | labels["host_memory"] << 2 | profiled * 2 | holds_ring
+    distinct = 256
+    for name in given:
+        codes, count = _number_distinct(trace.values(name, -1))
+        if distinct * count >= 2**62:
+            key, distinct = _number_distinct(key)
+        key, distinct = key * count + codes, distinct * count
+    kind_of_row, count = _number_distinct(key)
+    examples = np.zeros(count, np.int64)
+    examples[kind_of_row] = np.arange(len(trace))
+    kinds = Kind.table(count)
+    for name in _NUMBERS:
+        kinds[name] = trace.values(name, -1)[examples] if name in given else -1
+    for name, values in labels.items():
+        kinds[name] = values[examples]
+    _refuse_unknown_costs(trace, kinds, kind_of_row)
+    _treat_copies_as_kernels(kinds)
+    return kinds, kind_of_row
+
+
+def _number_distinct(values: Array) -> tuple[Array, int]:
+    encoded = pa.array(values).dictionary_encode()
+    return np.asarray(encoded.indices).astype(np.int64), len(encoded.dictionary)
+
+
+def _refuse_unknown_costs(trace: Trace, kinds: Array, kind_of_row: Array) -> None:
+    ops, timed = kinds["op"], kinds["solo_ns"] >= 0
+    has_work = np.logical_or.reduce([kinds[name] > 0 for name in WORK_COLUMNS])
+    moves = (ops > Op.KERNEL) & (ops <= LAST_TRANSFER) & (ops != Op.MAP) & (ops != Op.UNMAP)
+    idle_host = ((ops == Op.HOST) & ~timed & ~has_work)[kind_of_row]
+    faults = {
+        "has neither a duration nor any work; give solo_ns, or flops or dram_bytes": (
+            (ops == Op.KERNEL) & ~timed & ~has_work
+        )[kind_of_row],
+        "has neither a duration nor a size; give solo_ns or bytes": (
+            moves & ~timed & (kinds["bytes"] < 0)
+        )[kind_of_row],
+        "has no duration; give solo_ns, or flops or dram_bytes": (
+            idle_host & ~trace.known("signals") & ~trace.known("lead_ns") & ~trace.known("call_ns")
+        ),
+    }
+    for cause, wrong in faults.items():
+        if wrong.any():
+            row = int(wrong.argmax())
+            raise trace.origin.error(row, "solo_ns", f"{trace.label(row)} {cause}")
+
+
+def _treat_copies_as_kernels(kinds: Array) -> None:
+    """The driver copies and fills with kernels of its own."""
+    for op, passes in ((Op.COPY, 2), (Op.FILL, 1)):
+        chosen = (kinds["op"] == op) & (kinds["bytes"] >= 0)
+        if chosen.any():
+            size = kinds["bytes"][chosen]
+            kinds["dram_bytes"][chosen] = passes * size
+            kinds["work_items"][chosen] = np.maximum(1, np.ceil(size / BYTES_PER_COPY_ITEM))
+            kinds["group_size"][chosen] = kinds["lds_bytes"][chosen] = -1
+            kinds["vgprs"][chosen] = kinds["sgprs"][chosen] = -1

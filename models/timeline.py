@@ -1,0 +1,51 @@
+"""The engine's stamps as the time columns of a trace."""
+
+import numpy as np
+import pyarrow as pa
+
+from wavecast.models.engine.program import MILESTONES, Milestone
+from wavecast.models.engine.state import Verdict
+from wavecast.models.simulation import Run, Simulation
+from wavecast.models.sources import with_source
+from wavecast.traces.ops import LAST_TRANSFER, Op
+from wavecast.traces.table import Array, Trace, where_known
+
+
+def timeline_of(trace: Trace, simulation: Simulation, run: Run) -> Trace:
+    """Return the trace with predicted times, and with durations that hold on the machine."""
+    if run.summary["verdict"] > Verdict.DEADLOCK:
+        return trace
+    stamps, marks = run.state.stamps[:-1].reshape(-1, MILESTONES), run.state.marks
+    submitted = stamps[:, Milestone.SUBMITTED] >= 0
+    works = submitted | (trace.ops == Op.HOST)
+    solo_ns = run.state.costs["solo_ns"][simulation.program.rows["kind"]]
+    timed = trace.with_columns(
+        solo_ns=_times(solo_ns, (trace.ops <= LAST_TRANSFER) | (trace.ops == Op.HOST)),
+        call_start_ns=_times(marks["call_start_ns"], True),
+        call_end_ns=_times(marks["call_end_ns"], _returned(trace, run)),
+        queued_ns=_times(stamps[:, Milestone.CALLED], submitted),
+        submit_ns=_times(marks["recorded_ns"], submitted),
+        start_ns=_times(marks["start_ns"], works),
+        end_ns=_times(stamps[:, Milestone.ENDED], works),
+    )
+    return with_source(timed, simulation.machine)
+
+
+def _times(times_ns: Array, applies: Array | bool) -> pa.Array:
+    return where_known(np.floor(times_ns + 0.5).astype(np.int64), (times_ns >= 0) & applies)
+
+
+def _returned(trace: Trace, run: Run) -> Array | bool:
+    """Return which calls returned: all but the one in which each blocked thread stands."""
+    if run.summary["verdict"] != Verdict.DEADLOCK:
+        return True
+    _, first_rows, threads = np.unique(
+        trace.values("thread"), return_index=True, return_inverse=True
+    )
+    actors = len(run.state.workers) + np.argsort(np.argsort(first_rows))
+    called = np.flatnonzero(run.state.marks["call_start_ns"] >= 0)
+    last_calls = np.zeros(len(first_rows), np.int64)
+    last_calls[threads[called]] = called
+    returned = np.ones(len(trace), bool)
+    returned[last_calls[run.state.actors["step"][actors] >= 0]] = False
+    return returned
