@@ -1,0 +1,50 @@
+"""Predict how an OpenCL program runs on AMD's GCN GPUs, without the GPU."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from wavecast.models.machine import Machine, load_machine
+    from wavecast.prediction import Prediction, predict
+    from wavecast.sweeps.run import sweep
+    from wavecast.traces.errors import InputError
+    from wavecast.traces.reading import read_trace
+    from wavecast.traces.table import Trace
+    from wavecast.traces.workloads import workload
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "InputError",
+    "Machine",
+    "Prediction",
+    "Trace",
+    "load_machine",
+    "predict",
+    "read_trace",
+    "sweep",
+    "workload",
+]
+
+# Names are imported on first use, so that the command line starts without NumPy or Dask.
+_HOMES = {
+    "InputError": "traces.errors",
+    "Machine": "models.machine",
+    "Prediction": "prediction",
+    "Trace": "traces.table",
+    "load_machine": "models.machine",
+    "predict": "prediction",
+    "read_trace": "traces.reading",
+    "sweep": "sweeps.run",
+    "workload": "traces.workloads",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'wavecast' has no attribute {name!r}")
+    return getattr(import_module(f"wavecast.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

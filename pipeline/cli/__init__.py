@@ -1,0 +1,42 @@
+"""The command line. Each command imports what it needs only when it runs."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from wavecast import __version__
+from wavecast.cli import devices, predict, sweep
+from wavecast.formatting import printable
+from wavecast.traces.errors import InputError
+
+BAD_INPUT = 2
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(predict.predict)
+app.command()(sweep.sweep)
+app.command()(devices.devices)
+app.command()(devices.examples)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"wavecast {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _wavecast(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Predict how an OpenCL program runs on AMD's GCN GPUs, without the GPU."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="wavecast")
+    except InputError as error:
+        print(f"wavecast: {printable(error)}", file=sys.stderr)
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,88 @@
+"""`wavecast devices` and `wavecast examples`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from wavecast.cli.options import JsonOption
+from wavecast.cli.terminal import say, show_json, show_table
+from wavecast.formatting import setting
+from wavecast.traces import files
+
+if TYPE_CHECKING:
+    from wavecast.models.machine import Sheet
+
+_HEADLINES = ("compute_units", "clock_mhz", "memory_gb_s", "compute_rings")
+
+
+def devices(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME|FILE]", help="A device or runtime to show.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the devices and runtimes, or show one with the origin of each number."""
+    from wavecast.models.machine import load_machine, load_runtime, preset_names
+
+    if name is None:
+        _list_presets(as_json)
+        return
+    sheets: dict[str, Sheet[Any]]
+    if name.lower() in preset_names("runtimes"):
+        sheets = {"runtime": load_runtime(name)}
+    else:
+        machine = load_machine(name)
+        sheets = {"device": machine.device, "runtime": machine.runtime}
+    if as_json:
+        show_json({part: _as_dict(sheet) for part, sheet in sheets.items()})
+        return
+    for part, sheet in sheets.items():
+        say(f"{sheet.name}: {sheet.summary}" if sheet.summary else sheet.name, "bold")
+        rows = [
+            (f"{part}.{key}", setting(value), sheet.origins[key]) for key, value in sheet.values
+        ]
+        show_table(["key", "value", "origin"], rows, right=["value"])
+        say()
+
+
+def examples() -> None:
+    """List the shipped examples. Any command takes one as example:NAME."""
+    rows = []
+    for name, path in files.examples().items():
+        first_line = path.read_text("utf-8").partition("\n")[0] if path.suffix == ".yaml" else ""
+        rows.append(
+            (f"{files.EXAMPLE_PREFIX}{name}", first_line.lstrip("# ") or "A measured trace.")
+        )
+    show_table(["name", "what it is"], rows)
+    say(f"The files are in {files.CONFIGS / 'examples'}", "dim")
+
+
+def _as_dict(sheet: Sheet[Any]) -> dict[str, Any]:
+    values = {key: {"value": value, "origin": sheet.origins[key]} for key, value in sheet.values}
+    return {"name": sheet.name, "summary": sheet.summary, **values}
+
+
+def _list_presets(as_json: bool) -> None:
+    from wavecast.models.machine import load_machine, load_runtime, preset_names
+
+    machines = [load_machine(name) for name in preset_names("devices")]
+    runtimes = [load_runtime(name) for name in preset_names("runtimes")]
+    if as_json:
+        listed = [{**_as_dict(each.device), "runtime": each.runtime.name} for each in machines]
+        show_json({"devices": listed, "runtimes": [_as_dict(each) for each in runtimes]})
+        return
+    numbers = ["CUs", "MHz", "GB/s", "rings"]
+    rows = [
+        (
+            each.name,
+            *(setting(each.get(f"device.{key}")) for key in _HEADLINES),
+            each.runtime.name,
+            each.device.summary,
+        )
+        for each in machines
+    ]
+    show_table(["device", *numbers, "runtime", "board"], rows, right=numbers)
+    say()
+    show_table(["runtime", "driver"], [(each.name, each.summary) for each in runtimes])

@@ -1,0 +1,48 @@
+"""Arguments and options that several commands share."""
+
+from typing import Annotated, Any
+
+import typer
+
+from wavecast.traces.errors import InputError, quote
+
+FAILED = 1
+"""The exit code for a status other than `ok`, or a threshold that was passed."""
+
+TraceArgument = Annotated[
+    str, typer.Argument(metavar="TRACE", help="A trace or workload file, or example:NAME.")
+]
+DeviceOption = Annotated[
+    str | None,
+    typer.Option(
+        "--device", "-d", metavar="NAME|FILE", help="The device; by default the trace's own."
+    ),
+]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override device.KEY, runtime.KEY or runtime."),
+]
+RecordedOnOption = Annotated[
+    str | None,
+    typer.Option(
+        "--recorded-on",
+        metavar="NAME|FILE",
+        help="The device on which durations hold, if the trace names none.",
+    ),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def assignments(texts: list[str] | None, option: str = "--set") -> dict[str, Any]:
+    """Return KEY=VALUE options as a mapping, each value read as YAML."""
+    from wavecast.traces.documents import parse_yaml
+
+    values = {}
+    for text in texts or []:
+        key, equals, value = text.partition("=")
+        if not equals or not value.strip():
+            raise InputError(f"{option} {quote(text)}: expected KEY=VALUE")
+        if key.strip() in values:
+            raise InputError(f"{option}: {key.strip()} is given twice")
+        values[key.strip()] = parse_yaml(value, f"{option} {key}")
+    return values

@@ -1,0 +1,26 @@
+"""Numbers and names as a reader wants them."""
+
+import re
+
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def duration(nanoseconds: float | None) -> str:
+    if nanoseconds is None or nanoseconds != nanoseconds:
+        return "-"
+    for unit, size in (("s", 1e9), ("ms", 1e6), ("us", 1e3)):
+        if abs(nanoseconds) >= size:
+            value = nanoseconds / size
+            return f"{value:,.0f} {unit}" if abs(value) >= 1000 else f"{value:.4g} {unit}"
+    return f"{nanoseconds:.0f} ns"
+
+
+def setting(value: object) -> str:
+    if value is None or isinstance(value, bool):
+        return {None: "null", True: "true", False: "false"}[value]
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def printable(text: object) -> str:
+    """Return users' text with anything that a terminal would obey spelt out."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))

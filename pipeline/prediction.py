@@ -1,0 +1,149 @@
+"""Predicting one trace on one device."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from wavecast.models import diagnosis, results
+from wavecast.models.machine import Machine, load_machine, preset_names
+from wavecast.models.replay import program_of
+from wavecast.models.simulation import Run, Simulation
+from wavecast.models.sources import has_durations, recorded_machine
+from wavecast.models.timeline import timeline_of
+from wavecast.traces.errors import InputError
+from wavecast.traces.files import PathLike
+from wavecast.traces.reading import TraceLike, read_trace
+from wavecast.traces.table import Array, Trace
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def predict(
+    trace: TraceLike,
+    device: Machine | PathLike | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    recorded_on: Machine | PathLike | None = None,
+) -> Prediction:
+    """Predict how *trace* runs on *device*: a preset's name, a device file or a Machine.
+
+    *overrides* sets `device.KEY`, `runtime.KEY` or `runtime`. *recorded_on* is the device on
+    which the durations hold, if the trace names none. With no device, the trace is replayed on
+    its own. Bad input raises InputError; a program that cannot run is a status, not an error.
+    """
+    program = program_of(read_trace(trace))
+    source = recorded_machine(program, recorded_on)
+    base = source if device is None else load_machine(device)
+    if base is None:
+        raise InputError(
+            f"{program.origin.name} names no device, so say which one to predict: "
+            f"{', '.join(preset_names('devices'))} or a device file"
+        )
+    notes = list(program.metadata.notes)
+    if source is None and has_durations(program):
+        notes.append(
+            f"The trace names no device, so its durations are taken to hold on {base.name}."
+        )
+    simulation = Simulation.of(program, base.overridden(overrides or {}), source or base)
+    return Prediction(program, simulation, simulation.run(), source or base, tuple(notes))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Prediction:
+    """How a program runs on a machine. Each view of it is worked out when it is first read."""
+
+    program: Trace
+    simulation: Simulation
+    run: Run
+    source: Machine
+    notes: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        time = "" if self.makespan_ns is None else f", {self.makespan_ns:,} ns"
+        return f"<Prediction on {self.device!r}: {self.status}{time}>"
+
+    @property
+    def machine(self) -> Machine:
+        return self.simulation.machine
+
+    @property
+    def device(self) -> str:
+        return self.machine.name
+
+    @property
+    def status(self) -> str:
+        """`ok`, `incomplete`, `deadlock`, `unsupported` or, for absurd times, `invalid`."""
+        return results.STATUSES[int(results.status_codes(self._summaries)[0])]
+
+    @cached_property
+    def reason(self) -> str | None:
+        """Why the status is not `ok`."""
+        return diagnosis.reason(self.program, self.simulation, self.run)
+
+    @property
+    def makespan_ns(self) -> int | None:
+        """From the first call to the end of the last call or command, if the program ends."""
+        ends = results.has_makespan(self._summaries)[0]
+        return int(self.run.summary["makespan_ns"] + 0.5) if ends else None
+
+    @property
+    def utilisation(self) -> dict[str, float]:
+        """The share of the makespan for which each resource is busy."""
+        return {name: float(busy[0]) for name, busy in results.utilisation(self._summaries).items()}
+
+    @property
+    def overlap(self) -> float:
+        """How much of the shorter of kernel time and transfer time runs beside the other."""
+        return float(results.overlap(self._summaries)[0])
+
+    @property
+    def bottleneck(self) -> str:
+        codes = results.bottleneck_codes(results.utilisation(self._summaries))
+        return results.BOTTLENECKS[int(codes[0])]
+
+    @property
+    def concurrent_kernels(self) -> int:
+        """The most kernels that hold wave slots at once."""
+        return int(self.run.summary["most_kernels"])
+
+    @cached_property
+    def timeline(self) -> pd.DataFrame:
+        """The trace table with the predicted times."""
+        return self.to_trace().to_pandas()
+
+    def to_trace(self) -> Trace:
+        return self._timed
+
+    def save(self, path: PathLike) -> None:
+        """Write the timeline as Parquet, or as CSV if *path* ends in `.csv`."""
+        self.to_trace().save(path)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the headline figures, as `--json` prints them."""
+        ends = self.makespan_ns is not None
+        return {
+            "status": self.status,
+            "reason": self.reason,
+            "device": self.device,
+            "runtime": self.machine.runtime.name,
+            "recorded_on": self.source.name if has_durations(self.program) else None,
+            "makespan_ns": self.makespan_ns,
+            "utilisation": self.utilisation if ends else None,
+            "overlap": self.overlap if ends else None,
+            "bottleneck": self.bottleneck if ends else None,
+            "concurrent_kernels": self.concurrent_kernels,
+            "notes": list(self.notes),
+        }
+
+    @cached_property
+    def _timed(self) -> Trace:
+        return timeline_of(self.program, self.simulation, self.run)
+
+    @property
+    def _summaries(self) -> Array:
+        summaries: Array = self.run.state.summary
+        return summaries
