@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from wavecast.models.machine import Machine, load_machine
     from wavecast.prediction import Prediction, predict
+    from wavecast.sweeps.results import Results, load_results
     from wavecast.sweeps.run import sweep
-    from wavecast.traces.errors import InputError
+    from wavecast.traces.errors import InputError, SweepError
     from wavecast.traces.reading import read_trace
     from wavecast.traces.table import Trace
     from wavecast.traces.workloads import workload
@@ -18,8 +19,11 @@ __all__ = [
     "InputError",
     "Machine",
     "Prediction",
+    "Results",
+    "SweepError",
     "Trace",
     "load_machine",
+    "load_results",
     "predict",
     "read_trace",
     "sweep",
@@ -31,8 +35,11 @@ _HOMES = {
     "InputError": "traces.errors",
     "Machine": "models.machine",
     "Prediction": "prediction",
+    "Results": "sweeps.results",
+    "SweepError": "traces.errors",
     "Trace": "traces.table",
     "load_machine": "models.machine",
+    "load_results": "sweeps.results",
     "predict": "prediction",
     "read_trace": "traces.reading",
     "sweep": "sweeps.run",

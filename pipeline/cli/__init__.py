@@ -7,8 +7,9 @@ import typer
 
 from wavecast import __version__
 from wavecast.cli import devices, predict, sweep
+from wavecast.cli.options import FAILED
 from wavecast.formatting import printable
-from wavecast.traces.errors import InputError
+from wavecast.traces.errors import InputError, SweepError
 
 BAD_INPUT = 2
 
@@ -40,3 +41,6 @@ def main(arguments: list[str] | None = None) -> None:
     except InputError as error:
         print(f"wavecast: {printable(error)}", file=sys.stderr)
         sys.exit(BAD_INPUT)
+    except SweepError as error:
+        print(f"wavecast: {printable(error)}; the same command resumes", file=sys.stderr)
+        sys.exit(FAILED)

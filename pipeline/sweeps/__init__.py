@@ -1,0 +1,1 @@
+"""Sweeps: from a study to a Parquet dataset, through Dask."""

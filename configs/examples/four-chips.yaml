@@ -1,0 +1,6 @@
+# A study: a program measured on an H100 and a synthetic one, on the four GCN chips.
+trace: [h100-graph.parquet, pipeline.yaml]
+parameters:
+  device: [tahiti, pitcairn, hawaii, kaveri]
+  device.clock_mhz: {min: 600, max: 1200, steps: 13}
+  device.compute_rings: [1, 2, 8]

@@ -1,0 +1,20 @@
+"""The result columns that every dataset has."""
+
+import pyarrow as pa
+
+from wavecast.models.results import RESOURCES
+
+FORMAT_VERSION = 1
+
+RESULT_FIELDS: dict[str, pa.DataType] = {
+    "status": pa.string(),
+    "reason": pa.string(),
+    "makespan_ns": pa.int64(),
+    "makespan_low_ns": pa.int64(),
+    "makespan_high_ns": pa.int64(),
+    "bottleneck": pa.string(),
+    "overlap": pa.float32(),
+    "concurrent_kernels": pa.int32(),
+    **{f"{resource}_utilisation": pa.float32() for resource in RESOURCES},
+}
+NUMERIC_RESULTS = [name for name, kind in RESULT_FIELDS.items() if kind != pa.string()]

@@ -1,0 +1,124 @@
+"""A batch of designs for one subject: each one's machine and the value of each setting."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from wavecast.models.lowering import RULE_KEYS
+from wavecast.models.machine import SETTING_KEYS, Machine
+from wavecast.sweeps.parameters import SETTINGS
+from wavecast.sweeps.plan import Subject
+from wavecast.sweeps.space import Choices, Parameter
+from wavecast.traces.table import Array
+
+FACTOR_SUFFIX = ".factor"
+
+
+@dataclass(frozen=True)
+class Designs:
+    subject: Subject
+    parameters: Mapping[str, Parameter]
+    draws: Mapping[str, Array]
+    count: int
+
+    def take(self, chosen: Array) -> "Designs":
+        draws = {key: draw[chosen] for key, draw in self.draws.items()}
+        return Designs(self.subject, self.parameters, draws, len(chosen))
+
+    @cached_property
+    def machines(self) -> tuple[list[Machine], Array]:
+        """The devices under their runtimes, before any override, and each design's."""
+        devices, runtimes = (self.parameters.get(key) for key in ("device", "runtime"))
+        choices: Any = devices.values if isinstance(devices, Choices) else [self.subject.source]
+        machines: list[Machine] = list(choices)
+        index = self.draws.get("device", np.zeros(self.count, np.int64))
+        if isinstance(runtimes, Choices):
+            machines = [each.under(runtime) for each in machines for runtime in runtimes.values]
+            index = index * runtimes.steps + self.draws["runtime"]
+        return machines, index
+
+    def lookup(self, key: str) -> Array:
+        """Return each design's value of a parameter or setting: numbers as floats, or text."""
+        machines, index = self.machines
+        if key in SETTINGS:
+            return self._setting(key)
+        if key in self.parameters:
+            return np.asarray(self.parameters[key].to_arrow(self.draws[key]))
+        names = {
+            "trace": [self.subject.name for _ in machines],
+            "device": [machine.name for machine in machines],
+            "runtime": [machine.runtime.name for machine in machines],
+        }
+        return np.asarray(np.array(names[key], object)[index])
+
+    def _setting(self, key: str) -> Array:
+        parameter = self.parameters.get(key)
+        if parameter is not None and not parameter.relative:
+            return np.nan_to_num(parameter.numbers(self.draws[key]), nan=-1)
+        machines, index = self.machines
+        own: Array = np.array([each.numbers[SETTING_KEYS.index(key)] for each in machines])[index]
+        if parameter is None:
+            return own
+        scaled = own * parameter.numbers(self.draws[key])
+        return np.floor(scaled + 0.5) if SETTINGS[key].annotation is int else scaled
+
+    @cached_property
+    def settings(self) -> dict[str, Array]:
+        return {key: self._setting(key) for key in self.parameters if key in SETTINGS}
+
+    def out_of_range(self) -> Iterator[tuple[Array, str]]:
+        """Yield which designs break each bound of a setting, and the reason."""
+        for key, values in self.settings.items():
+            for bound in SETTINGS[key].metadata:
+                if hasattr(bound, "ge"):
+                    yield values < bound.ge, f"{key} must be at least {bound.ge:g}"
+                if hasattr(bound, "le"):
+                    yield values > bound.le, f"{key} must be at most {bound.le:g}"
+
+    def groups(self, chosen: Array) -> list[Array]:
+        """Split the *chosen* designs into those that can share one lowering."""
+        keys = [
+            self.settings[key] if key in SETTINGS else draw
+            for key, draw in self.draws.items()
+            if key not in SETTINGS or key in RULE_KEYS
+        ]
+        if not keys or not len(chosen):
+            return [chosen] if len(chosen) else []
+        ordered = chosen[np.lexsort([key[chosen] for key in keys])]
+        changes = np.logical_or.reduce([np.diff(key[ordered]) != 0 for key in keys])
+        return np.split(ordered, np.flatnonzero(changes) + 1)
+
+    def values_under(self, prefix: str, design: int) -> dict[str, Any]:
+        """Return one design's `workload.` or `edit.` parameters, without the prefix."""
+        return {
+            key.removeprefix(prefix): parameter.value(self.draws[key][design])
+            for key, parameter in self.parameters.items()
+            if key.startswith(prefix)
+        }
+
+    def machine(self, design: int, keys: tuple[str, ...] = SETTING_KEYS) -> Machine:
+        """Return one design's machine, with the swept settings among *keys* applied."""
+        machines, index = self.machines
+        values = {key: each[design].item() for key, each in self.settings.items() if key in keys}
+        if values.get("runtime.profiling") == -1:
+            values["runtime.profiling"] = None
+        return machines[int(index[design])].overridden(values)
+
+    def to_columns(self) -> dict[str, pa.Array]:
+        """Return the dataset's columns that describe the designs."""
+        machines, index = self.machines
+        columns = {
+            "trace": pa.repeat(self.subject.name, self.count),
+            "device": pa.array([machine.name for machine in machines]).take(pa.array(index)),
+        }
+        for key, parameter in self.parameters.items():
+            columns[key] = parameter.to_arrow(self.draws[key])
+            if parameter.relative:
+                columns[key + FACTOR_SUFFIX] = columns[key]
+                whole = SETTINGS[key].annotation is int
+                columns[key] = pa.array(self.settings[key].astype(np.int64 if whole else float))
+        return columns

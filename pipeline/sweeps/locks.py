@@ -1,0 +1,72 @@
+"""One sweep at a time in a folder, with nothing left to clear up after a kill."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from uuid import uuid4
+
+import locket
+
+from wavecast.sweeps.folder import Folder
+from wavecast.traces.errors import InputError
+
+LOCK = ".lock"
+HEARTBEAT_S = 2.0
+
+
+@contextmanager
+def locked(folder: Folder) -> Iterator[None]:
+    with folder.blamed():
+        folder.files.makedirs(folder.root, exist_ok=True)
+    with _system_lock(folder) if folder.is_local else _lease(folder):
+        yield
+
+
+def _busy(folder: Folder) -> InputError:
+    return InputError(f"{folder.url}: another sweep is running into this folder")
+
+
+@contextmanager
+def _system_lock(folder: Folder) -> Iterator[None]:
+    """The operating system drops this lock when the process dies."""
+    lock = locket.lock_file(folder.path(LOCK), timeout=0)
+    try:
+        with folder.blamed():
+            lock.acquire()
+    except locket.LockError:
+        raise _busy(folder) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def _lease(folder: Folder) -> Iterator[None]:
+    """An object store has no locks, so the holder keeps changing a file; a dead one's stays."""
+    path, stop = folder.path(LOCK), threading.Event()
+
+    def read() -> bytes | None:
+        folder.files.invalidate_cache()
+        return folder.files.cat_file(path) if folder.files.exists(path) else None
+
+    def beat() -> None:
+        while not stop.wait(HEARTBEAT_S):
+            with suppress(OSError):
+                folder.files.pipe_file(path, uuid4().bytes)
+
+    with folder.blamed():
+        if (seen := read()) is not None:
+            time.sleep(3 * HEARTBEAT_S)
+            if read() not in (seen, None):
+                raise _busy(folder)
+        folder.files.pipe_file(path, uuid4().bytes)
+    heart = threading.Thread(target=beat, daemon=True)
+    heart.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        heart.join()
+        folder.remove(LOCK)

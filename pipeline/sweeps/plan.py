@@ -1,0 +1,213 @@
+"""A study with every file read and every key checked: all that a worker needs."""
+
+import glob
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, get_args
+
+from wavecast.models.machine import Machine, load_machine, load_runtime, suggest_key
+from wavecast.models.replay import program_of
+from wavecast.models.sources import has_durations, no_source_error, recorded_machine
+from wavecast.sweeps.columns import NUMERIC_RESULTS, RESULT_FIELDS
+from wavecast.sweeps.expressions import Expression
+from wavecast.sweeps.parameters import SETTINGS, Domain, read_parameter, read_space
+from wavecast.sweeps.space import Choices, Parameter, Space
+from wavecast.sweeps.study import MOST_POINTS, Study, StudyLike, read_study
+from wavecast.traces.documents import Place
+from wavecast.traces.errors import quote, suggest
+from wavecast.traces.files import locate
+from wavecast.traces.reading import read_trace
+from wavecast.traces.table import Trace
+from wavecast.traces.workloads import Workload, read_workload
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One of the study's traces, or its workload."""
+
+    name: str
+    program: Trace
+    """For a workload, with its parameters as written."""
+    workload: Workload | None
+    source: Machine | None
+    baseline_ns: float | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Point *p* is subject `p % len(subjects)` under design `p // len(subjects)`."""
+
+    study: Study
+    subjects: list[Subject]
+    space: Space
+    constraints: list[Expression]
+    derived: dict[str, Expression]
+    baseline: dict[str, Parameter] | None
+    notes: list[str]
+    variants: dict[Any, Any] = field(default_factory=dict, compare=False)
+    """The traces that a worker has generated or edited lately."""
+
+    @property
+    def points(self) -> int:
+        return self.space.size * len(self.subjects)
+
+    @property
+    def machines(self) -> list[Machine]:
+        """The devices that the study predicts."""
+        devices = self.space.parameters.get("device")
+        if isinstance(devices, Choices):
+            return list(devices.values)
+        return [subject.source for subject in self.subjects if subject.source]
+
+
+def read_plan(source: StudyLike, changes: Mapping[str, Any] | None = None) -> Plan:
+    """Return the plan for a study. Raise InputError for any fault that all points would share."""
+    study, place, folder = read_study(source, changes or {})
+    subjects = _read_subjects(study, place, folder)
+    domains = _domains(subjects, folder)
+    for section in ("parameters", "baseline"):
+        for key in getattr(study, section) or {}:
+            if key not in domains:
+                raise place.at(section, key).error(_unknown_key(key, domains))
+    space = read_space(study, domains, place)
+    if space.size * len(subjects) > MOST_POINTS:
+        points = f"{space.size * len(subjects):,} points"
+        raise place.error(f"{points} is past the limit of a billion points in a sweep")
+    notes: list[str] = []
+    subjects = [_with_source(subject, space, place, notes) for subject in subjects]
+    constraints, derived = _read_expressions(study, space, place)
+    baseline = _read_baseline(study, space, domains, place.at("baseline"))
+    return Plan(study, subjects, space, constraints, derived, baseline, notes)
+
+
+def _unknown_key(key: str, domains: Mapping[str, Domain]) -> str:
+    if key == "trace":
+        return "list the traces under `trace`, at the top of the study"
+    if key.startswith("workload.") and not any(each.startswith("workload.") for each in domains):
+        return "unknown key; it needs every trace of the study to be a workload with parameters"
+    return f"unknown key; {suggest_key(key, tuple(domains))}"
+
+
+def _read_subjects(study: Study, place: Place, folder: Path) -> list[Subject]:
+    sources: dict[str, Path | Workload] = {}
+    for pattern in [*study.trace, *([study.workload] if isinstance(study.workload, str) else [])]:
+        with place.at("trace").blamed():
+            sources |= _matching_files(pattern, folder)
+    if isinstance(study.workload, dict):
+        sources["workload"] = Workload(study.workload, place.at("workload"))
+    if not sources:
+        raise place.error("a study needs `trace` or `workload`")
+    with place.at("recorded_on").blamed():
+        recorded_on = study.recorded_on and load_machine(study.recorded_on, folder)
+    return [_read_subject(name, source, recorded_on or None) for name, source in sources.items()]
+
+
+def _matching_files(pattern: str, folder: Path) -> dict[str, Path]:
+    if not glob.has_magic(pattern) or (folder / pattern).exists():
+        return {pattern: locate(pattern, folder)}
+    names = sorted(glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207 (absolute too)
+    if not names:
+        raise ValueError(f"no file matches {quote(pattern)} from the folder {folder}")
+    return {name: folder / name for name in names}
+
+
+def _read_subject(name: str, source: Path | Workload, recorded_on: Machine | None) -> Subject:
+    if isinstance(source, Path) and source.suffix.lower() in (".yaml", ".yml"):
+        source = read_workload(source)
+    workload = source if isinstance(source, Workload) else None
+    trace = source.generate() if isinstance(source, Workload) else read_trace(source)
+    return Subject(name, program_of(trace), workload, recorded_machine(trace, recorded_on))
+
+
+def _with_source(subject: Subject, space: Space, place: Place, notes: list[str]) -> Subject:
+    """Settle on which device the subject's durations hold, if it has any."""
+    devices = space.parameters.get("device")
+    if subject.source is not None:
+        return subject
+    if not isinstance(devices, Choices):
+        raise place.at("parameters").error(f"{subject.name} names no device, so list `device` here")
+    if devices.steps > 1:
+        if has_durations(subject.program) or "workload.kernel_ns" in space.parameters:
+            raise place.error(str(no_source_error(subject.program)))
+        return subject
+    if has_durations(subject.program):
+        note = f"Durations of traces that name no device are taken to hold on {devices.column[0]}."
+        notes += [] if note in notes else [note]
+    return replace(subject, source=devices.values[0])
+
+
+def _domains(subjects: list[Subject], folder: Path) -> dict[str, Domain]:
+    def named(load: Any, name: Any) -> tuple[Any, str]:
+        loaded = load(name, folder)
+        return loaded, loaded.name
+
+    domains = {
+        "device": Domain(str, partial(named, load_machine)),
+        "runtime": Domain(str, partial(named, load_runtime)),
+        **{key: Domain(setting.annotation) for key, setting in SETTINGS.items()},
+    }
+    kinds = [_parameter_types(subject.workload) for subject in subjects]
+    shared = [name for name in kinds[0] if all(name in each for each in kinds)]
+    return domains | {f"workload.{name}": Domain(_plain_type(kinds[0][name])) for name in shared}
+
+
+def _parameter_types(workload: Workload | None) -> dict[str, Any]:
+    if workload is None:
+        return {}
+    fields = type(workload.describe()).model_fields if "pattern" in workload.settings else {}
+    return {name: fields[name].annotation if fields else None for name in workload.parameters()}
+
+
+def _plain_type(annotation: Any) -> Any:
+    """Return `int` for `Annotated[int, ...] | None`, so that a value out of range is a row."""
+    inner = get_args(annotation)
+    if inner and _plain_type(inner[0]) in (int, float):
+        return _plain_type(inner[0])
+    return annotation
+
+
+def _read_expressions(
+    study: Study, space: Space, place: Place
+) -> tuple[list[Expression], dict[str, Expression]]:
+    texts = {"trace", "device", "runtime"}
+    texts |= {key for key, each in space.parameters.items() if str(each.type) == "string"}
+    numbers = [key for key in (*SETTINGS, *space.parameters) if key not in texts]
+    constraints, derived = [], {}
+    for index, text in enumerate(study.constraints):
+        with place.at("constraints", index).blamed():
+            constraints.append(Expression.parse(text, numbers, texts))
+            if not constraints[-1].is_condition:
+                raise ValueError(f"{quote(text)} is not a condition, such as `a * b <= 64`")
+    results = [*NUMERIC_RESULTS, *(["speedup"] if study.baseline is not None else [])]
+    for name, formula in study.derived.items():
+        with place.at("derived", name).blamed():
+            taken = (*numbers, *texts, *results, *RESULT_FIELDS, "point", "design", "speedup")
+            if name.lower() in taken:
+                raise ValueError("a column has this name already")
+            derived[name] = Expression.parse(str(formula), [*numbers, *results], texts)
+        results.append(name)
+    columns = [*results, *(key for key in space.parameters if key not in texts)]
+    for name in study.objectives.keys() - set(columns):
+        raise place.at("objectives").error(f"no column {quote(name)}; {suggest(name, columns)}")
+    return constraints, derived
+
+
+def _read_baseline(
+    study: Study, space: Space, domains: Mapping[str, Domain], place: Place
+) -> dict[str, Parameter] | None:
+    """Return the baseline's parameters: those it names, and the study's that never vary."""
+    if study.baseline is None:
+        return None
+    named = {
+        key: read_parameter(key, value, domains[key], place.at(key))
+        for key, value in study.baseline.items()
+    }
+    for key, parameter in named.items():
+        if parameter.steps != 1:
+            raise place.at(key).error("a baseline is one point, so give one value")
+    chosen = {key: each for key, each in space.parameters.items() if each.steps == 1} | named
+    if "device" in space.parameters and "device" not in chosen:
+        raise place.error("say which `device` the baseline has")
+    return chosen

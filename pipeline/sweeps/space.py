@@ -1,0 +1,172 @@
+"""The points of a study. Each is computed from its number, so no list of them is ever built."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from wavecast.traces.table import Array
+
+SOBOL_BITS = 30
+
+
+@dataclass(frozen=True)
+class Choices:
+    """A parameter that takes listed values. A point's draw is an index into them."""
+
+    key: str
+    values: Sequence[Any]
+    column: pa.Array
+    """The values as the dataset shows them."""
+    relative: bool = False
+    """The values are multiples of each chip's own."""
+
+    @property
+    def steps(self) -> int:
+        return len(self.values)
+
+    @property
+    def type(self) -> pa.DataType:
+        return self.column.type
+
+    def at_step(self, steps: Array) -> Array:
+        return steps
+
+    def at_fraction(self, fractions: Array) -> Array:
+        return (fractions * self.steps).astype(np.int64)
+
+    def value(self, draw: float) -> Any:
+        return self.values[int(draw)]
+
+    def numbers(self, draws: Array) -> Array:
+        return np.array(self.values, np.float64)[draws]
+
+    def to_arrow(self, draws: Array) -> pa.Array:
+        return self.column.take(pa.array(draws))
+
+
+@dataclass(frozen=True)
+class Range:
+    """A parameter that runs from one number to another. A point's draw is its value."""
+
+    key: str
+    low: float
+    high: float
+    steps: int | None
+    log: bool
+    whole: bool
+    relative: bool = False
+
+    @property
+    def type(self) -> pa.DataType:
+        return pa.int64() if self.whole else pa.float64()
+
+    def at_step(self, steps: Array) -> Array:
+        assert self.steps is not None
+        return self._between(steps / max(self.steps - 1, 1), 0)
+
+    def at_fraction(self, fractions: Array) -> Array:
+        if self.steps is not None:
+            return self.at_step((fractions * self.steps).astype(np.int64))
+        # Whole numbers at the ends are as likely as those between.
+        return self._between(fractions, 0.5 if self.whole else 0)
+
+    def _between(self, fractions: Array, margin: float) -> Array:
+        low, high = self.low - margin, self.high + margin
+        values = low * (high / low) ** fractions if self.log else low + (high - low) * fractions
+        if self.whole:
+            return np.clip(np.floor(values + 0.5), self.low, self.high).astype(np.int64)
+        # Twelve digits, so that 0.1 to 0.5 in five steps has 0.3 and a filter can find it.
+        scale = 10.0 ** np.clip(11 - np.floor(np.log10(np.abs(values) + 1e-300)), 0, 22)
+        return np.asarray(np.round(values * scale) / scale)
+
+    def value(self, draw: float) -> Any:
+        return int(draw) if self.whole else float(draw)
+
+    def numbers(self, draws: Array) -> Array:
+        return draws.astype(np.float64)
+
+    def to_arrow(self, draws: Array) -> pa.Array:
+        return pa.array(draws, self.type)
+
+
+Parameter = Choices | Range
+Axis = Sequence[Parameter]
+"""Parameters that move together."""
+
+
+@dataclass(frozen=True)
+class Space:
+    """The designs of a study, numbered from 0. In a grid the last axis varies fastest."""
+
+    axes: Sequence[Axis]
+    size: int
+    method: str = "grid"
+    seed: int = 0
+    sobol: Array | None = None
+
+    @classmethod
+    def grid(cls, axes: Sequence[Axis]) -> "Space":
+        return cls(axes, math.prod(axis[0].steps or 1 for axis in axes))
+
+    @classmethod
+    def sampled(cls, axes: Sequence[Axis], method: str, samples: int, seed: int) -> "Space":
+        sobol = _sobol_generators(len(axes), samples, seed) if method == "sobol" else None
+        return cls(axes, samples, method, seed, sobol)
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return {parameter.key: parameter for axis in self.axes for parameter in axis}
+
+    def draw(self, designs: Array) -> dict[str, Array]:
+        """Return each parameter's draw for each of the *designs*."""
+        draws: dict[str, Array] = {}
+        stride = self.size
+        for index, axis in enumerate(self.axes):
+            if self.method == "grid":
+                stride //= axis[0].steps or 1
+                steps = designs // stride % (axis[0].steps or 1)
+                draws |= {parameter.key: parameter.at_step(steps) for parameter in axis}
+            else:
+                fractions = self._fractions(designs, index)
+                draws |= {parameter.key: parameter.at_fraction(fractions) for parameter in axis}
+        return draws
+
+    def _fractions(self, designs: Array, axis: int) -> Array:
+        if self.sobol is None:
+            return _hashed_fractions(designs, self.seed, axis)
+        gray, digits = designs ^ (designs >> 1), np.full(len(designs), self.sobol[0, axis])
+        for bit, direction in enumerate(self.sobol[1:, axis]):
+            digits ^= (gray >> bit & 1) * direction
+        return np.asarray(digits / 2**SOBOL_BITS)
+
+
+def _hashed_fractions(designs: Array, seed: int, axis: int) -> Array:
+    """Return uniform numbers that depend on the design alone: SplitMix64 of its number."""
+    start = np.random.SeedSequence([seed, axis]).generate_state(1, np.uint64)
+    bits = designs.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + start
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+    return np.asarray((bits >> np.uint64(11)) / 2**53)
+
+
+def _sobol_generators(axes: int, samples: int, seed: int) -> Array:
+    """Return the first point of SciPy's scrambled sequence, then what each Gray-code bit flips."""
+    from scipy.stats import qmc
+
+    engine = qmc.Sobol(max(axes, 1), bits=SOBOL_BITS, rng=seed)
+
+    def digits_at(index: int) -> Array:
+        if index > engine.num_generated:
+            engine.fast_forward(index - engine.num_generated)
+        return np.asarray(engine.random(1)[0] * 2**SOBOL_BITS).astype(np.int64)
+
+    generators = [digits_at(0)]
+    for bit in range((samples - 1).bit_length()):
+        # Point 2**bit - 1 has the Gray code 2**(bit - 1), and the next point adds one bit to it.
+        previous = generators[0] ^ generators[bit] if bit else generators[0]
+        generators.append(previous ^ digits_at(2**bit))
+    return np.array(generators)

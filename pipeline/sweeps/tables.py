@@ -1,0 +1,128 @@
+"""The rows of a sweep's datasets, for a run of designs."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wavecast.models.simulation import Simulation
+from wavecast.models.timeline import timeline_of
+from wavecast.sweeps.columns import FORMAT_VERSION, RESULT_FIELDS
+from wavecast.sweeps.designs import Designs
+from wavecast.sweeps.outcomes import Backend, run_designs, simulation_of
+from wavecast.sweeps.plan import Plan, Subject
+from wavecast.traces.errors import InputError
+from wavecast.traces.schema import COLUMNS
+from wavecast.traces.table import Array, where_known
+
+_METADATA = {"wavecast": f'{{"results_format": {FORMAT_VERSION}}}'}
+_TIMELINE_SCHEMA = pa.schema({"point": pa.int64(), **COLUMNS}, metadata=_METADATA)
+
+
+def evaluate(plan: Plan, start: int, stop: int, backend: Backend) -> dict[str, pa.Table]:
+    """Return the rows of `points`, and of `aggregate` and `timelines` if the study wants them."""
+    numbers = np.arange(start, stop)
+    draws = plan.space.draw(numbers)
+    points, timelines = [], [_TIMELINE_SCHEMA.empty_table()]
+    for index, subject in enumerate(plan.subjects):
+        designs = Designs(subject, plan.space.parameters, draws, len(numbers))
+        kept = allowed(plan, designs)
+        designs = designs if len(kept) == designs.count else designs.take(kept)
+        points.append(_points(plan, designs, numbers[kept] * len(plan.subjects) + index, backend))
+        if plan.study.timelines:
+            timelines += _timelines(plan, designs, points[-1])
+    tables = {
+        "points": points[0] if len(points) == 1 else pa.concat_tables(points).sort_by("point")
+    }
+    if plan.study.aggregate:
+        tables["aggregate"] = _aggregate(plan, tables["points"])
+    if plan.study.timelines:
+        tables["timelines"] = pa.concat_tables(timelines).sort_by("point")
+    return tables
+
+
+def allowed(plan: Plan, designs: Designs) -> Array:
+    """Return which of the designs meet every constraint."""
+    meets = np.ones(designs.count, bool)
+    for constraint in plan.constraints:
+        meets &= constraint.evaluate(designs.lookup, designs.count) != 0
+    return np.flatnonzero(meets)
+
+
+def with_baselines(plan: Plan) -> Plan:
+    """Return the plan with each subject's makespan at the baseline."""
+    if plan.baseline is None:
+        return plan
+    draws = {key: each.at_step(np.zeros(1, np.int64)) for key, each in plan.baseline.items()}
+
+    def measured(subject: Subject) -> Subject:
+        designs = Designs(subject, plan.baseline or {}, draws, 1)
+        row = pa.table(run_designs(plan, designs, Simulation.run_points).to_columns()).to_pylist()[
+            0
+        ]
+        if row["status"] != "ok":
+            raise InputError(f"the baseline is {row['status']} for {subject.name}: {row['reason']}")
+        return replace(subject, baseline_ns=row["makespan_ns"])
+
+    return replace(plan, subjects=[measured(subject) for subject in plan.subjects])
+
+
+def _points(plan: Plan, designs: Designs, numbers: Array, backend: Backend) -> pa.Table:
+    columns = {"point": pa.array(numbers), **designs.to_columns()}
+    found = run_designs(plan, designs, backend).to_columns()
+    if designs.subject.baseline_ns is not None:
+        speedups = designs.subject.baseline_ns / np.maximum(_floats(found["makespan_ns"]), 1)
+        found["speedup"] = where_known(speedups, np.asarray(pc.equal(found["status"], "ok")))
+
+    def lookup(name: str) -> Any:
+        return _floats(found[name]) if name in found else designs.lookup(name)
+
+    for name, expression in plan.derived.items():
+        values = np.array(expression.evaluate(lookup, designs.count))
+        found[name] = where_known(values, np.isfinite(values))
+    return pa.table(columns | found, metadata=_METADATA)
+
+
+def _floats(column: pa.Array | pa.ChunkedArray) -> Array:
+    return np.asarray(column.cast(pa.float64(), safe=False))
+
+
+def _aggregate(plan: Plan, points: pa.Table) -> pa.Table:
+    """Return a row for each design: the geometric mean over its traces, if all of them are `ok`."""
+    subjects = len(plan.subjects)
+    numbers, firsts, rows = np.unique(
+        np.asarray(points["point"]) // subjects, return_index=True, return_inverse=True
+    )
+    is_ok = np.asarray(pc.equal(points["status"], "ok"))
+    whole = np.bincount(rows, is_ok, len(numbers)) == subjects
+    results = points.column_names[points.column_names.index("status") :]
+    described = points.drop_columns(["point", "trace", *results]).take(firsts)
+    columns = {
+        "design": pa.array(numbers),
+        **{name: described[name] for name in described.column_names},
+    }
+    columns["status"] = pa.array(["invalid", "ok"]).take(whole.astype(np.int8))
+    averaged = [name for name in results if RESULT_FIELDS.get(name) != pa.string()]
+    for name in averaged:
+        with np.errstate(all="ignore"):
+            means = np.exp(
+                np.bincount(rows, np.log(_floats(points[name])), len(numbers)) / subjects
+            )
+        columns[name] = where_known(means, whole & np.isfinite(means))
+    return pa.table(columns, metadata=_METADATA)
+
+
+def _timelines(plan: Plan, designs: Designs, points: pa.Table) -> list[pa.Table]:
+    tables = []
+    ran = pc.is_in(points["status"], pa.array(["ok", "incomplete", "deadlock"]))
+    for design in np.flatnonzero(np.asarray(ran)):
+        trace, simulation = simulation_of(plan, designs, int(design))
+        run = simulation.run({key: values[design] for key, values in designs.settings.items()})
+        timeline = timeline_of(trace, simulation, run)
+        table = timeline.to_arrow()
+        columns = [table[n] if n in table.column_names else timeline.column(n) for n in COLUMNS]
+        point = pa.repeat(points["point"][int(design)], len(timeline))
+        tables.append(pa.table([point, *columns], schema=_TIMELINE_SCHEMA))
+    return tables

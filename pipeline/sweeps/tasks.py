@@ -1,0 +1,79 @@
+"""What runs on a Dask worker."""
+
+import pickle
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from wavecast.models.simulation import Simulation
+from wavecast.sweeps.fingerprints import release
+from wavecast.sweeps.folder import Span
+from wavecast.sweeps.outcomes import Backend
+from wavecast.sweeps.plan import Plan
+from wavecast.sweeps.tables import evaluate
+from wavecast.traces.errors import InputError, quote
+
+abandoned: set[str] = set()
+"""Sweeps of this process that were interrupted. Their threads stop at the next slice."""
+
+
+class Job(NamedTuple):
+    """What every task of one sweep is told."""
+
+    name: str
+    release: str
+    backend: str
+    slice_size: int
+    """Designs that are run at a time."""
+
+
+class Part(NamedTuple):
+    """A finished span: a Parquet file for each dataset, encoded where it was computed."""
+
+    span: Span
+    files: dict[str, bytes]
+
+
+def backend_named(name: str) -> Backend:
+    if name != "cpu":
+        raise InputError(f"unknown backend {quote(name)}; expected cpu")
+    return Simulation.run_points
+
+
+def check_release(wanted: str, found: str, where: str) -> None:
+    if found != wanted:
+        raise InputError(
+            f"{where} has wavecast {found}, but this client has {wanted}; install the same"
+        )
+
+
+def load_plan(job: Job, pickled: bytes) -> Plan:
+    """A task rather than scattered data, so that Dask can make it again when a worker dies."""
+    check_release(job.release, release(), "a worker")
+    plan: Plan = pickle.loads(pickled)
+    return plan
+
+
+def run_span(job: Job, plan: Plan, span: Span) -> Part | None:
+    check_release(job.release, release(), "a worker")
+    backend, slices = backend_named(job.backend), []
+    for start in range(span.start, span.stop, job.slice_size):
+        if job.name in abandoned:
+            return None
+        slices.append(evaluate(plan, start, min(start + job.slice_size, span.stop), backend))
+    tables = {name: pa.concat_tables([each[name] for each in slices]) for name in slices[0]}
+    return Part(span, {name: to_parquet(table) for name, table in tables.items()})
+
+
+def to_parquet(table: pa.Table) -> bytes:
+    # Results hardly repeat, and a dictionary for them would cost more time than the rest.
+    results = ("point", "design", "makespan", "overlap", "speedup")
+    repeating = [
+        name
+        for name in table.column_names
+        if not name.startswith(results) and not name.endswith("_utilisation")
+    ]
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, use_dictionary=repeating)
+    return bytes(sink.getvalue())
