@@ -5,12 +5,12 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import peers
-from peers import Timing
-
 import wavecast as wc
 from wavecast.models.engine.state import Verdict
 from wavecast.models.simulation import Simulation
+
+import peers
+from peers import Timing
 
 TARGETS = {"SimGrid": 15, "SimPy": 50}
 POINTS = 200
