@@ -19,6 +19,8 @@ def share_compute(state: State) -> None:
     """Set every cohort's rate, and when the next one ends."""
     chip, hw = state.chip[0], state.numbers[0]
     _ask_for_alus(state, dram_latency(_dram_demand(state), hw))
+    if chip.kernels > 1 and not hw.greedy_alus and _unequal_waves_compete(state):
+        _share_by_wave(state)
     chip.dram_load = chip.slots_held = 0.0
     chip.alu_due_ns = chip.dram_due_ns = INFINITY
     chip.changed = False
@@ -66,6 +68,52 @@ def _ask_for_alus(state: State, latency: float) -> None:
         if not (hw.greedy_alus and cost.steady):
             zone.stalling_load += cohort.groups * cohort.rate * cost.alu_ns
         zone.steady_left = 1.0 if zone.steady_load >= HOGGING_LOAD else 1 - zone.stalling_load
+
+
+@compiled
+def _unequal_waves_compete(state: State) -> bool:
+    """Return whether ALUs may be short for kernels of several kinds. Equal waves slow alike."""
+    mixed = short = False
+    for index in range(state.chip[0].cohorts):
+        cohort = state.cohorts[index]
+        mixed |= cohort.kind != state.cohorts[0].kind
+        short |= state.zones[cohort.zone].stalling_load > 1
+    return mixed and short
+
+
+@compiled
+def _share_by_wave(state: State) -> None:
+    """Give each wave an even share of its CU's ALUs, and others what a modest wave leaves."""
+    chip = state.chip[0]
+    for number in range(chip.zones):
+        state.zones[number].wave_share = 0.0
+    while _raise_wave_shares(state):
+        pass
+    for index in range(chip.cohorts):
+        cohort = state.cohorts[index]
+        cost, zone = state.costs[cohort.kind], state.zones[cohort.zone]
+        if cost.alu_ns > 0:
+            cohort.rate = min(cohort.rate, zone.wave_share * cost.waves / cost.alu_ns)
+
+
+@compiled
+def _raise_wave_shares(state: State) -> bool:
+    """Split among the hungry waves what the others leave. Return whether any share rose."""
+    chip, rose = state.chip[0], False
+    for number in range(chip.zones):
+        state.zones[number].stalling_load = state.zones[number].hungry_waves = 0.0
+    for index in range(chip.cohorts):
+        cohort = state.cohorts[index]
+        cost, zone = state.costs[cohort.kind], state.zones[cohort.zone]
+        if cohort.rate * cost.alu_ns > zone.wave_share * cost.waves:
+            zone.hungry_waves += cohort.groups * cost.waves
+        else:
+            zone.stalling_load += cohort.groups * cohort.rate * cost.alu_ns
+    for number in range(chip.zones):
+        zone = state.zones[number]
+        if zone.hungry_waves > 0 and (1 - zone.stalling_load) / zone.hungry_waves > zone.wave_share:
+            zone.wave_share, rose = (1 - zone.stalling_load) / zone.hungry_waves, True
+    return rose
 
 
 @compiled

@@ -121,6 +121,8 @@ class Zone(Record):
     steady_load: float
     stalling_load: float
     steady_left: float
+    wave_share: float
+    hungry_waves: float
 
 
 class Cohort(Record):
