@@ -1,0 +1,120 @@
+"""The disk cache of compiled code, and the engine's source on a GPU."""
+
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from wavecast.models.engine import compiler
+
+# Two files in a copy of the package, so that an edit touches nothing real.
+HELPER = """
+from wavecast.models.engine.compiler import compiled
+
+@compiled
+def factor():
+    return {}
+"""
+CALLER = """
+from wavecast.models.engine.compiler import compiled
+from wavecast.models.engine.helper import factor
+
+@compiled
+def scaled(value):
+    return value * factor()
+"""
+CALL = """
+from wavecast.models.engine.caller import scaled
+from wavecast.models.engine.compiler import EntryPoint
+
+print(EntryPoint(scaled)(10))
+"""
+
+# In a process of its own, since importing CUDA support changes Numba's registries.
+COMPILE_FOR_CUDA = """
+from types import SimpleNamespace
+from unittest import mock
+
+import numba
+from numba import cuda
+
+from wavecast.models.engine.points import run_batch
+from helpers import kernel, predict_rows
+
+def run_points(program, state, batch):
+    run_batch(program, state, batch, cuda.grid(1), cuda.gridsize(1))
+
+prediction = predict_rows([kernel(10)])
+simulation = prediction.simulation
+arguments = simulation.program, prediction.run.state, simulation.batch({}, 1)
+device = SimpleNamespace(compute_capability=(9, 0))
+with mock.patch("numba.cuda.dispatcher.get_current_device", return_value=device):
+    signature = tuple(map(numba.typeof, arguments))
+    ptx, _ = cuda.compile_ptx(run_points, signature, device=False, abi="numba", cc=(9, 0))
+print(ptx)
+"""
+
+
+def run_python(code, folder, **variables):
+    done = subprocess.run(
+        [sys.executable, "-B", "-c", code],
+        cwd=folder,
+        env=os.environ | variables,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+class Copy:
+    """The compiler with a tiny entry point, and a cache of its own."""
+
+    def __init__(self, folder):
+        self.folder, self.cache = folder, folder / "cache"
+        self.engine = folder / "wavecast" / "models" / "engine"
+        for source in Path(compiler.__file__).parents[1], Path(compiler.ops.__file__).parent:
+            target = folder / "wavecast" / source.name
+            shutil.copytree(source, target, ignore=shutil.ignore_patterns("__pycache__"))
+        (folder / "wavecast" / "__init__.py").touch()
+        (self.engine / "caller.py").write_text(CALLER)
+        self.set_factor(2)
+
+    def set_factor(self, factor):
+        (self.engine / "helper.py").write_text(HELPER.format(factor))
+
+    def call(self):
+        """Return the result in a new process, and whether that compiled."""
+        done = run_python(CALL, self.folder, NUMBA_CACHE_DIR=str(self.cache))
+        return int(done.stdout), "compiling" in done.stderr
+
+
+def test_the_cache_is_used_until_a_helper_in_another_file_changes(tmp_path):
+    copy = Copy(tmp_path)
+    assert copy.call() == (20, True)
+    assert copy.call() == (20, False)
+    copy.set_factor(3)
+    assert copy.call() == (30, True)
+
+
+def test_a_truncated_cache_file_is_replaced(tmp_path):
+    copy = Copy(tmp_path)
+    copy.call()
+    for pattern, size in ("*.nbc", 100), ("*.nbi", 0):
+        (path,) = copy.cache.rglob(pattern)
+        os.truncate(path, size)
+        assert copy.call() == (20, True)
+    assert copy.call() == (20, False)
+
+
+@pytest.mark.skipif(
+    importlib.util.find_spec("numba_cuda") is None, reason="needs the package numba-cuda[cu13]"
+)
+def test_the_engine_compiles_for_cuda():
+    ptx = run_python(COMPILE_FOR_CUDA, Path(__file__).parent).stdout
+    assert ".target sm_90" in ptx
+    assert ".entry" in ptx
