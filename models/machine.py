@@ -75,6 +75,9 @@ class Machine:
     def _sheet(self, key: str) -> Sheet[Any]:
         return self.device if key.startswith("device.") else self.runtime
 
+    def under(self, runtime: Sheet[Runtime]) -> "Machine":
+        return replace(self, runtime=runtime)
+
     def overridden(self, overrides: Mapping[str, Any], origin: str = "overridden") -> "Machine":
         """Return the machine with `device.KEY` and `runtime.KEY` set, and `runtime` replaced."""
         changes: dict[str, dict[str, Any]] = {"device": {}, "runtime": {}}
@@ -223,7 +226,7 @@ def _sheet(
     kind: type[Kind], data: dict[str, Any], place: Place, path: Path, base: Sheet[Kind] | None
 ) -> Sheet[Kind]:
     """Return the sheet that *data* makes of *base*. A setting is a value, or has an origin too."""
-    name, summary = str(data.pop("name", path.stem)), str(data.pop("summary", ""))
+    name, summary = str(data.pop("name", "") or path.stem), str(data.pop("summary", "") or "")
     values = base.values.model_dump() if base else {}
     origins = dict(base.origins) if base else {}
     for key, entry in data.items():
@@ -231,6 +234,6 @@ def _sheet(
         if "value" not in entry or not entry.keys() <= {"value", "origin"}:
             raise place.at(key).error("expected a value, or `{value: ..., origin: ...}`")
         values[key] = entry["value"]
-        origins[key] = str(entry.get("origin", f"given in {path.name}"))
+        origins[key] = str(entry.get("origin") or f"given in {path.name}")
     files = (*(base.files if base else ()), path)
     return Sheet(name, summary, place.check(kind, values), origins, files)

@@ -19,9 +19,9 @@ _FLAGS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
 }
-_NOTHING = {"", "nan", "na", "n/a", "#n/a", "<na>", "none", "null"}
-_LIST_PUNCTUATION = re.compile(r"""[\s,;\[\]'"]+""")
-_THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
+NOTHING = {"", "nan", "na", "n/a", "#n/a", "<na>", "none", "null"}
+_LIST_ITEM = re.compile(r""""((?:[^"]|"")*)"|'([^']*)'|([^\s,;]+)""")
+_THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}(\s*[^\d\s.]+)?")
 _ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d\.\d+E\+\d+")
 _GROUP_WAIT = re.compile(r"all|[-+]?[1-9]\d{0,8}( [-+]?[1-9]\d{0,8})*")
 _EXACT_IN_A_FLOAT = 2**53
@@ -34,7 +34,9 @@ def convert_column(name: str, values: pa.Array, origin: Origin, decimal_comma: b
     if values.null_count == len(values):
         return pa.nulls(len(values), COLUMNS[name])
     if pa.types.is_floating(values.type):
-        values = pc.if_else(pc.is_nan(values.cast(AMOUNT)), None, values)
+        _refuse_rounded_floats(name, values, origin)
+        values = values.cast(AMOUNT)
+        values = pc.if_else(pc.is_nan(values), None, values)
     elif pa.types.is_duration(values.type) and name.endswith("_ns"):
         values = values.cast(pa.duration("ns")).cast(WHOLE)
     elif pa.types.is_string_view(values.type):
@@ -48,7 +50,7 @@ def convert_column(name: str, values: pa.Array, origin: Origin, decimal_comma: b
 def parse_cell(name: str, value: Any, comma: bool = False) -> Any:
     """Return one cell in the column's type, or None. Raise ValueError with the cause."""
     kind = COLUMNS[name]
-    if isinstance(value, str) and kind != TEXT and value.strip().lower() in _NOTHING:
+    if isinstance(value, str) and kind != TEXT and value.strip().lower() in NOTHING:
         return None
     if value is None or (isinstance(value, float) and np.isnan(value)):
         return None
@@ -61,6 +63,20 @@ def parse_cell(name: str, value: Any, comma: bool = False) -> Any:
     if kind == NAMES:
         return [_as_text(item) for item in _split(value)]
     return _parse_text(name, value)
+
+
+def _refuse_rounded_floats(name: str, values: pa.Array, origin: Origin) -> None:
+    """Refuse timestamps and ids in a narrow float that cannot hold all their digits."""
+    if values.type != AMOUNT and (name in TIMES or name == "id"):
+        numbers = values.to_numpy(zero_copy_only=False)
+        rounded = np.abs(numbers) > 2 ** (np.finfo(numbers.dtype).nmant + 1)
+        if rounded.any():
+            row = int(rounded.argmax())
+            raise origin.error(row, name, _lost_digits(float(numbers[row])))
+
+
+def _lost_digits(value: float) -> str:
+    return f"{value!r} has lost digits as a float; keep the column as Int64"
 
 
 def _cast_directly(name: str, values: pa.Array) -> pa.Array | None:
@@ -98,6 +114,9 @@ def _parse_cells(
         encoded = values.dictionary_encode()
         cells, indices = encoded.dictionary, encoded.indices
     parsed = []
+    if pa.types.is_temporal(cells.type):
+        row = pc.index(values.is_valid(), True).as_py()
+        raise origin.error(row, name, f"{values.type} is not accepted; times are whole nanoseconds")
     for index, cell in enumerate(cells.to_pylist()):
         try:
             parsed.append(parse(cell))
@@ -114,7 +133,8 @@ def _parse_number(name: str, value: Any, decimal_comma: bool) -> float:
             value = value.replace(".", "")
         if decimal_comma and value.count(",") == 1:
             value = value.replace(",", ".")
-        if _THOUSANDS_OR_DECIMAL.fullmatch(value) and (decimal_comma or COLUMNS[name] == WHOLE):
+        doubtful = _THOUSANDS_OR_DECIMAL.fullmatch(value)
+        if doubtful and (decimal_comma or (COLUMNS[name] == WHOLE and not doubtful[1])):
             raise ValueError(
                 f"{quote(written)} could have thousands or decimals; write it without a separator"
             )
@@ -127,7 +147,7 @@ def _parse_number(name: str, value: Any, decimal_comma: bool) -> float:
 
 def _refuse_rounded(value: Any) -> None:
     if isinstance(value, float) and abs(value) > _EXACT_IN_A_FLOAT:
-        raise ValueError(f"{value!r} has lost digits as a float; keep the column as Int64")
+        raise ValueError(_lost_digits(value))
     if isinstance(value, str) and _ROUNDED_BY_A_SPREADSHEET.fullmatch(value):
         digits, exponent = value.split("E+")
         if len(digits) - 2 < int(exponent):
@@ -148,7 +168,10 @@ def _split(value: Any) -> list[Any]:
     if isinstance(value, list | tuple | np.ndarray):
         return [item for item in value if item is not None]
     if isinstance(value, str):
-        return [item for item in _LIST_PUNCTUATION.split(value) if item not in ("", "-")]
+        text = value.strip()
+        # pandas and DuckDB put brackets around a list; those in `tile[0]` belong to the name.
+        items = _LIST_ITEM.findall(text[1:-1] if text[:1] + text[-1:] == "[]" else text)
+        return [two.replace('""', '"') + one + bare for two, one, bare in items if bare != "-"]
     return [value]
 
 
@@ -160,13 +183,14 @@ def _as_text(value: Any) -> str:
 
 def _parse_text(name: str, value: Any) -> str | None:
     if name == "group_wait":
-        text = " ".join(_as_text(item) for item in _split(value)).lower()
-        if text not in _NOTHING and not _GROUP_WAIT.fullmatch(text):
+        # Our CSV has an apostrophe before a sign, which pandas and DuckDB pass on.
+        text = " ".join(_as_text(item).lstrip("'") for item in _split(value)).lower()
+        if text not in NOTHING and not _GROUP_WAIT.fullmatch(text):
             raise ValueError(f"{quote(value)} is neither `all` nor offsets such as `-1 +64`")
-        return None if text in _NOTHING else text
+        return None if text in NOTHING else text
     if name not in CHOICES:
         return _as_text(value)
     text = re.sub(r"[\s-]+", "_", _as_text(value).strip().lower())
-    if text not in _NOTHING and text not in CHOICES[name]:
+    if text not in NOTHING and text not in CHOICES[name]:
         raise ValueError(f"unknown value {quote(value)}; {suggest(text, CHOICES[name])}")
-    return None if text in _NOTHING else text
+    return None if text in NOTHING else text

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
+from wavecast.traces.cells import NOTHING
 from wavecast.traces.errors import InputError, quote
 from wavecast.traces.files import reading
 from wavecast.traces.schema import COLUMNS, IDS, NAMES, TEXT, TIMES
@@ -46,8 +47,16 @@ def read_csv(path: Path) -> Trace:
     if header is None:
         raise InputError(f"{path}: no header line with the column 'op', which every trace needs")
     with reading(path):
+        lines_in_file, ends_in_quote = _survey(path)
+        check_row_count(lines_in_file - header.line, str(path))
         table, lines = _read_cells(path, header)
-    check_row_count(len(table), str(path))
+    if not len(table):
+        raise InputError(f"{path}: the trace has no rows")
+    if lines[-1] < lines_in_file:
+        lines = _past_line_breaks(table, lines)
+    # Arrow lets an open quote in the last column swallow the rest of the file.
+    if "\n" in table.columns[-1][-1].as_py() and not ends_in_quote:
+        raise InputError(f"{path}, line {lines[-1]}: a quote is never closed")
     columns = [_tidy(column.combine_chunks()) for column in table.columns]
     used = np.logical_or.reduce([np.asarray(column.is_valid()) for column in columns])
     origin = Origin(str(path), lines[used])
@@ -68,6 +77,22 @@ def write_csv(trace: Trace, path: Path) -> None:
     arrow_csv.write_csv(pa.table(cells), path)
 
 
+def _survey(path: Path) -> tuple[int, bool]:
+    """Return the number of lines and whether a quote ends the last, in little memory."""
+    breaks, last, last_visible = 0, "", ""
+    with path.open(encoding="utf-8") as file:
+        while block := file.read(2**20):
+            breaks += block.count("\n")
+            last, last_visible = block[-1], block.rstrip()[-1:] or last_visible
+    return breaks + (last != "\n"), last_visible == '"'
+
+
+def _past_line_breaks(table: pa.Table, lines: Array) -> Array:
+    """Move each row's line down by the line breaks in the cells above it."""
+    breaks = np.sum([pc.count_substring(cells, "\n").to_numpy() for cells in table.columns], axis=0)
+    return np.asarray(lines + np.cumsum(breaks) - breaks)
+
+
 def _read_cells(path: Path, header: Header) -> tuple[pa.Table, Array]:
     """Return every cell as text, and each row's line. Short rows get empty cells at the end."""
     uneven: list[Any] = []
@@ -77,6 +102,8 @@ def _read_cells(path: Path, header: Header) -> tuple[pa.Table, Array]:
         return table, lines
     evened = "".join(_evened(row, header, path) for row in uneven)
     short = _parse(io.BytesIO(evened.encode()), header, 0, [])
+    if len(short) != len(uneven):
+        raise InputError(f"{path}, line {uneven[0].number}: a quote from here on is never closed")
     is_short = np.isin(lines, [row.number for row in uneven])
     order = np.argsort(np.concatenate([lines[~is_short], lines[is_short]]))
     return pa.concat_tables([table, short]).take(order), lines
@@ -144,10 +171,27 @@ def _refuse_rounded_times(trace: Trace) -> None:
 
 def _as_cells(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
     if COLUMNS[name] in (IDS, NAMES):
-        column = pc.binary_join(column.cast(NAMES), pa.scalar(" ", TEXT))
+        column = pc.binary_join(
+            _quoted_items(column.cast(NAMES).combine_chunks()), pa.scalar(" ", TEXT)
+        )
         if COLUMNS[name] == NAMES:
             return pc.if_else(pc.equal(column, ""), pa.scalar("-", TEXT), _as_text(column))
     return _as_text(column) if column.type == TEXT else column
+
+
+def _quoted_items(lists: pa.Array) -> pa.Array:
+    """Put quotes around the buffer names that would be read back as something else."""
+    items = lists.values
+    awkward = pc.or_(
+        pc.match_substring_regex(items, r"""^$|^-$|^\[|[,;'"]|[^!-~]"""),
+        pc.is_in(pc.utf8_lower(items), pa.array(sorted(NOTHING), TEXT)),
+    )
+    mark, nothing = pa.scalar('"', TEXT), pa.scalar("", TEXT)
+    quoted = pc.binary_join_element_wise(
+        mark, pc.replace_substring(items, '"', '""'), mark, nothing
+    )
+    items = pc.if_else(awkward, quoted, items)
+    return pa.ListArray.from_arrays(lists.offsets, items, mask=lists.is_null())
 
 
 def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:

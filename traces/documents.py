@@ -1,6 +1,6 @@
 """YAML files, checked against pydantic models, with errors that point at a line."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -37,6 +37,10 @@ class Settings(BaseModel):
         use_attribute_docstrings=True,
         defer_build=True,
     )
+
+    def __iter__(self) -> Generator[tuple[str, Any], None, None]:
+        # pydantic would also yield every cached property that has been read.
+        return ((key, getattr(self, key)) for key in type(self).model_fields)
 
     @model_validator(mode="before")
     @classmethod
@@ -92,7 +96,7 @@ def describe_failure(error: ValidationError) -> tuple[tuple[Key, ...], str]:
         return first["loc"], str(raised)
     if first["type"] == "missing":
         return first["loc"], "this key is required"
-    if first["type"] == "model_type":
+    if first["type"] in ("model_type", "dict_type"):
         return first["loc"], f"{quote(first['input'])} should be a mapping of keys to values"
     return first["loc"], first["msg"].replace("Input", quote(first["input"]), 1)
 
@@ -119,10 +123,12 @@ def parse_yaml(text: str, name: str) -> Any:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         cause = ", ".join(part for part in (error.context, error.problem) if part)
         hint = "; indent with spaces, not tabs" if "'\\t'" in cause else ""
+        if ":\N{NO-BREAK SPACE}" in text:
+            hint = "; replace the no-break spaces after colons with plain ones"
         raise InputError(f"{name}{line}: not valid YAML: {cause}{hint}") from None
     except InputError:
         raise
-    except (YAMLError, ValueError, TypeError, KeyError, AssertionError) as error:
+    except (YAMLError, ValueError, TypeError, LookupError, AssertionError) as error:
         raise InputError(f"{name}: not valid YAML: {' '.join(str(error).split())}") from None
 
 

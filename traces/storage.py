@@ -22,7 +22,7 @@ def read_parquet(path: Path) -> Trace:
             stored = (file.schema_arrow.metadata or {}).get(b"wavecast") or _from_pandas(file)
             metadata = parse_metadata(stored, str(path))
             return checked_trace(_columns(file), metadata, Origin(str(path)))
-    except pa.ArrowException as error:
+    except (pa.ArrowException, json.JSONDecodeError) as error:
         raise InputError(f"{path}: damaged or cut short: {error}") from None
 
 

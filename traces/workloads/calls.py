@@ -100,6 +100,8 @@ class _Written:
         return index if repeat == 1 else _Loop(repeat, [index], repeat)
 
     def _substitute(self, value: Any, place: Place) -> Any:
+        if isinstance(value, list) and place.keys[-1] != "calls":
+            return [self._substitute(item, place) for item in value]
         if not (isinstance(value, str) and value.startswith("$")):
             return value
         if value[1:] not in self.parameters:

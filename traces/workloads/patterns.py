@@ -4,13 +4,14 @@ from abc import abstractmethod
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from wavecast.traces.documents import Settings
 from wavecast.traces.ops import Op
 from wavecast.traces.schema import MOST_QUEUES
 from wavecast.traces.table import Trace, where_known
 from wavecast.traces.units import Count, Duration, Fraction, Positive, Size, Work
+from wavecast.traces.validation import MOST_WHOLE
 from wavecast.traces.workloads.layout import FINISH, FLUSH, Call, check_rows, lay_out
 
 MIB = 2**20
@@ -36,6 +37,13 @@ class Pattern(Settings):
     recorded_on: str | None = None
     """The device on which the durations hold."""
 
+    @field_validator("*")
+    @classmethod
+    def _fit_the_table(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, int) and value > MOST_WHOLE and info.field_name != "seed":
+            raise ValueError(f"{value} is too large")
+        return value
+
     def generate(self) -> Trace:
         trace = self.lay_out()
         return trace.with_metadata(recorded_on=self.recorded_on)
@@ -46,7 +54,8 @@ class Pattern(Settings):
     def kernel(self, name: str, share: float = 1, **more: Any) -> Call:
         """Return a launch that does a *share* of the kernel's work."""
         work = {"flops": self.flops, "dram_bytes": self.dram_bytes}
-        work = work if self.kernel_ns is not None or any(work.values()) else {**self.DEFAULT_KERNEL}
+        if self.kernel_ns is None and self.flops is None and self.dram_bytes is None:
+            work = {**self.DEFAULT_KERNEL}
         return {
             "op": "kernel",
             "name": name,
