@@ -13,6 +13,8 @@ import simpy
 
 TRANSFERS = ("write", "read")
 COMMANDS = ("kernel", *TRANSFERS, "marker", "barrier")
+TIE_NS = 1e-4
+"""Commands that are ready together start in the order of their rows."""
 
 
 def simulate(rows, machine):
@@ -238,7 +240,7 @@ class Program:
         ready_ns = (yield self.submitted[index]) + hw.launch_ns
         for earlier, delay_ns in follows:
             ready_ns = max(ready_ns, (yield self.ended[earlier]) + delay_ns)
-        yield env.timeout(max(0, ready_ns - env.now))
+        yield env.timeout(max(0, ready_ns - env.now) + index * TIE_NS)
         start_ns = env.now
         if row["op"] not in ("marker", "barrier"):
             ports = self.rings if row["op"] == "kernel" else self.engines

@@ -41,12 +41,17 @@ from unittest import mock
 
 import numba
 from numba import cuda
+from numba.cuda.cudadrv import nvvm
 
 from wavecast.models.engine.points import run_batch
 from helpers import kernel, predict_rows
 
 def run_points(program, state, batch):
     run_batch(program, state, batch, cuda.grid(1), cuda.gridsize(1))
+
+if not nvvm.is_available():
+    print("no NVVM")
+    raise SystemExit
 
 prediction = predict_rows([kernel(10)])
 simulation = prediction.simulation
@@ -93,22 +98,16 @@ class Copy:
         return int(done.stdout), "compiling" in done.stderr
 
 
-def test_the_cache_is_used_until_a_helper_in_another_file_changes(tmp_path):
+def test_the_cache_survives_damage_and_holds_until_a_helper_in_another_file_changes(tmp_path):
     copy = Copy(tmp_path)
     assert copy.call() == (20, True)
-    assert copy.call() == (20, False)
-    copy.set_factor(3)
-    assert copy.call() == (30, True)
-
-
-def test_a_truncated_cache_file_is_replaced(tmp_path):
-    copy = Copy(tmp_path)
-    copy.call()
     for pattern, size in ("*.nbc", 100), ("*.nbi", 0):
         (path,) = copy.cache.rglob(pattern)
         os.truncate(path, size)
         assert copy.call() == (20, True)
     assert copy.call() == (20, False)
+    copy.set_factor(3)
+    assert copy.call() == (30, True)
 
 
 @pytest.mark.skipif(
@@ -116,5 +115,7 @@ def test_a_truncated_cache_file_is_replaced(tmp_path):
 )
 def test_the_engine_compiles_for_cuda():
     ptx = run_python(COMPILE_FOR_CUDA, Path(__file__).parent).stdout
+    if ptx.strip() == "no NVVM":
+        pytest.skip("needs NVVM, from numba-cuda[cu13] or a CUDA toolkit")
     assert ".target sm_90" in ptx
     assert ".entry" in ptx
