@@ -10,6 +10,10 @@ class InputError(ValueError):
     """A file, option or argument cannot be used. The message names the place and the cause."""
 
 
+class SweepError(RuntimeError):
+    """A sweep could not go on. What it finished is kept, and the same call resumes it."""
+
+
 def suggest(word: object, options: Iterable[str]) -> str:
     """Return a phrase that points from a mistyped *word* to the nearest valid one."""
     known = list(options)
