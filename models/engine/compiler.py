@@ -9,9 +9,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
-from numba import njit
-from numba.core import event
-from numba.extending import register_jitable
+from numba import njit, types
+from numba.core import event, ir
+from numba.core.compiler import CompilerBase, DefaultPassBuilder
+from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core.typed_passes import NopythonRewrites
+from numba.extending import overload
 
 from wavecast.traces import ops
 
@@ -24,8 +27,46 @@ _OPTIONS = {"error_model": "numpy", "_nrt": False}
 
 
 def compiled(function: Function) -> Function:
-    """Make plain Python callable from compiled code too, on a CPU or a GPU, and inline it."""
-    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+    """Make plain Python callable from compiled code too, on a CPU or a GPU, and inline it.
+
+    In such a function an index is never negative.
+    """
+    options = {**_OPTIONS, "forceinline": True}
+
+    def same(*_: Any) -> Function:
+        return function
+
+    overload(function, jit_options=options, strict=False)(same)
+    on_cpu = {**options, "pipeline_class": _Pipeline}
+    overload(function, jit_options=on_cpu, strict=False, target="cpu")(same)
+    return function
+
+
+@register_pass(mutates_CFG=False, analysis_only=False)
+class _UnsignedIndices(FunctionPass):  # type: ignore[misc]
+    """Spares each array access the test for a negative index: a fifth of the engine's time."""
+
+    _name = "wavecast_unsigned_indices"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        for node, call in list(state.calltypes.items()):
+            is_access = isinstance(node, ir.SetItem) or getattr(node, "op", None) == "getitem"
+            if is_access and isinstance(call.args[0], types.Array):
+                unsigned = call.replace(args=(call.args[0], types.uintp, *call.args[2:]))
+                del state.calltypes[node]
+                state.calltypes[node] = unsigned
+        return True
+
+
+class _Pipeline(CompilerBase):  # type: ignore[misc]
+    def define_pipelines(self) -> list[Any]:
+        passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        passes.add_pass_after(_UnsignedIndices, NopythonRewrites)
+        passes.finalize()
+        return [passes]
 
 
 @cache

@@ -61,13 +61,17 @@ def _dram_demand(state: State) -> float:
 def _ask_for_alus(state: State, latency: float) -> None:
     """Set each cohort's rate with ALUs to spare, and add up what that asks of each zone."""
     hw = state.numbers[0]
+    kind, rate = NONE, 0.0
     for index in range(state.chip[0].cohorts):
         cohort = state.cohorts[index]
         cost, zone = state.costs[cohort.kind], state.zones[cohort.zone]
-        cohort.rate = 1 / group_ns(cost, latency, hw)
+        if cohort.kind != kind:
+            kind, rate = cohort.kind, 1 / group_ns(cost, latency, hw)
+        cohort.rate = rate
         if not (hw.greedy_alus and cost.steady):
             zone.stalling_load += cohort.groups * cohort.rate * cost.alu_ns
-        zone.steady_left = 1.0 if zone.steady_load >= HOGGING_LOAD else 1 - zone.stalling_load
+        if hw.greedy_alus:
+            zone.steady_left = 1.0 if zone.steady_load >= HOGGING_LOAD else 1 - zone.stalling_load
 
 
 @compiled
@@ -152,7 +156,7 @@ def _skip_rounds(state: State) -> None:
             groups = state.zones[cohort.zone].cus * cohort.groups
             surely_waiting -= groups * (1 - cohort.left)
             groups_per_ns += groups * cohort.rate
-    quiet_ns = surely_waiting / groups_per_ns if surely_waiting > 0 else 0.0
+    quiet_ns = surely_waiting / groups_per_ns if surely_waiting > 0 < groups_per_ns else 0.0
     for index in range(chip.cohorts):
         cohort = state.cohorts[index]
         if cohort.kernel == chip.first_waiting and cohort.rate > 0:
@@ -174,7 +178,8 @@ def catch_up(state: State) -> None:
         if cohort.left < -DONE and cohort.kernel == chip.first_waiting:
             _refill(state, cohort, zone)
         if cohort.left > DONE:
-            state.cohorts[kept] = cohort
+            if kept < index:
+                state.cohorts[kept] = cohort
             zone.resident = kept
             kept += 1
         else:
@@ -220,8 +225,16 @@ def take_ended(state: State) -> Kernel:
 
 @compiled
 def until_compute_event(chip: Chip) -> float:
-    dram_ns = (chip.dram_due_ns - chip.dram_elapsed_ns) / chip.dram_pace
-    return min(chip.alu_due_ns - chip.alu_elapsed_ns, dram_ns)
+    dram_ns = (chip.dram_due_ns - chip.dram_elapsed_ns) * chip.dram_slowdown
+    return max(0.0, min(chip.alu_due_ns - chip.alu_elapsed_ns, dram_ns))
+
+
+@compiled
+def set_dram_slowdown(chip: Chip, by_others: float) -> None:
+    """Slow the kernels that use DRAM by what they ask beyond its rate, and *by_others*."""
+    slowdown = by_others * max(1.0, chip.dram_load)
+    if slowdown != chip.dram_slowdown:
+        chip.dram_slowdown, chip.dram_pace = slowdown, 1 / slowdown
 
 
 @compiled
@@ -241,7 +254,7 @@ def match_time_alone(state: State, kind: int) -> None:
         if chip.first_waiting != NONE:
             place_oldest(state)
         share_compute(state)
-        chip.dram_pace = 1 / max(1.0, chip.dram_load)
+        set_dram_slowdown(chip, 1.0)
         passed_ns = until_compute_event(chip)
         if not passed_ns < INFINITY:
             return

@@ -1,6 +1,7 @@
 """Transfers and host work in flight, and how they share the host link and DRAM with kernels."""
 
 from wavecast.models.engine.compiler import compiled
+from wavecast.models.engine.compute import set_dram_slowdown
 from wavecast.models.engine.records import NONE
 from wavecast.models.engine.state import INFINITY, State
 
@@ -10,7 +11,8 @@ def add_flow(state: State, actor: int, kind: int, engine: int) -> None:
     loop = state.loop[0]
     flow = state.flows[loop.flows]
     flow.actor, flow.kind, flow.engine = actor, kind, engine
-    flow.left_ns, flow.started_ns = state.costs[kind].solo_ns, loop.now_ns
+    flow.started_ns, flow.due_ns = loop.now_ns, loop.now_ns + state.costs[kind].solo_ns
+    flow.slowdown = 1.0
     loop.flows += 1
     loop.transfers += engine != NONE
     loop.flows_changed = True
@@ -18,23 +20,20 @@ def add_flow(state: State, actor: int, kind: int, engine: int) -> None:
 
 @compiled
 def share_bandwidth(state: State) -> None:
-    """Set each flow's rate, the pace of the kernels that use DRAM, and when the next flow ends."""
+    """Set the pace of the kernels that use DRAM, and each flow's end if its pace has changed."""
     loop, chip = state.loop[0], state.chip[0]
-    dram_load = min(1.0, chip.dram_load) + _share_link(state)
-    pace = 1 / dram_load if dram_load > 1 else 1.0
-    chip.dram_pace = pace / chip.dram_load if chip.dram_load > 1 else pace
-    loop.flow_due_ns = INFINITY
-    loop.flows_changed = False
-    for index in range(loop.flows):
-        flow = state.flows[index]
-        if state.costs[flow.kind].dram_share > 0:
-            flow.rate *= pace
-        loop.flow_due_ns = min(loop.flow_due_ns, flow.left_ns / flow.rate)
+    if loop.flows_changed:
+        _share_link(state)
+    dram_slowdown = max(1.0, min(1.0, chip.dram_load) + loop.flow_dram_load)
+    set_dram_slowdown(chip, dram_slowdown)
+    if loop.flows_changed or dram_slowdown != loop.dram_slowdown:
+        loop.flows_changed, loop.dram_slowdown = False, dram_slowdown
+        _retime_flows(state)
 
 
 @compiled
-def _share_link(state: State) -> float:
-    """Set each flow's rate as the link allows, and return the load that this puts on DRAM."""
+def _share_link(state: State) -> None:
+    """Set how much the link slows each flow, and the load that the flows then put on DRAM."""
     loop = state.loop[0]
     uploads = downloads = dram_load = 0.0
     for index in range(loop.flows):
@@ -46,6 +45,26 @@ def _share_link(state: State) -> float:
         flow = state.flows[index]
         cost = state.costs[flow.kind]
         load = uploads if cost.upload_share > 0 else downloads if cost.download_share > 0 else 0.0
-        flow.rate = capacity / load if load > capacity else 1.0
-        dram_load += flow.rate * cost.dram_share
-    return dram_load
+        if load > capacity:
+            flow.link_slowdown = load / capacity
+            dram_load += cost.dram_share * capacity / load
+        else:
+            flow.link_slowdown = 1.0
+            dram_load += cost.dram_share
+    loop.flow_dram_load = dram_load
+
+
+@compiled
+def _retime_flows(state: State) -> None:
+    loop = state.loop[0]
+    first_due_ns = INFINITY
+    for index in range(loop.flows):
+        flow = state.flows[index]
+        slowdown = flow.link_slowdown
+        if state.costs[flow.kind].dram_share > 0:
+            slowdown *= loop.dram_slowdown
+        if slowdown != flow.slowdown:
+            flow.due_ns = loop.now_ns + (flow.due_ns - loop.now_ns) * (slowdown / flow.slowdown)
+            flow.slowdown = slowdown
+        first_due_ns = min(first_due_ns, flow.due_ns)
+    loop.flow_due_ns = first_due_ns

@@ -34,11 +34,12 @@ def run_events(program: Program, state: State) -> bool:
         run_actors(program, state)
         while loop.timers > 0 and state.timers[0].when_ns <= loop.now_ns:
             begin(program, state, pop_timer(state))
-        if chip.changed:
+        kernels_changed = chip.changed
+        if kernels_changed:
             _place_kernels(program, state)
         if loop.engines_waiting:
             serve_engines(program, state)
-        if loop.flows_changed:
+        if kernels_changed or loop.flows_changed:
             share_bandwidth(state)
         if loop.runnable == NONE and not _advance(program, state):
             return True
@@ -60,29 +61,36 @@ def _place_kernels(program: Program, state: State) -> None:
         resume_now(state, kernel.lane)
         serve_ring(program, state, ring)
     share_compute(state)
-    state.loop[0].flows_changed = True
+    if chip.kernels > summary.most_kernels:
+        summary.most_kernels = max(summary.most_kernels, _resident_kernels(state))
+
+
+@compiled
+def _resident_kernels(state: State) -> int:
+    chip = state.chip[0]
     waiting = chip.first_waiting
     resident = chip.kernels
     while waiting != NONE:
         resident -= state.kernels[waiting].cohorts == 0
         waiting = state.kernels[waiting].next
-    summary.most_kernels = max(summary.most_kernels, resident)
+    return resident
 
 
 @compiled
 def _advance(program: Program, state: State) -> bool:
     """Move to the next event and end what ends there. Return False if there is none."""
     loop, chip = state.loop[0], state.chip[0]
-    timer_ns = state.timers[0].when_ns if loop.timers > 0 else INFINITY
-    compute_ns = until_compute_event(chip)
-    passed_ns = min(timer_ns - loop.now_ns, compute_ns, loop.flow_due_ns)
+    next_ns = min(state.timers[0].when_ns if loop.timers > 0 else INFINITY, loop.flow_due_ns)
+    compute_ns, passed_ns = until_compute_event(chip), next_ns - loop.now_ns
+    if compute_ns < passed_ns:
+        next_ns, passed_ns = loop.now_ns + compute_ns, compute_ns
     if not passed_ns < INFINITY:
         return False
-    # Landing on a timer exactly keeps whole nanoseconds whole.
-    loop.now_ns = timer_ns if passed_ns == timer_ns - loop.now_ns else loop.now_ns + passed_ns
+    loop.now_ns = next_ns
     _add_busy_time(state, passed_ns)
     let_time_pass(chip, passed_ns)
-    _advance_flows(program, state, passed_ns)
+    if loop.flow_due_ns <= next_ns:
+        _end_flows(program, state)
     if compute_ns <= passed_ns:
         _end_kernels(program, state)
     return True
@@ -100,20 +108,18 @@ def _add_busy_time(state: State, passed_ns: float) -> None:
 
 
 @compiled
-def _advance_flows(program: Program, state: State, passed_ns: float) -> None:
+def _end_flows(program: Program, state: State) -> None:
     loop = state.loop[0]
-    loop.flow_due_ns -= passed_ns
-    kept = 0
-    for index in range(loop.flows):
-        flow = state.flows[index]
-        flow.left_ns -= passed_ns * flow.rate
-        if flow.left_ns > SLIVER_NS:
-            state.flows[kept] = flow
-            kept += 1
-        else:
-            _end_flow(program, state, flow)
-    loop.flows_changed = kept < loop.flows or loop.flow_due_ns <= 0
-    loop.flows = kept
+    loop.flows_changed = True
+    index = 0
+    while index < loop.flows:
+        if state.flows[index].due_ns > loop.now_ns + SLIVER_NS:
+            index += 1
+            continue
+        _end_flow(program, state, state.flows[index])
+        loop.flows -= 1
+        if index < loop.flows:
+            state.flows[index] = state.flows[loop.flows]
 
 
 @compiled
@@ -134,7 +140,7 @@ def _end_flow(program: Program, state: State, flow: Flow) -> None:
     engine.running = 0
     engine.busy_ns += loop.now_ns - flow.started_ns
     loop.transfers -= 1
-    loop.engines_waiting = True
+    loop.engines_waiting |= engine.first != NONE
     if kind.holds_ring:
         ring = ring_of(program, state, row)
         ring.running, ring.dispatching = ring.running - 1, False

@@ -6,7 +6,7 @@ from wavecast.models.engine.compiler import compiled
 from wavecast.models.engine.compute import match_time_alone
 from wavecast.models.engine.costs import refusal, set_cost
 from wavecast.models.engine.loop import run_events
-from wavecast.models.engine.program import Program
+from wavecast.models.engine.program import Milestone, Program, stamp_index
 from wavecast.models.engine.records import NONE, Numbers, Table
 from wavecast.models.engine.slots import clear_chip
 from wavecast.models.engine.stamps import wake
@@ -50,7 +50,19 @@ def _run_point(program: Program, state: State) -> Verdict:
     if not run_events(program, state):
         return Verdict.OUT_OF_RANGE
     _sum_up(program, state)
-    return _verdict(program, state)
+    verdict = _verdict(program, state)
+    if verdict != Verdict.OK:
+        state.summary[0].culprit = _standstill_hash(program, state)
+    return verdict
+
+
+@compiled
+def _standstill_hash(program: Program, state: State) -> int:
+    """Points that stand still in the same place have the same reason, so a sweep words it once."""
+    digest = 0
+    for number in range(len(program.scripts)):
+        digest = (digest * 1_000_003 + state.actors[number].step + 1) % 2_147_483_647
+    return digest
 
 
 @compiled
@@ -76,14 +88,15 @@ def _set_costs(program: Program, state: State) -> Verdict:
 def _clear_summary(summary: Summary) -> None:
     summary.makespan_ns = summary.kernel_ns = summary.transfer_ns = summary.overlap_ns = 0.0
     summary.host_ns = summary.slots_ns = summary.alu_ns = summary.dram_ns = 0.0
-    summary.dma_ns = summary.upload_ns = summary.download_ns = 0.0
+    summary.span_ns = summary.dma_ns = summary.upload_ns = summary.download_ns = 0.0
     summary.most_kernels, summary.culprit = 0, NONE
 
 
 @compiled
 def _reset(program: Program, state: State) -> None:
     loop = state.loop[0]
-    loop.now_ns = loop.last_ns = 0.0
+    loop.now_ns = loop.last_ns = loop.flow_dram_load = 0.0
+    loop.dram_slowdown = 1.0
     loop.flow_due_ns = INFINITY
     loop.runnable = NONE
     loop.timers = loop.flows = loop.transfers = 0
@@ -128,6 +141,11 @@ def _sum_up(program: Program, state: State) -> None:
     summary.makespan_ns = state.loop[0].last_ns
     for thread in range(outline.queues, outline.queues + outline.threads):
         summary.makespan_ns = max(summary.makespan_ns, state.actors[thread].clock_ns)
+    for queue in range(outline.queues):
+        first = program.scripts[queue].first_command
+        if first != NONE and state.stamps[stamp_index(first, Milestone.CALLED)] >= 0:
+            called_ns = state.stamps[stamp_index(first, Milestone.CALLED)]
+            summary.span_ns = max(summary.span_ns, state.loop[0].last_ns - called_ns)
     for number in range(len(state.engines)):
         summary.dma_ns = max(summary.dma_ns, state.engines[number].busy_ns)
     summary.host_ns /= outline.threads

@@ -64,7 +64,7 @@ def _wait_for_engine(program: Program, state: State, lane: int) -> None:
         engine.first = lane
     else:
         _join_line(state, engine, lane)
-    state.loop[0].engines_waiting = True
+    state.loop[0].engines_waiting |= engine.running == 0
 
 
 @compiled

@@ -11,7 +11,7 @@ def clear_chip(state: State) -> None:
     chip, zone = state.chip[0], state.zones[0]
     chip.alu_elapsed_ns = chip.dram_elapsed_ns = chip.dram_load = chip.slots_held = 0.0
     chip.alu_due_ns = chip.dram_due_ns = INFINITY
-    chip.dram_pace = 1.0
+    chip.dram_pace = chip.dram_slowdown = 1.0
     chip.cohorts = chip.kernels = chip.unused_kernel = 0
     chip.spare_kernel = chip.first_waiting = chip.first_ended = NONE
     chip.changed = False

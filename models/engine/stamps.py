@@ -17,8 +17,8 @@ def wait_for(state: State, stamp: int, actor: int) -> None:
 def reach(state: State, row: int, milestone: Milestone, when_ns: float) -> None:
     """Stamp a milestone, which may lie in the future, and wake its waiters."""
     stamp = stamp_index(row, milestone)
-    actor = int(UNREACHED - state.stamps[stamp]) + NONE
-    state.stamps[stamp] = when_ns
+    waiters, state.stamps[stamp] = state.stamps[stamp], when_ns
+    actor = NONE if waiters == UNREACHED else int(UNREACHED - waiters) + NONE
     while actor != NONE:
         following = state.actors[actor].next
         wake(state, actor)
@@ -91,5 +91,6 @@ def pop_timer(state: State) -> int:
             break
         timers[hole] = timers[child]
         hole, child = child, 2 * child + 1
-    timers[hole] = last
+    if loop.timers > 0:
+        timers[hole] = last
     return actor

@@ -88,8 +88,9 @@ class Port(Record):
 class Flow(Record):
     """A transfer, or host work that draws on the GPU's DRAM."""
 
-    left_ns: float
-    rate: float
+    due_ns: float
+    slowdown: float
+    link_slowdown: float
     started_ns: float
     kind: int
     actor: int
@@ -150,6 +151,8 @@ class Chip(Record):
     alu_due_ns: float
     dram_due_ns: float
     dram_pace: float
+    dram_slowdown: float
+    """One over the pace."""
     dram_load: float
     slots_held: float
     zones: int
@@ -166,6 +169,8 @@ class Chip(Record):
 class Loop(Record):
     now_ns: float
     flow_due_ns: float
+    flow_dram_load: float
+    dram_slowdown: float
     last_ns: float
     runnable: int
     timers: int
@@ -192,6 +197,8 @@ class Summary(Record):
     """A point's result. Each busy time over the makespan is that resource's utilisation."""
 
     makespan_ns: float
+    span_ns: float
+    """From the first command's enqueue to the last one's end."""
     kernel_ns: float
     transfer_ns: float
     overlap_ns: float
@@ -205,7 +212,7 @@ class Summary(Record):
     most_kernels: int
     verdict: int
     culprit: int
-    """The kind of row that the device refuses."""
+    """The kind of row that the device refuses, or a hash of where the program stands still."""
 
 
 class Mark(Record):
