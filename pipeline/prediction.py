@@ -48,6 +48,8 @@ def predict(
         notes.append(
             f"The trace names no device, so its durations are taken to hold on {base.name}."
         )
+    elif source and recorded_on and load_machine(recorded_on).name != source.name:
+        notes.append(f"The trace says that it was recorded on {source.name}, so that is used.")
     simulation = Simulation.of(program, base.overridden(overrides or {}), source or base)
     return Prediction(program, simulation, simulation.run(), source or base, tuple(notes))
 

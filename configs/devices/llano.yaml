@@ -10,6 +10,7 @@ simd_lanes: {value: 80, origin: "documented: press, 16 lanes of 5 slots"}
 waves_per_cu: {value: 48, origin: "assumed: the HD 5670's 248 waves over 5 CUs"}
 groups_per_cu: {value: 8, origin: "documented: AMD OpenCL optimization guide"}
 single_wave_groups_per_cu: {value: 8, origin: "documented: AMD OpenCL optimization guide"}
+vgprs_per_simd: {value: 1024, origin: "assumed: 256 KiB of registers a CU, counted as single floats"}
 sgprs_per_simd: {value: 65536, origin: "assumed: there are no scalar registers, so they set no limit"}
 lds_per_cu_bytes: {value: 32 KiB, origin: "documented: AMD's runtime source of July 2014"}
 f64_rate: {value: 0, origin: "assumed: recalled, not checked"}

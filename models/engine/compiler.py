@@ -1,6 +1,7 @@
 """The only module that knows how Numba is asked to compile."""
 
 import hashlib
+import math
 import pickle
 import sys
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
+import numpy as np
 from numba import njit, types
 from numba.core import event, ir
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
@@ -67,6 +69,24 @@ class _Pipeline(CompilerBase):  # type: ignore[misc]
         passes.add_pass_after(_UnsignedIndices, NopythonRewrites)
         passes.finalize()
         return [passes]
+
+
+def _rounding(portable: Callable[[float], int], on_cpu: np.ufunc) -> Callable[[float], float]:
+    """NumPy's rounding does not compile for CUDA, and `math`'s goes through an integer on a CPU."""
+
+    def rounded(value: float) -> float:
+        return float(on_cpu(value))
+
+    def portably(value: float) -> float:
+        return float(portable(value)) if abs(value) < 2.0**52 else value
+
+    overload(rounded, strict=False)(lambda *_: portably)
+    overload(rounded, jit_options=_OPTIONS, strict=False, target="cpu")(lambda *_: rounded)
+    return rounded
+
+
+floor = _rounding(math.floor, np.floor)
+ceil = _rounding(math.ceil, np.ceil)
 
 
 @cache

@@ -1,8 +1,7 @@
 """Resident work-groups: how they share ALUs and DRAM, and when they end."""
 
-from wavecast.models.engine.compiler import compiled
+from wavecast.models.engine.compiler import ceil, compiled
 from wavecast.models.engine.costs import stretch
-from wavecast.models.engine.occupancy import ceil
 from wavecast.models.engine.records import NONE, Numbers
 from wavecast.models.engine.roofline import dram_latency, group_ns
 from wavecast.models.engine.slots import add_kernel, clear_chip, merge_zones, place_oldest
@@ -18,8 +17,7 @@ HOGGING_LOAD = 1.2
 def share_compute(state: State) -> None:
     """Set every cohort's rate, and when the next one ends."""
     chip, hw = state.chip[0], state.numbers[0]
-    _ask_for_alus(state, dram_latency(_dram_demand(state), hw))
-    if chip.kernels > 1 and not hw.greedy_alus and _unequal_waves_compete(state):
+    if _ask_for_alus(state, _dram_demand(state)) and not hw.greedy_alus:
         _share_by_wave(state)
     chip.dram_load = chip.slots_held = 0.0
     chip.alu_due_ns = chip.dram_due_ns = INFINITY
@@ -58,30 +56,26 @@ def _dram_demand(state: State) -> float:
 
 
 @compiled
-def _ask_for_alus(state: State, latency: float) -> None:
-    """Set each cohort's rate with ALUs to spare, and add up what that asks of each zone."""
+def _ask_for_alus(state: State, dram_demand: float) -> bool:
+    """Set each cohort's rate with ALUs to spare, and add up what that asks of each zone.
+
+    Return whether ALUs are short for kernels of several kinds; equal waves slow alike.
+    """
     hw = state.numbers[0]
-    kind, rate = NONE, 0.0
+    mixed = short = False
     for index in range(state.chip[0].cohorts):
         cohort = state.cohorts[index]
         cost, zone = state.costs[cohort.kind], state.zones[cohort.zone]
-        if cohort.kind != kind:
-            kind, rate = cohort.kind, 1 / group_ns(cost, latency, hw)
-        cohort.rate = rate
+        if cost.rate_at_demand != dram_demand:
+            cost.rate = 1 / group_ns(cost, dram_latency(dram_demand, hw), hw)
+            cost.rate_at_demand = dram_demand
+        cohort.rate = cost.rate
         if not (hw.greedy_alus and cost.steady):
             zone.stalling_load += cohort.groups * cohort.rate * cost.alu_ns
         if hw.greedy_alus:
             zone.steady_left = 1.0 if zone.steady_load >= HOGGING_LOAD else 1 - zone.stalling_load
-
-
-@compiled
-def _unequal_waves_compete(state: State) -> bool:
-    """Return whether ALUs may be short for kernels of several kinds. Equal waves slow alike."""
-    mixed = short = False
-    for index in range(state.chip[0].cohorts):
-        cohort = state.cohorts[index]
         mixed |= cohort.kind != state.cohorts[0].kind
-        short |= state.zones[cohort.zone].stalling_load > 1
+        short |= zone.stalling_load > 1
     return mixed and short
 
 

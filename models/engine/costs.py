@@ -2,8 +2,8 @@
 
 import math
 
-from wavecast.models.engine.compiler import compiled
-from wavecast.models.engine.occupancy import ceil, floor, round_up
+from wavecast.models.engine.compiler import ceil, compiled, floor
+from wavecast.models.engine.occupancy import round_up
 from wavecast.models.engine.program import Kind
 from wavecast.models.engine.records import Numbers, Table
 from wavecast.models.engine.roofline import (
@@ -133,6 +133,7 @@ def _account_for_duration(cost: Cost, hw: Numbers) -> None:
     stalls_ns = max(cost.stall_ns, cost.least_ns)
     cost.steady = stalls_ns < STEADY_STALL_SHARE * cost.issue_ns
     cost.idle_rate = 1 / group_ns(cost, 1.0, hw)
+    cost.rate_at_demand = -1.0
 
 
 @compiled
@@ -144,6 +145,7 @@ def stretch(cost: Cost, factor: float) -> None:
     cost.alu_ns *= factor
     cost.dram_ns *= factor
     cost.idle_rate /= factor
+    cost.rate_at_demand = -1.0
 
 
 @compiled

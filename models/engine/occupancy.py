@@ -1,25 +1,10 @@
 """How many work-groups of a kernel fit on a compute unit. Negative counts mean unknown."""
 
-import math
-
-from wavecast.models.engine.compiler import compiled
+from wavecast.models.engine.compiler import ceil, compiled, floor
 from wavecast.models.engine.records import Numbers
 
 UNLIMITED = 1e9
 VCC_REGISTERS = 2
-ALWAYS_WHOLE = 2.0**52
-"""Floats from here on have no fraction, and may not fit the integer that `math.floor` gives."""
-
-
-@compiled
-def floor(value: float) -> float:
-    # NumPy's floor and ceil do not compile for CUDA.
-    return float(math.floor(value)) if abs(value) < ALWAYS_WHOLE else value
-
-
-@compiled
-def ceil(value: float) -> float:
-    return float(math.ceil(value)) if abs(value) < ALWAYS_WHOLE else value
 
 
 @compiled

@@ -1,9 +1,7 @@
 """A kernel's time alone, from its shape and its work."""
 
-from wavecast.models.engine.compiler import compiled
+from wavecast.models.engine.compiler import ceil, compiled, floor
 from wavecast.models.engine.occupancy import (
-    ceil,
-    floor,
     groups_by_lds,
     groups_by_sgprs,
     groups_by_slots,

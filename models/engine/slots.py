@@ -1,7 +1,6 @@
 """Giving wave slots to work-groups, oldest kernel first and emptiest CU first."""
 
-from wavecast.models.engine.compiler import compiled
-from wavecast.models.engine.occupancy import floor
+from wavecast.models.engine.compiler import compiled, floor
 from wavecast.models.engine.records import NONE
 from wavecast.models.engine.state import INFINITY, Cost, State, Zone
 

@@ -32,6 +32,9 @@ class Cost(Record):
     """A work-group's time where neither of those explains a measured duration."""
     idle_rate: float
     """Work-groups a nanosecond in one place, with nothing else running."""
+    rate: float
+    rate_at_demand: float
+    """The last rate worked out, and for which demand on DRAM: often the next is the same."""
     alu_ns: float
     """How long a work-group would occupy all the ALUs of its CU."""
     dram_ns: float

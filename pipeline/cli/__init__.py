@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs only when it runs."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -36,6 +37,8 @@ def _wavecast(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="wavecast")
     except InputError as error:
