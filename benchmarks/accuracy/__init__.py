@@ -1,0 +1,1 @@
+"""Predictions against measurements: the fitted presets and docs/accuracy.md."""
