@@ -1,0 +1,86 @@
+"""Fitting only what the runs determine."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from wavecast.calibration.parameters import Parameter
+from wavecast.calibration.search import NOISE, STEP, Problem, Values, search
+from wavecast.traces.table import Array
+
+LEAST_SLOPE = 1e-6
+LEAST_OWN_SHARE = 0.03
+"""Of a number's effect, at least this share must be one that the others cannot imitate."""
+LEAST_TRADE = 0.1
+"""A number is tied to another if a change in that one can be undone by this share of it."""
+MOST_UNCERTAINTY = 0.3
+
+
+class Fit(NamedTuple):
+    values: Values
+    undetermined: dict[str, str]
+    """Why each of the other numbers keeps the base's value."""
+
+
+def fit(problem: Problem, parameters: Sequence[Parameter], ranked: bool) -> Fit:
+    """Fit, set aside what is not determined, and fit again.
+
+    Numbers that act only together are all set aside, or if they are *ranked*, all but the first.
+    """
+    undetermined: dict[str, str] = {}
+    while parameters := [each for each in parameters if each.key not in undetermined]:
+        values = search(problem, parameters)
+        doubts = _doubts(problem, parameters, values, ranked)
+        if not doubts:
+            return Fit(values, undetermined)
+        undetermined |= doubts
+    return Fit({}, undetermined)
+
+
+def _doubts(
+    problem: Problem, parameters: Sequence[Parameter], values: Values, ranked: bool
+) -> dict[str, str]:
+    errors = problem.errors(values)
+    scale = np.sqrt(problem.evidence.weights / np.hypot(1, errors / NOISE))
+    doubts: dict[str, str] = {}
+    slopes: dict[str, Array] = {}
+    for each in parameters:
+        sides = [scale * problem.change(each, values, errors, step) for step in (STEP, -STEP)]
+        acts = [bool(np.linalg.norm(side) > LEAST_SLOPE) for side in sides]
+        inside = each.least < each.moved(values[each.key], -STEP)
+        inside &= each.moved(values[each.key], STEP) < each.most
+        slope = (sides[0] + sides[1]) / max(sum(acts), 1)
+        if not any(acts):
+            doubts[each.key] = "nothing measured depends on it"
+        elif inside and not all(acts):
+            doubts[each.key] = "the runs bound it on one side only"
+        elif partners := _partners(slope, slopes):
+            doubts[each.key] = f"it acts only in combination with {', '.join(partners)}"
+            tied = [key for key, trade in partners.items() if trade > LEAST_TRADE and not ranked]
+            doubts |= dict.fromkeys(tied, f"it acts only in combination with {each.key}")
+        else:
+            slopes[each.key] = slope
+    return doubts or _too_uncertain(slopes, scale * errors, problem.evidence.groups)
+
+
+def _partners(slope: Array, others: dict[str, Array]) -> dict[str, float]:
+    """Return the numbers that together imitate *slope*, if any do, and how far each must move."""
+    if not others:
+        return {}
+    matrix, size = np.column_stack(list(others.values())), np.linalg.norm(slope)
+    trades = np.linalg.lstsq(matrix, slope)[0]
+    if np.linalg.norm(slope - matrix @ trades) > LEAST_OWN_SHARE * size:
+        return {}
+    parts = np.abs(trades) * np.linalg.norm(matrix, axis=0) / size
+    return {k: abs(t) for k, t, part in zip(others, trades, parts, strict=True) if part > 0.05}
+
+
+def _too_uncertain(slopes: dict[str, Array], errors: Array, groups: Array) -> dict[str, str]:
+    """Judge by sandwich standard errors, since the errors of one run are not independent."""
+    pulls = np.linalg.pinv(np.column_stack(list(slopes.values()))) * errors
+    doubts = {}
+    for key, pull in zip(slopes, pulls, strict=True):
+        if max(np.linalg.norm(pull), np.linalg.norm(np.bincount(groups, pull))) > MOST_UNCERTAINTY:
+            doubts[key] = "its effect is lost in the scatter of the runs"
+    return doubts

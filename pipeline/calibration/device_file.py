@@ -1,0 +1,49 @@
+"""Writing a machine as a device file."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap
+
+from wavecast.models.machine import FORMAT_VERSION, Machine, Sheet, load_machine, load_runtime
+from wavecast.traces.files import CONFIGS, PathLike, protect_inputs, replacing
+
+
+def write_device(machine: Machine, path: PathLike, summary: str) -> None:
+    """Write what *machine* changes in the file that it came from, each setting with its origin."""
+    protect_inputs(path, machine.files)
+    parent_file, runtime_file = machine.device.files[-1], machine.runtime.files[-1]
+    parent = load_machine(parent_file)
+    runtime = _changes(machine.runtime, parent.runtime)
+    if runtime_file != parent.runtime.files[-1] and runtime_file.parent == CONFIGS / "runtimes":
+        changes = _changes(machine.runtime, load_runtime(runtime_file.stem))
+        runtime = {"extends": runtime_file.stem, **changes}
+    document = {
+        "format": FORMAT_VERSION,
+        "extends": _reference(parent_file, Path(path)),
+        "summary": summary,
+        **_changes(machine.device, parent.device),
+        **({"runtime": runtime} if runtime else {}),
+    }
+    writer = YAML()
+    writer.width = 200
+    with replacing(path) as scratch:
+        writer.dump(document, scratch)
+
+
+def _reference(parent: Path, path: Path) -> str:
+    if parent.parent == CONFIGS / "devices":
+        return parent.stem
+    relative = Path(os.path.relpath(parent.resolve(), path.resolve().parent)).as_posix()
+    return relative if "/" in relative else f"./{relative}"
+
+
+def _changes(sheet: Sheet[Any], parent: Sheet[Any]) -> dict[str, Any]:
+    entries, inherited = {}, parent.values.model_dump()
+    for key, value in sheet.values.model_dump().items():
+        if (value, sheet.origins[key]) != (inherited[key], parent.origins[key]):
+            entries[key] = CommentedMap(value=value, origin=sheet.origins[key])
+            entries[key].fa.set_flow_style()
+    return entries

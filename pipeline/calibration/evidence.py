@@ -1,0 +1,169 @@
+"""What measured runs show, and how far a machine's model is from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from wavecast.models import diagnosis
+from wavecast.models.engine.compiler import EntryPoint
+from wavecast.models.engine.costs import note_source
+from wavecast.models.engine.program import MILESTONES, Kind, Milestone
+from wavecast.models.engine.state import Cost, Verdict
+from wavecast.models.lowering import lower, rules_of
+from wavecast.models.machine import Machine
+from wavecast.models.replay import program_of
+from wavecast.models.simulation import Simulation, numbers_of
+from wavecast.models.spans import first_column, measured_span
+from wavecast.traces.errors import InputError
+from wavecast.traces.ops import LAST_TRANSFER, Op
+from wavecast.traces.schema import COLUMNS, WORK_COLUMNS
+from wavecast.traces.table import Array, Trace, where_known
+
+MEASURES = ("duration", "call", "makespan", "end")
+CANNOT_RUN = 10.0
+"""The error of everything in a run that a candidate machine refuses."""
+
+_COST_COLUMNS = [name for name in Kind.dtype.names or () if name in COLUMNS]
+_note_source = EntryPoint(note_source)
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """A run's program, its makespan, and the ends of its commands."""
+
+    program: Any
+    opening: str
+    """The column whose earliest time is 0."""
+    span_ns: float
+    rows: Array
+    ends_ns: Array
+
+    def errors(self, machine: Machine, numbers: Array) -> Array:
+        """Return the makespan's error and then each end's, as shares of the makespan."""
+        # The runs were measured on the candidate itself, so their durations are not rescaled.
+        _note_source(self.program.kinds, Cost.table(1), numbers)
+        summary, state = Simulation(self.program, machine).run()
+        if summary["verdict"] > Verdict.INCOMPLETE:
+            return np.full(1 + len(self.rows), CANNOT_RUN)
+        stamps = state.stamps[:-1].reshape(-1, MILESTONES)
+        ends_ns, span_ns = stamps[self.rows, Milestone.ENDED], summary["makespan_ns"]
+        if self.opening != "call_start_ns":
+            queued = self.opening == "queued_ns"
+            firsts = stamps[:, Milestone.CALLED] if queued else state.marks["start_ns"]
+            ends_ns = ends_ns - firsts[self.rows].min()
+            span_ns = ends_ns.max()
+        return np.append(span_ns - self.span_ns, ends_ns - self.ends_ns) / self.span_ns
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One run. Its metadata is never read."""
+
+    bare: Trace
+    """Its calls, without the durations that the model can work out."""
+    alone_ns: Array
+    call_ns: Array
+    """For each of those calls: what was measured, or 0."""
+    timeline: Timeline | None
+
+    @classmethod
+    def of(cls, trace: Trace, base: Machine) -> "Measured":
+        program = program_of(trace)
+        has_work = np.logical_or.reduce([trace.values(name) > 0 for name in WORK_COLUMNS])
+        modelled = np.where(trace.ops == Op.KERNEL, has_work, trace.known("bytes"))
+        modelled &= trace.ops <= LAST_TRANSFER
+        alone = trace.known("solo_ns") | ~_overlaps(trace)
+        # A duration that includes contention would count it twice, so the model supplies one.
+        shown = _without_durations(program, modelled & ~alone)
+        timeline = _timeline(trace, _checked_program(shown, base))
+        rows = np.flatnonzero((trace.ops <= LAST_TRANSFER) | (trace.ops == Op.FLUSH))
+        alone_ns = (program.values("solo_ns") * (modelled & alone))[rows]
+        if timeline is None and not alone_ns.any():
+            raise InputError(
+                f"{trace.origin.name} has no measurements to fit to; give queued_ns and end_ns, "
+                "or solo_ns beside bytes, flops or dram_bytes"
+            )
+        call_ns = (program.values("call_ns") * ~trace.values("blocking"))[rows]
+        return cls(_without_durations(program, modelled).take(rows), alone_ns, call_ns, timeline)
+
+
+def _overlaps(trace: Trace) -> Array:
+    """Return which kernels and transfers ran beside another."""
+    ran = trace.known("start_ns") & trace.known("end_ns") & (trace.ops <= LAST_TRANSFER)
+    starts, ends = trace.values("start_ns"), trace.values("end_ns")
+    begun = np.searchsorted(np.sort(starts[ran]), ends, "left")
+    over = np.searchsorted(np.sort(ends[ran]), starts, "right")
+    return np.asarray(ran & (begun - over > 1))
+
+
+def _without_durations(program: Trace, rows: Array) -> Trace:
+    kept = program.known("solo_ns") & ~rows
+    return program.with_columns(solo_ns=where_known(program.values("solo_ns"), kept))
+
+
+def _checked_program(trace: Trace, base: Machine) -> Any:
+    simulation = Simulation.of(trace, base, base)
+    run = simulation.run()
+    if run.summary["verdict"] > Verdict.INCOMPLETE:
+        reason = diagnosis.reason(trace, simulation, run)
+        raise InputError(f"{trace.origin.name} cannot run on {base.name}: {reason}")
+    return simulation.program
+
+
+def _timeline(trace: Trace, program: Any) -> Timeline | None:
+    rows = np.flatnonzero(trace.known("end_ns") & trace.is_command)
+    span = measured_span(trace)
+    if span is None or not len(rows) or span.length_ns <= 0:
+        return None
+    ends_ns = trace.values("end_ns")[rows] - span.origin_ns
+    opening = "call_start_ns" if span.has_calls else first_column(trace)
+    return Timeline(program, opening, span.length_ns, rows, ends_ns)
+
+
+class Evidence:
+    """Runs taken together. Each measure of each run weighs the same, however many rows it has."""
+
+    def __init__(self, runs: Sequence[Measured], base: Machine) -> None:
+        self._timelines = [run.timeline for run in runs if run.timeline]
+        self._alone_ns = np.concatenate([run.alone_ns for run in runs])
+        self._call_ns = np.concatenate([run.call_ns for run in runs])
+        columns = {
+            name: pa.concat_arrays([run.bare.column(name) for run in runs])
+            for name in _COST_COLUMNS
+        }
+        self._bare = lower(Trace(columns), rules_of(base)) if len(self._alone_ns) else None
+        sizes = [("duration", np.count_nonzero(run.alone_ns)) for run in runs]
+        sizes += [("call", np.count_nonzero(run.call_ns)) for run in runs]
+        for timeline in self._timelines:
+            sizes += [("makespan", 1), ("end", len(timeline.rows))]
+        counts = np.array([count for _, count in sizes])
+        self.groups = np.repeat(np.arange(len(sizes)), counts)
+        self.measures = np.array([measure for measure, _ in sizes])[self.groups]
+        self.weights = 1 / counts[self.groups]
+
+    def errors(self, machine: Machine) -> Array:
+        """Return each measurement's error: a log ratio for times alone and calls, else a share."""
+        numbers = numbers_of(machine)
+        timelines = (timeline.errors(machine, numbers) for timeline in self._timelines)
+        return np.concatenate([self.cost_errors(machine), *timelines])
+
+    def cost_errors(self, machine: Machine) -> Array:
+        """Return the first part of the errors, which needs no run to be replayed."""
+        if self._bare is None:
+            return np.empty(0)
+        _note_source(self._bare.kinds, Cost.table(1), numbers_of(machine))
+        costs, kinds = Simulation(self._bare, machine).run().state.costs, self._bare.rows["kind"]
+        modelled_ns = np.append(costs["solo_ns"][kinds], costs["call_ns"][kinds])
+        measured_ns = np.append(self._alone_ns, self._call_ns)
+        known = measured_ns > 0
+        return np.asarray(np.log(np.maximum(modelled_ns[known], 1) / measured_ns[known]))
+
+    def run_errors(self, machine: Machine) -> dict[str, list[float]]:
+        """Return each run's mean absolute error under each of MEASURES."""
+        errors = self.errors(machine)
+        shares = np.where(np.isin(self.measures, ("duration", "call")), np.expm1(errors), errors)
+        means = np.bincount(self.groups, np.abs(shares) * self.weights)
+        return {m: means[np.unique(self.groups[self.measures == m])].tolist() for m in MEASURES}
