@@ -79,8 +79,10 @@ class Device(Description):
     """Share of the peak arithmetic rate that a kernel can reach."""
     wave_issue_share: Share
     """Share of a vector unit that one wave can keep busy."""
-    greedy_alus: bool
-    """Waves that never stall keep a CU's ALUs, oldest first; otherwise all waves share evenly."""
+    greedy_waves: Annotated[int, Field(ge=0, le=4096)]
+    """A vector unit serves this many waves, oldest first, until one stalls; 0 serves all evenly."""
+    starved_share: Weight
+    """The share of its speed that a stalling wave keeps beside waves that never stall."""
     cache_bytes_per_cycle: Rate
     """What a CU's first-level cache delivers."""
     local_bytes_per_cycle: Rate
@@ -117,6 +119,8 @@ class Device(Description):
     """Rate of a large pinned transfer, one way."""
     duplex_share: Share
     """Share of that rate left to each direction while both are busy."""
+    dram_drag: Weight
+    """How much longer a transfer takes behind the requests of kernels that saturate DRAM."""
     transfer_setup_ns: Delay
     """Start to end of a transfer of no bytes."""
 

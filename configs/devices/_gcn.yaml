@@ -21,7 +21,8 @@ lds_granule_bytes: {value: 256, origin: "documented: LLVM AMDGPU guide"}
 f64_rate: {value: 0.25, origin: "documented: AMD OpenCL optimization guide"}
 alu_efficiency: {value: 0.98, origin: "assumed: as on the Hawaii and Kaveri boards in clpeak"}
 wave_issue_share: {value: 1, origin: "documented: AMD OpenCL optimization guide"}
-greedy_alus: {value: false, origin: "assumed: no measurement on GCN was found"}
+greedy_waves: {value: 0, origin: "assumed: no measurement on GCN was found"}
+starved_share: {value: 1, origin: "assumed: nothing starves without greedy_waves"}
 cache_bytes_per_cycle: {value: 64, origin: "documented: AMD OpenCL optimization guide"}
 local_bytes_per_cycle: {value: 128, origin: "documented: AMD OpenCL optimization guide"}
 kernel_overhead_ns: {value: 3 us, origin: "assumed"}
@@ -41,6 +42,7 @@ dma_keeps_queue: {value: false, origin: "assumed"}
 profiling_blocks_dma: {value: true, origin: "documented: AMD's runtime source of July 2014"}
 link_gb_s: {value: 11.5, origin: "documented: AMD OpenCL optimization guide, 11 to 12 on PCIe 3 x16"}
 duplex_share: {value: 0.9, origin: "assumed: as on the H100"}
+dram_drag: {value: 0, origin: "assumed: no measurement on GCN was found"}
 transfer_setup_ns: {value: 10.4 us, origin: "fitted: ViennaCL transfer times on a W9100"}
 
 shares_host_memory: {value: false, origin: "documented: a discrete board"}

@@ -21,20 +21,21 @@ max_lds_bytes: {value: 48 KiB, origin: "documented: device query"}
 lds_granule_bytes: {value: 128, origin: "documented: NVIDIA's figures"}
 
 f64_rate: {value: 0.5, origin: "documented: NVIDIA's figures"}
-alu_efficiency: {value: 0.775, origin: "measured: the H100 programs"}
+alu_efficiency: {value: 0.785, origin: "measured: the H100 programs"}
 wave_issue_share: {value: 0.82, origin: "measured: the H100 programs"}
-greedy_alus: {value: true, origin: "measured: start and end times of single work-groups"}
+greedy_waves: {value: 2, origin: "measured: start and end times of single work-groups"}
+starved_share: {value: 0.03, origin: "fitted: the H100 programs"}
 cache_bytes_per_cycle: {value: 128, origin: "assumed"}
 local_bytes_per_cycle: {value: 128, origin: "documented: NVIDIA's figures"}
 kernel_overhead_ns: {value: 5 us, origin: "assumed"}
 group_dispatch_ns: {value: 0.6, origin: "assumed"}
 
 memory_gb_s: {value: 3352, origin: "documented: NVIDIA's figures"}
-memory_efficiency: {value: 0.865, origin: "measured: the H100 programs"}
+memory_efficiency: {value: 0.87, origin: "measured: the H100 programs"}
 memory_bytes: {value: 80 GiB, origin: "documented: NVIDIA's figures"}
 wave_memory_gb_s: {value: 2.45, origin: "measured: the H100 programs"}
-memory_knee: {value: 1, origin: "measured: the H100 programs"}
-stall_exposure: {value: 0.8, origin: "measured: the H100 programs"}
+memory_knee: {value: 1, origin: "fitted: the H100 programs"}
+stall_exposure: {value: 0.8, origin: "fitted: the H100 programs"}
 
 compute_rings: {value: 8, origin: "measured: the H100 programs"}
 dma_engines: {value: 2, origin: "measured: the H100 programs"}
@@ -42,7 +43,8 @@ dma_by_direction: {value: true, origin: "measured: the H100 programs"}
 dma_keeps_queue: {value: true, origin: "measured: the H100 programs"}
 profiling_blocks_dma: {value: false, origin: "measured: the H100 programs"}
 link_gb_s: {value: 54.5, origin: "measured: the H100 programs"}
-duplex_share: {value: 0.88, origin: "measured: the H100 programs"}
+duplex_share: {value: 0.86, origin: "fitted: the H100 programs"}
+dram_drag: {value: 0.1, origin: "fitted: the H100 programs"}
 transfer_setup_ns: {value: 2.5 us, origin: "measured: the H100 programs"}
 
 shares_host_memory: {value: false, origin: "documented: a discrete board"}

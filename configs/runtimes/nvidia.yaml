@@ -9,5 +9,5 @@ profiling_ns: {value: 0, origin: "measured: the H100 programs, which were all pr
 record_ns: {value: 3.5 us, origin: "measured: the H100 programs"}
 launch_ns: {value: 4.5 us, origin: "measured: the H100 programs"}
 kernel_gap_ns: {value: 2 us, origin: "measured: the H100 programs"}
-event_ns: {value: 7 us, origin: "measured: the H100 programs"}
+event_ns: {value: 9 us, origin: "measured: the H100 programs"}
 wake_ns: {value: 10 us, origin: "measured: the H100 programs"}

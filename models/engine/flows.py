@@ -26,6 +26,7 @@ def share_bandwidth(state: State) -> None:
         _share_link(state)
     dram_slowdown = max(1.0, min(1.0, chip.dram_load) + loop.flow_dram_load)
     set_dram_slowdown(chip, dram_slowdown)
+    dram_slowdown += state.numbers[0].dram_drag * min(1.0, chip.dram_load) ** 2
     if loop.flows_changed or dram_slowdown != loop.dram_slowdown:
         loop.flows_changed, loop.dram_slowdown = False, dram_slowdown
         _retime_flows(state)

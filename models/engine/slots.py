@@ -2,6 +2,7 @@
 
 from wavecast.models.engine.compiler import compiled, floor
 from wavecast.models.engine.records import NONE
+from wavecast.models.engine.sharing import running_groups
 from wavecast.models.engine.state import INFINITY, Cost, State, Zone
 
 
@@ -138,12 +139,13 @@ def _move_in(state: State, index: int, number: int) -> None:
     if kernel.pending > 0 and zone.cohorts > 0 and state.cohorts[zone.resident].kernel == index:
         # Only a kernel's last work-groups decide when it ends, so earlier ones can be pooled.
         cohort = state.cohorts[zone.resident]
-        cohort.left = (cohort.left * cohort.groups + zone.added) / (cohort.groups + zone.added)
+        done = (1 - cohort.left) * running_groups(cohort, cost)
         cohort.groups += zone.added
+        cohort.left = 1 - done / running_groups(cohort, cost)
         return
     cohort = state.cohorts[chip.cohorts]
     cohort.kernel, cohort.kind, cohort.zone = index, kernel.kind, number
-    cohort.groups, cohort.left = zone.added, 1.0
+    cohort.groups, cohort.left, cohort.seated = zone.added, 1.0, 1.0
     zone.resident = chip.cohorts
     zone.cohorts += 1
     kernel.cohorts += 1

@@ -21,6 +21,8 @@ class Cost(Record):
     groups: float
     waves: float
     groups_per_cu: float
+    most_running: float
+    """How many of a CU's work-groups advance at a time."""
     slot_share: float
     """The share of a CU's wave slots and registers that a work-group holds."""
     lds_share: float
@@ -122,9 +124,8 @@ class Zone(Record):
     # Scratch, while work-groups are placed or ALUs are shared:
     room: float
     added: float
-    steady_load: float
-    stalling_load: float
-    steady_left: float
+    steady_waves: float
+    alu_load: float
     wave_share: float
     hungry_waves: float
 
@@ -135,7 +136,9 @@ class Cohort(Record):
     groups: float
     """On each CU."""
     left: float
-    """The share of their work that remains."""
+    """The share of the running groups' work that remains."""
+    seated: float
+    """The share of their waves that the ALUs serve at all."""
     rate: float
     kernel: int
     kind: int

@@ -1,0 +1,122 @@
+"""How resident work-groups share the ALUs of their CUs, and DRAM."""
+
+from wavecast.models.engine.compiler import ceil, compiled
+from wavecast.models.engine.roofline import dram_latency, group_ns
+from wavecast.models.engine.state import Cohort, Cost, State
+
+
+@compiled
+def running_groups(cohort: Cohort, cost: Cost) -> float:
+    """Return how many of a cohort's groups advance on each CU; the others wait behind them."""
+    return min(cohort.groups, cost.most_running)
+
+
+@compiled
+def set_rates(state: State) -> None:
+    """Set the rate of each cohort's running groups, before any slow-down by a full DRAM."""
+    chip = state.chip[0]
+    for number in range(chip.zones):
+        state.zones[number].alu_load = state.zones[number].steady_waves = 0.0
+    if state.numbers[0].greedy_waves > 0:
+        _seat_steady_waves(state)
+    mixed, short = _ask_for_alus(state, _dram_demand(state))
+    if short and mixed:
+        _share_by_wave(state)
+    elif short:
+        # Equal waves slow alike.
+        for index in range(chip.cohorts):
+            cohort = state.cohorts[index]
+            cohort.rate /= max(1.0, state.zones[cohort.zone].alu_load)
+
+
+@compiled
+def _seat_steady_waves(state: State) -> None:
+    """A greedy vector unit stays with its oldest few waves until one stalls.
+
+    Steady waves never do, so once they have every seat on a unit, no other wave gets a turn,
+    and a work-group ends only with its slowest wave.
+    """
+    chip, hw = state.chip[0], state.numbers[0]
+    seats = hw.greedy_waves * hw.simds_per_cu
+    for index in range(chip.cohorts):
+        cohort = state.cohorts[index]
+        cost, zone = state.costs[cohort.kind], state.zones[cohort.zone]
+        if cost.steady:
+            waves = running_groups(cohort, cost) * cost.waves
+            cohort.seated = min(1.0, max(0.0, seats - zone.steady_waves) / waves)
+            zone.steady_waves += waves
+    for index in range(chip.cohorts):
+        cohort = state.cohorts[index]
+        if not state.costs[cohort.kind].steady:
+            shut_out = state.zones[cohort.zone].steady_waves > seats - hw.simds_per_cu
+            cohort.seated = hw.starved_share if shut_out else 1.0
+
+
+@compiled
+def _dram_demand(state: State) -> float:
+    """Return the load that the running waves would put on DRAM if it answered at idle speed."""
+    demand = 0.0
+    for index in range(state.chip[0].cohorts):
+        cohort = state.cohorts[index]
+        cost, zone = state.costs[cohort.kind], state.zones[cohort.zone]
+        groups = zone.cus * running_groups(cohort, cost) * cohort.seated
+        demand += groups * cost.idle_rate * cost.dram_ns
+    return demand
+
+
+@compiled
+def _ask_for_alus(state: State, dram_demand: float) -> tuple[bool, bool]:
+    """Set each cohort's rate with ALUs to spare, and add up what that asks of each zone.
+
+    Return whether kernels of several kinds are resident, and whether any zone is short of ALUs.
+    """
+    hw = state.numbers[0]
+    mixed = short = False
+    for index in range(state.chip[0].cohorts):
+        cohort = state.cohorts[index]
+        cost, zone = state.costs[cohort.kind], state.zones[cohort.zone]
+        if cost.rate_at_demand != dram_demand:
+            cost.rate = 1 / group_ns(cost, dram_latency(dram_demand, hw), hw)
+            cost.rate_at_demand = dram_demand
+        cohort.rate = cost.rate * cohort.seated
+        zone.alu_load += running_groups(cohort, cost) * cohort.rate * cost.alu_ns
+        mixed |= cohort.kind != state.cohorts[0].kind
+        short |= zone.alu_load > 1
+    return mixed, short
+
+
+@compiled
+def _share_by_wave(state: State) -> None:
+    """Give each wave an even share of its CU's ALUs, and others what a modest wave leaves."""
+    chip = state.chip[0]
+    for number in range(chip.zones):
+        state.zones[number].wave_share = 0.0
+    while _raise_wave_shares(state):
+        pass
+    for index in range(chip.cohorts):
+        cohort = state.cohorts[index]
+        cost, zone = state.costs[cohort.kind], state.zones[cohort.zone]
+        most_alu = zone.wave_share * cost.waves * cohort.seated
+        if cohort.rate * cost.alu_ns > most_alu:
+            cohort.rate = most_alu / cost.alu_ns
+
+
+@compiled
+def _raise_wave_shares(state: State) -> bool:
+    """Split among the hungry waves what the others leave. Return whether any share rose."""
+    chip, rose = state.chip[0], False
+    for number in range(chip.zones):
+        state.zones[number].alu_load = state.zones[number].hungry_waves = 0.0
+    for index in range(chip.cohorts):
+        cohort = state.cohorts[index]
+        cost, zone = state.costs[cohort.kind], state.zones[cohort.zone]
+        groups, waves = running_groups(cohort, cost), cost.waves * cohort.seated
+        if cohort.rate * cost.alu_ns > zone.wave_share * waves:
+            zone.hungry_waves += groups * waves
+        else:
+            zone.alu_load += groups * cohort.rate * cost.alu_ns
+    for number in range(chip.zones):
+        zone = state.zones[number]
+        if zone.hungry_waves > 0 and (1 - zone.alu_load) / zone.hungry_waves > zone.wave_share:
+            zone.wave_share, rose = (1 - zone.alu_load) / zone.hungry_waves, True
+    return rose
