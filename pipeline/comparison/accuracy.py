@@ -1,0 +1,187 @@
+"""How far predictions are from measured runs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wavecast.comparison.divergence import Divergence
+from wavecast.comparison.inputs import Loader, Runs, pair_programs
+from wavecast.comparison.programs import Noise, Program
+from wavecast.comparison.sides import align
+from wavecast.comparison.tables import parse_share, records, save_table, stacked
+from wavecast.models.machine import Machine
+from wavecast.traces.files import PathLike
+
+
+def compare(
+    predicted: Runs,
+    measured: Runs,
+    *,
+    device: Machine | PathLike | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    recorded_on: Machine | PathLike | None = None,
+) -> Comparison:
+    """Compare a prediction with a measured run, or with several given as a list or a folder.
+
+    Two folders hold programs, which pair by their files' stems. With any of the keywords, which
+    are those of `predict`, *predicted* is predicted first.
+    """
+    load, found = Loader(device, overrides, recorded_on), pair_programs(predicted, measured)
+    parts = {
+        name: Program(*align(load(left), Loader()(right)))
+        for name, (left, right) in found.paired.items()
+    }
+    return Comparison(parts, found.unpaired_files)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """Errors are predicted minus measured. `comparison[name]` is one program of two folders."""
+
+    parts: Mapping[str, Program]
+    unpaired_files: list[str]
+
+    def __repr__(self) -> str:
+        error = "none" if self.makespan_error is None else f"{self.makespan_error:.2%}"
+        return f"<Comparison of {len(self.parts):,} program(s): makespan error {error}>"
+
+    def __getitem__(self, name: str) -> Comparison:
+        return Comparison({"": self.parts[name]}, [])
+
+    @property
+    def makespan_error(self) -> float | None:
+        """A signed fraction; for folders, the mean of its size. None unless predicted `ok`."""
+        return self._only.makespan_error if self._only else self.statistics()["mean"]
+
+    @property
+    def end_error(self) -> float | None:
+        """The mean size of the error of a command's end, as a share of the makespan."""
+        return self.statistics("end_error")["mean"]
+
+    @property
+    def duration_error(self) -> float | None:
+        """The mean size of the error of a command's duration, as a share of that duration."""
+        return self.statistics("duration_error")["mean"]
+
+    @property
+    def divergence(self) -> Divergence | None:
+        return self._only.divergence if self._only else None
+
+    @property
+    def noise(self) -> Noise | None:
+        return self._only.noise if self._only else None
+
+    @cached_property
+    def programs(self) -> pd.DataFrame:
+        """A row for each program: makespans, overlap, utilisation and their errors."""
+        rows = [{"program": name, **part.figures} for name, part in self.parts.items()]
+        makespans = ("predicted_makespan_ns", "measured_makespan_ns")
+        return pd.DataFrame(rows).astype(dict.fromkeys(makespans, "Int64"))
+
+    @cached_property
+    def commands(self) -> pd.DataFrame:
+        """A row for each pair of commands, with times counted from each side's origin."""
+        return stacked({name: part.commands for name, part in self.parts.items()})
+
+    @cached_property
+    def unpaired(self) -> pd.DataFrame:
+        return stacked({name: part.unpaired for name, part in self.parts.items()})
+
+    @cached_property
+    def by_name(self) -> pd.DataFrame:
+        return _grouped(self.commands[self.commands["op"] == "kernel"], "name")
+
+    @cached_property
+    def by_op(self) -> pd.DataFrame:
+        return _grouped(self.commands, "op")
+
+    @cached_property
+    def predicted_timeline(self) -> pd.DataFrame:
+        """The trace table, on the clock that both sides share."""
+        return stacked({n: part.predicted.typical.to_pandas() for n, part in self.parts.items()})
+
+    @cached_property
+    def measured_timeline(self) -> pd.DataFrame:
+        """The same for the run with the median makespan."""
+        return stacked({n: part.measured.typical.to_pandas() for n, part in self.parts.items()})
+
+    @property
+    def problems(self) -> list[str]:
+        """What fails a threshold whatever the error is."""
+        found = [f"{path} has no partner" for path in self.unpaired_files]
+        for name, part in self.parts.items():
+            found += [f"{name}: {problem}" if name else problem for problem in part.problems]
+        return found
+
+    @property
+    def not_ok(self) -> list[str]:
+        """The problems, if a program has no error because its prediction is not `ok`."""
+        return self.problems if self.programs["makespan_error"].isna().any() else []
+
+    def statistics(self, column: str = "makespan_error") -> dict[str, float | None]:
+        """Return the mean, median, 90th percentile and maximum of an error's size, by program."""
+        sizes = np.abs(self.programs[column].dropna().to_numpy(float))
+        names = ("mean", "median", "p90", "max")
+        if not len(sizes):
+            return dict.fromkeys(names)
+        values = [sizes.mean(), *np.percentile(sizes, [50, 90, 100])]
+        return dict(zip(names, map(float, values), strict=True))
+
+    def failures(self, max_error: str | float) -> list[str]:
+        """Return why the comparison fails a limit, such as `5%`, on the makespan's error."""
+        limit, size = parse_share(max_error, "--max-error"), abs(self.makespan_error or 0)
+        what = "makespan error" if self._only else "mean makespan error"
+        over = [f"the {what}, {size:.2%}, is over {100 * limit:g}%"] if size > limit else []
+        return self.problems + over
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `--json` prints. Tables are cut short at 1,000 rows."""
+        headline = {
+            "makespan_error": self.makespan_error,
+            "end_error": self.end_error,
+            "duration_error": self.duration_error,
+            "unpaired_rows": len(self.unpaired),
+        }
+        if self._only:
+            headline |= self._only.figures
+        else:
+            headline |= {f"{key}_error": value for key, value in self.statistics().items()}
+            headline["programs"] = records(self.programs)
+        return headline | {
+            "divergence": self.divergence and asdict(self.divergence),
+            "noise": self.noise and asdict(self.noise),
+            "by_name": records(self.by_name),
+            "by_op": records(self.by_op),
+            "unpaired": records(self.unpaired),
+            "unpaired_files": self.unpaired_files,
+            "problems": self.problems,
+        }
+
+    def save(self, path: PathLike) -> None:
+        """Write `commands` and then `unpaired` as one Parquet table."""
+        rows = [self.commands.assign(paired=True), self.unpaired.assign(paired=False)]
+        table = pd.concat([rows[0].astype({"measured_id": "Int64"}), rows[1]], ignore_index=True)
+        save_table(table, self.to_dict(), path)
+
+    @property
+    def _only(self) -> Program | None:
+        return self.parts.get("")
+
+
+def _grouped(commands: pd.DataFrame, key: str) -> pd.DataFrame:
+    sizes = commands.assign(end_error=commands["end_error"].abs())
+    table = sizes.groupby(key, dropna=False).agg(
+        count=("id", "size"),
+        predicted_ns=("predicted_duration_ns", "sum"),
+        measured_ns=("measured_duration_ns", "sum"),
+        end_error=("end_error", "mean"),
+    )
+    took_ns = table["measured_ns"].astype(float)
+    table["duration_error"] = table["predicted_ns"].astype(float) / took_ns.where(took_ns > 0) - 1
+    return table.sort_values("measured_ns", ascending=False).reset_index()

@@ -1,0 +1,126 @@
+"""From files, folders and lists to the programs that two sides have in common."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+from wavecast.comparison.sides import Run
+from wavecast.models.machine import Machine
+from wavecast.prediction import Prediction, predict
+from wavecast.traces.errors import InputError
+from wavecast.traces.files import PathLike, locate, reading
+from wavecast.traces.reading import TraceLike, read_trace
+from wavecast.traces.schema import TIMES
+
+Runs: TypeAlias = "TraceLike | Sequence[TraceLike]"
+
+# A folder of traces often has these beside them.
+NOT_TRACES = {".md", ".html", ".png", ".svg", ".pdf", ".py", ".sh", ".log"}
+
+
+@dataclass(frozen=True)
+class Loader:
+    """Reads runs or, given a device or overrides, predicts them."""
+
+    device: Machine | PathLike | None = None
+    overrides: Mapping[str, Any] | None = None
+    recorded_on: Machine | PathLike | None = None
+
+    @property
+    def predicts(self) -> bool:
+        return bool(self.device or self.overrides or self.recorded_on)
+
+    def __call__(self, source: Runs) -> list[Run]:
+        return [self._load(each) for each in runs_in(source)]
+
+    def _load(self, source: TraceLike) -> Run:
+        if self.predicts:
+            return predict(source, self.device, self.overrides, recorded_on=self.recorded_on)
+        return source if isinstance(source, Prediction) else read_trace(source)
+
+
+class Programs(NamedTuple):
+    """Both sides of each program by its name, and the files that have no partner."""
+
+    paired: dict[str, tuple[Runs, Runs]]
+    unpaired_files: list[str]
+
+
+def folder_of(source: object) -> Path | None:
+    """Return the folder that *source* names, alone or as the only item of a list."""
+    if isinstance(source, list | tuple) and len(source) == 1:
+        return folder_of(source[0])
+    if isinstance(source, str | os.PathLike):
+        with reading(source):
+            return locate(source) if locate(source).is_dir() else None
+    return None
+
+
+def runs_in(source: Runs) -> list[TraceLike]:
+    if isinstance(source, Sequence) and not isinstance(source, str):
+        if not source:
+            raise InputError("the list of runs is empty")
+        return [run for each in source for run in runs_in(each)]
+    folder = folder_of(source)
+    return [source] if folder is None else list(_entries(folder))
+
+
+def files_in(source: PathLike) -> list[Path]:
+    """Return every file that reading *source* may open."""
+    path = locate(source)
+    return list(path.rglob("*")) if path.is_dir() else [path]
+
+
+def pair_programs(left: Runs, right: Runs) -> Programs:
+    """Pair two folders' entries by their stems. Anything else is one program."""
+    left_folder, right_folder = folder_of(left), folder_of(right)
+    if left_folder is None or right_folder is None:
+        return Programs({"": (left, right)}, [])
+    lefts, rights = _by_stem(left_folder), _by_stem(right_folder)
+    paired: dict[str, tuple[Runs, Runs]] = {
+        stem: (path, rights[stem]) for stem, path in lefts.items() if stem in rights
+    }
+    if not paired:
+        raise InputError(f"{left_folder} and {right_folder}: no file's name is in both folders")
+    alone = [str(path) for stem, path in (lefts | rights).items() if stem not in paired]
+    return Programs(paired, alone)
+
+
+def count_repeats(source: Runs) -> int:
+    """Return how many files a folder has, if they are numbered and differ only in their times."""
+    folder = folder_of(source)
+    paths = _entries(folder) if folder else []
+    names = {re.sub(r"\d+", "", path.stem) for path in paths}
+    if len(names) != 1 or any(path.is_dir() for path in paths):
+        return 0
+    programs = (_without_times(path) for path in paths)
+    first = next(programs)
+    return len(paths) if all(program == first for program in programs) else 0
+
+
+def _without_times(path: Path) -> object:
+    trace = read_trace(path)
+    return trace.recorded_on, dict(trace.with_columns(**dict.fromkeys(TIMES)).columns)
+
+
+def _entries(folder: Path) -> list[Path]:
+    with reading(folder):
+        shown = [path for path in folder.iterdir() if not path.name.startswith((".", "~$"))]
+    entries = sorted(path for path in shown if path.suffix.lower() not in NOT_TRACES)
+    if not entries:
+        raise InputError(f"{folder}: the folder has no traces")
+    return entries
+
+
+def _by_stem(folder: Path) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for path in _entries(folder):
+        stem = path.name if path.is_dir() else path.stem
+        if found.setdefault(stem, path) != path:
+            raise InputError(f"{found[stem]} and {path}: two programs have one name")
+    return found

@@ -1,0 +1,155 @@
+"""A gate on whether a program has become slower."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wavecast.comparison import datasets
+from wavecast.comparison.inputs import Loader, Programs, Runs, count_repeats, pair_programs
+from wavecast.comparison.limits import OPTION, WHOLE, Limit, parse_limits
+from wavecast.comparison.pairing import pair_rows
+from wavecast.comparison.sides import Side, align, unpaired_rows
+from wavecast.comparison.tables import records, save_table, stacked
+from wavecast.models.machine import Machine
+from wavecast.sweeps.results import Results
+from wavecast.traces.errors import InputError, quote
+from wavecast.traces.files import PathLike
+from wavecast.traces.table import Array
+
+# For normal noise, the standard error of a median is this many MADs over the root of the count.
+MEDIAN_ERROR_PER_MAD = 1.4826 * 1.2533
+STANDARD_ERRORS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Gate:
+    checks: pd.DataFrame
+    """A row for each limit and program; for sweeps, for the worst points."""
+    unpaired: pd.DataFrame
+    failures: list[str]
+    notes: list[str]
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    @property
+    def passed(self) -> bool:
+        return not self.failures
+
+    def to_dict(self) -> dict[str, Any]:
+        worst = float(self.checks["slowdown"].max())
+        return {
+            "passed": self.passed,
+            "slowdown": None if np.isnan(worst) else worst,
+            "failures": self.failures,
+            "notes": self.notes,
+            "checks": records(self.checks),
+            "unpaired": records(self.unpaired),
+        }
+
+    def save(self, path: PathLike) -> None:
+        """Write `checks` as Parquet."""
+        save_table(self.checks, self.to_dict(), path)
+
+
+def gate(
+    old: Runs | Results,
+    new: Runs | Results,
+    max_slowdown: str | float | Sequence[str | float] = "5%",
+    *,
+    device: Machine | PathLike | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    recorded_on: Machine | PathLike | None = None,
+) -> Gate:
+    """Check that *new* is not slower than *old*: runs, predictions, folders of them, or sweeps.
+
+    A limit is `5%`, `kernel:NAME=5%` or `region:NAME=5%`. With any of the keywords, which are
+    those of `predict`, both sides are predicted first.
+    """
+    limits, load = parse_limits(max_slowdown), Loader(device, overrides, recorded_on)
+    old, new = datasets.opened(old), datasets.opened(new)
+    if not isinstance(old, Results) and not isinstance(new, Results):
+        return _gate_runs(old, new, limits, load)
+    if not isinstance(old, Results) or not isinstance(new, Results) or load.predicts:
+        raise InputError("a sweep can be compared only with another sweep, and with no device")
+    return Gate(*datasets.check_sweeps(old, new, limits))
+
+
+def _gate_runs(old: Runs, new: Runs, limits: list[Limit], load: Loader) -> Gate:
+    repeats = count_repeats(old), count_repeats(new)
+    are_runs = min(repeats) > 0 and max(repeats) > 1
+    found = Programs({"": (old, new)}, []) if are_runs else pair_programs(old, new)
+    failures = [f"{path} has no partner" for path in found.unpaired_files]
+    notes, checks, unpaired, all_ran = [], {}, {}, True
+    for name, (left, right) in found.paired.items():
+        before, after = align(load(left), load(right))
+        pairs = pair_rows(before.typical, after.typical)
+        unpaired[name] = unpaired_rows(before, after, pairs, ("old", "new"))
+        checks[name] = pd.DataFrame([_check(limit, before, after) for limit in limits])
+        sides = {"old": before, "new": after}
+        problems = [f"{key}: {side.problem}" for key, side in sides.items() if side.problem]
+        all_ran &= not problems
+        if not problems:
+            problems = [_describe(row) for row in records(checks[name]) if not row["passed"]]
+            problems += [f"unpaired rows: {len(unpaired[name]):,}"] * bool(len(unpaired[name]))
+        failures += [f"{name}: {problem}" if name else problem for problem in problems]
+    table = stacked(checks)
+    table = table[table["verdict"] != "absent"].reset_index(drop=True)
+    absent = {limit.scope for limit in limits} - set(table["scope"])
+    if absent and all_ran:
+        raise InputError(f"{OPTION}: neither side has a timed {quote(min(absent))}")
+    if are_runs:
+        notes.append("Each folder's files differ only in their times, so they count as runs.")
+    if (table["verdict"] == "within noise").any():
+        notes.append("A slowdown is over its limit but within the noise; more runs would tell.")
+    return Gate(table, stacked(unpaired), failures, notes)
+
+
+def _check(limit: Limit, old: Side, new: Side) -> dict[str, Any]:
+    before, after = _samples(limit, old), _samples(limit, new)
+    old_ns, new_ns = float(np.median(before)), float(np.median(after))
+    slowdown = (new_ns - old_ns) / max(old_ns, 1)
+    noise = STANDARD_ERRORS * float(np.hypot(_error_ns(before), _error_ns(after))) / max(old_ns, 1)
+    if np.isnan(slowdown):
+        verdict = "absent" if np.isnan([*before, *after]).all() else "missing"
+    elif slowdown <= limit.share:
+        verdict = "ok"
+    else:
+        verdict = "slower" if slowdown > noise else "within noise"
+    return {
+        "scope": limit.scope,
+        "old_ns": old_ns,
+        "new_ns": new_ns,
+        "slowdown": slowdown,
+        "limit": limit.share,
+        "noise": noise,
+        "old_runs": len(before),
+        "new_runs": len(after),
+        "verdict": verdict,
+        "passed": verdict not in ("slower", "missing"),
+    }
+
+
+def _samples(limit: Limit, side: Side) -> Array:
+    if side.problem:
+        return np.full(len(side.runs), np.nan)
+    if limit.scope == WHOLE:
+        return side.makespans_ns
+    return np.array([limit.part_ns(run, side.has_calls) for run in side.runs])
+
+
+def _error_ns(samples: Array) -> float:
+    """Return the standard error of the median, which one wild run does not inflate."""
+    deviation_ns = np.median(np.abs(samples - np.median(samples)))
+    return float(MEDIAN_ERROR_PER_MAD * deviation_ns / np.sqrt(len(samples)))
+
+
+def _describe(check: dict[str, Any]) -> str:
+    if check["verdict"] == "missing":
+        return f"{check['scope']} is not timed in every run"
+    return f"{check['scope']} is {check['slowdown']:.2%} slower, over {100 * check['limit']:g}%"

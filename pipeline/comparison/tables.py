@@ -1,0 +1,56 @@
+"""Percentages as users type them, and result tables on their way out."""
+
+import json
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from wavecast.traces.errors import InputError, quote
+from wavecast.traces.files import PathLike, replacing
+from wavecast.traces.units import parse_quantity
+
+MOST_LISTED = 1000
+"""Rows of a table that `to_dict` gives."""
+
+
+def parse_share(value: str | float, option: str) -> float:
+    """Return `5%` or 0.05 as a fraction."""
+    percent = str(value).strip().endswith("%")
+    try:
+        number = parse_quantity(value, {"%": 1})
+    except ValueError as error:
+        raise InputError(f"{option}: {error}; expected a percentage such as 5%") from None
+    if number < 0:
+        raise InputError(f"{option}: {quote(value)} is negative")
+    if number >= 1 and not percent:
+        # Reading 5 as 500% would let everything through.
+        raise InputError(f"{option}: {quote(value)} is ambiguous; write {number}% for a percentage")
+    return float(number / 100 if percent else number)
+
+
+def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    rows: list[dict[str, Any]] = _to_arrow(frame.head(MOST_LISTED)).to_pylist()
+    return rows
+
+
+def save_table(frame: pd.DataFrame, summary: dict[str, Any], path: PathLike) -> None:
+    """Write Parquet, with the *summary* as JSON in its metadata."""
+    if str(path).lower().endswith(".csv"):
+        raise InputError(f"{path}: a comparison is written as Parquet; name it .parquet")
+    table = _to_arrow(frame)
+    metadata = {**table.schema.metadata, b"wavecast.comparison": json.dumps(summary)}
+    with replacing(path) as scratch:
+        pq.write_table(table.replace_schema_metadata(metadata), scratch, compression="zstd")
+
+
+def stacked(frames: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """Return programs' tables as one, with a `program` column unless the only one has no name."""
+    if list(frames) == [""]:
+        return frames[""]
+    return pd.concat(frames, names=["program"]).reset_index(level=0).reset_index(drop=True)
+
+
+def _to_arrow(frame: pd.DataFrame) -> pa.Table:
+    return pa.Table.from_pandas(frame, preserve_index=False)

@@ -1,0 +1,175 @@
+"""Predictions against measured runs."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import wavecast as wc
+from wavecast.models.spans import busy_ns, measured_span, overlap_ns
+
+from helpers import ROOT, kernel, predict_rows, row, run_cli
+
+GRAPH = ROOT / "tests/data/h100/graph-153.csv"
+
+
+def run(*commands, origin=0):
+    """Return a run of (name, queue, start, end) kernels, all queued at the origin."""
+    return pd.DataFrame(
+        row("kernel", name=name, queue=queue, queued_ns=origin)
+        | {"start_ns": origin + start, "end_ns": origin + end}
+        for name, queue, start, end in commands
+    )
+
+
+def lasting(end):
+    return run(("a", 0, 0, end))
+
+
+def test_intervals():
+    starts, ends = np.array([0, 2, 10, 30]), np.array([10, 4, 15, 40])
+    second = np.array([False, True, False, False])
+    assert busy_ns(starts, ends) == 25
+    assert overlap_ns(starts, ends, second, ~second) == 2
+    assert busy_ns(starts[:0], ends[:0]) == 0
+
+
+@pytest.mark.parametrize("origin", [0, 2**62 + 1, -(2**62) - 1])
+def test_errors_are_exact_on_any_clock(origin):
+    measured = run(("a", 0, 0, 100), ("b", 0, 100, 200), origin=origin)
+    found = wc.compare(run(("a", 0, 0, 100), ("b", 0, 100, 221)), measured)
+    assert (found.makespan_error, found.end_error) == (0.105, 0.0525)
+    assert list(found.commands["end_error_ns"]) == [0, 21]
+    assert list(found.by_name["duration_error"]) == pytest.approx([0, 0.21])
+    assert list(found.measured_timeline["end_ns"]) == [100, 200]
+    assert (found.divergence.id, found.divergence.cause) == (1, "duration")
+
+
+def test_host_time_counts_only_if_both_sides_have_calls():
+    predicted = predict_rows([row("host", solo_ns=500), kernel(1000), row("finish")])
+    bare = predicted.timeline.drop(columns=["call_start_ns", "call_end_ns"])
+    assert measured_span(predicted.to_trace()) == (0, 1500, True)
+    for measured, makespan_ns in ((predicted, 1500), (bare, 1000)):
+        found = wc.compare(predicted, measured).to_dict()
+        assert (found["predicted_makespan_ns"], found["makespan_error"]) == (makespan_ns, 0)
+        assert found["divergence"] is None
+
+
+def test_a_late_call_is_blamed_on_the_host():
+    predicted = run(("a", 0, 0, 100), ("b", 0, 100, 200))
+    measured = run(("a", 0, 0, 100), ("b", 0, 300, 400)).assign(queued_ns=[0, 300])
+    assert wc.compare(predicted, measured).divergence.cause == "host"
+
+
+@pytest.mark.parametrize("name", ["a", "new"])
+def test_an_inserted_row_is_reported_and_shifts_nothing(name):
+    commands = [("a", 0, 0, 100), ("a", 1, 0, 200)]
+    found = wc.compare(run(*commands), run((name, 2, 0, 50), *commands))
+    assert list(found.commands["measured_id"]) == [1, 2]
+    assert found.unpaired[["side", "id"]].to_numpy().tolist() == [["measured", 0]]
+    assert found.failures("50%") == ["unpaired rows: 1"]
+
+
+def test_runs_give_a_median_and_a_band():
+    found = wc.compare(lasting(110), [lasting(end) for end in (400, 100, 90)])
+    assert found.makespan_error == 0.1
+    assert (found.noise.low_ns, found.noise.high_ns) == (90, 400)
+    with pytest.raises(wc.InputError, match="not runs of one program"):
+        wc.compare(lasting(110), [lasting(100), run(("b", 0, 0, 100))])
+
+
+def test_a_prediction_that_is_not_ok_has_no_error_and_fails():
+    refused = predict_rows([kernel(100, name="a", work_items=512, group_size=512)])
+    found = wc.compare(refused, lasting(100))
+    assert found.makespan_error is None
+    assert "unsupported" in found.failures("1000%")[0]
+    assert json.dumps(found.to_dict(), allow_nan=False)
+    assert "unsupported" in wc.gate(lasting(100), refused).failures[0]
+
+
+def test_folders_pair_by_stem(tmp_path):
+    for name, end in {"p/x": 110, "p/y": 70, "p/z": 1, "m/x": 100, "m/y": 100}.items():
+        wc.read_trace(lasting(end)).save(tmp_path / f"{name}.{'csv' if 'p' in name else 'parquet'}")
+    folders, out = (tmp_path / "p", tmp_path / "m"), tmp_path / "out.parquet"
+    done = run_cli("compare", *folders, "--json", "--max-error", "50%", "--out", out)
+    assert done.code == 1
+    assert json.loads(done.stdout)["makespan_error"] == pytest.approx(0.2)
+    assert list(pd.read_parquet(out)["end_error_ns"]) == [10, -30]
+    assert "z.csv has no partner" in run_cli("compare", *folders).stdout
+    assert run_cli("compare", *folders, "--out", tmp_path / "m/x.parquet").code == 2
+
+
+def test_a_device_predicts_first():
+    arguments = ("compare", "--device", "h100", GRAPH, GRAPH, "--max-error")
+    assert [run_cli(*arguments, limit).code for limit in ("50%", "0%", "5", "x")] == [0, 1, 2, 2]
+
+
+def test_a_bare_program_is_refused():
+    done = run_cli("compare", "example:pipeline", GRAPH)
+    assert done.code == 2
+    assert "has no times" in done.stderr
+
+
+@pytest.mark.parametrize(("end", "passes"), [(10, True), (105, True), (106, False)])
+def test_the_gate_is_one_sided(end, passes):
+    assert wc.gate(lasting(100), lasting(end), "5%").passed == passes
+
+
+def test_the_gate_allows_for_noise():
+    def verdict(*ends):
+        old, new = ([lasting(end + more) for end in ends] for more in (0, 8))
+        return wc.gate(old, new).checks["verdict"][0]
+
+    assert verdict(80, 100, 120) == "within noise"
+    assert verdict(99, 100, 900) == "slower"
+
+
+def test_kernels_and_regions_have_their_own_limits():
+    old = run(("a", 0, 0, 10), ("b", 0, 10, 90), ("a", 0, 90, 100))
+    new = run(("a", 0, 0, 10), ("b", 0, 10, 80), ("a", 0, 80, 100))
+    old, new = (each.assign(region=["r", None, "r"]) for each in (old, new))
+    found = wc.gate(old, new, ["1%", "kernel:a=60%", "region:r=3%"])
+    assert list(found.checks["slowdown"]) == [0, 0.5, 0.5]
+    assert found.failures == ["region:r is 50.00% slower, over 3%"]
+    with pytest.raises(wc.InputError, match="kernel:typo"):
+        wc.gate(old, new, "kernel:typo=5%")
+
+
+def test_unpaired_rows_fail_the_gate():
+    found = wc.gate(run(("a", 0, 0, 100), ("b", 1, 0, 5)), lasting(100))
+    assert found.failures == ["unpaired rows: 1"]
+
+
+@pytest.mark.parametrize(("names", "code"), [(["r1", "r2", "r3"], 0), (["x", "y", "z"], 1)])
+def test_numbered_files_are_runs_and_others_are_programs(tmp_path, names, code):
+    for side, ends in {"old": (90, 100, 110), "new": (110, 100, 90)}.items():
+        for name, end in zip(names, ends, strict=True):
+            wc.read_trace(lasting(end)).save(tmp_path / side / f"{name}.csv")
+    assert run_cli("compare", "--baseline", tmp_path / "old", tmp_path / "new").code == code
+
+
+def swept(folder, clocks, **changed):
+    folder.mkdir()
+    pd.DataFrame([kernel(None, name="k", **{"flops": 1e9} | changed)]).to_csv(
+        folder / "app.csv", index=False
+    )
+    parameters = {"device": ["hawaii"], "device.clock_mhz": clocks}
+    study = {"trace": "app.csv", "timelines": True, "parameters": parameters}
+    (folder / "study.yaml").write_text(json.dumps(study))
+    wc.sweep(folder / "study.yaml", out=folder / "out")
+    return folder / "out"
+
+
+def test_sweep_points_pair_by_their_values(tmp_path, monkeypatch):
+    monkeypatch.setattr("wavecast.comparison.datasets.POINTS_AT_ONCE", 1)
+    old = swept(tmp_path / "old", [500, 1000])
+    assert wc.gate(old, swept(tmp_path / "same", [1000.0, 500]), "0%").passed
+    slower = swept(tmp_path / "slower", [500, 700], flops=2e9)
+    found = wc.gate(old, slower, "kernel:k=5%")
+    assert found.failures == ["kernel:k: points slower than the limit: 1", "unpaired points: 2"]
+    assert list(found.unpaired["device.clock_mhz"]) == [1000, 700]
+    assert run_cli("compare", "--baseline", old, slower, "--out", tmp_path / "t.parquet").code == 1
+    broken = swept(tmp_path / "broken", [500, 1000], work_items=512, group_size=512)
+    done = run_cli("compare", "--baseline", old, broken, "--json")
+    assert json.loads(done.stdout)["failures"] == ["makespan: points that are no longer ok: 2"]
