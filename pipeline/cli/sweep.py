@@ -58,8 +58,21 @@ def show_results(results: Results, count: int = 5) -> None:
         show_points(
             "Best over all traces (geometric mean)", results.best(count, "aggregate"), results
         )
+    if _all_measured(results):
+        _show_accuracy(results, count)
     for note in results.notes:
         say(f"Note: {note}", "dim")
+
+
+def _all_measured(results: Results) -> bool:
+    return all(trace["measured"] for trace in results.manifest["traces"])
+
+
+def _show_accuracy(results: Results, count: int) -> None:
+    table = results.accuracy()
+    closest = table.groupby("design")["mean_error"].mean().nsmallest(count).index
+    shown = table[table["design"].isin(closest)].sort_values("mean_error").head(4 * count)
+    _show_frame("Against the measured runs, closest first", shown.dropna(axis=1, how="all"))
 
 
 def show_points(title: str, points: pd.DataFrame, results: Results) -> None:
@@ -67,20 +80,23 @@ def show_points(title: str, points: pd.DataFrame, results: Results) -> None:
         *(points.columns[0], "device", *results.parameters, "makespan_ns", "speedup"),
         *(*results.manifest["study"]["derived"], *results.objectives, "overlap", "bottleneck"),
     ]
-    names = [name for name in dict.fromkeys(wanted) if name in points]
-    rows = [[_cell(name, row[name]) for name in names] for row in points.to_dict("records")]
-    headings = [name.removesuffix("_ns") for name in names]
-    numeric = [
-        h for h, name in zip(headings, names, strict=True) if points[name].dtype.kind in "if"
-    ]
+    _show_frame(title, points[[name for name in dict.fromkeys(wanted) if name in points]])
+
+
+def _show_frame(title: str, frame: pd.DataFrame) -> None:
+    rows = [[_cell(name, row[name]) for name in frame.columns] for row in frame.to_dict("records")]
+    headings = {name: name.removesuffix("_ns") for name in frame.columns}
+    numeric = [heading for name, heading in headings.items() if frame[name].dtype.kind in "if"]
     say()
     say(title, "bold")
-    show_table(headings, rows, right=numeric)
+    show_table(list(headings.values()), rows, right=numeric)
 
 
 def _cell(name: str, value: Any) -> str:
     if name.endswith("_ns"):
         return duration(value)
+    if name.endswith("error") or name == "time_lost":
+        return f"{value:.1%}"
     if name == "overlap" or name.endswith("_utilisation"):
         return f"{value:.0%}"
     return f"{value:.5g}" if isinstance(value, float) else setting(value)

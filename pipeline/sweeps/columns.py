@@ -18,3 +18,5 @@ RESULT_FIELDS: dict[str, pa.DataType] = {
     **{f"{resource}_utilisation": pa.float32() for resource in RESOURCES},
 }
 NUMERIC_RESULTS = [name for name, kind in RESULT_FIELDS.items() if kind != pa.string()]
+MEASURED_RESULTS = ["measured_ns", "error"]
+"""Only where some trace of the study has a timeline."""

@@ -28,6 +28,7 @@ def release() -> str:
 def describe(plan: Plan) -> dict[str, Any]:
     """Return the resolved study as JSON's types: the same only if the rows will be."""
     study = plan.study.model_dump()
+    study["family"] = plan.study.family and plan.study.family.pattern
     # The order of parameters numbers the points, and a list keeps it.
     study["parameters"] = list(study["parameters"].items())
     named = [*plan.space.parameters.values(), *(plan.baseline or {}).values()]
@@ -57,6 +58,7 @@ def _describe_subject(subject: Subject) -> dict[str, Any]:
     return {
         "name": subject.name,
         "sha256": _hash_rows(subject.program),
+        "measured": subject.measured,
         "workload": subject.workload and subject.workload.settings,
         "recorded_on": subject.source and _describe_machine(subject.source),
     }

@@ -10,7 +10,8 @@ from typing import Any, get_args
 from wavecast.models.machine import Machine, load_machine, load_runtime, suggest_key
 from wavecast.models.replay import program_of
 from wavecast.models.sources import has_durations, no_source_error, recorded_machine
-from wavecast.sweeps.columns import NUMERIC_RESULTS, RESULT_FIELDS
+from wavecast.models.spans import Span, measured_span
+from wavecast.sweeps.columns import MEASURED_RESULTS, NUMERIC_RESULTS, RESULT_FIELDS
 from wavecast.sweeps.expressions import Expression
 from wavecast.sweeps.parameters import SETTINGS, Domain, read_parameter, read_space
 from wavecast.sweeps.space import Choices, Parameter, Space
@@ -32,6 +33,7 @@ class Subject:
     """For a workload, with its parameters as written."""
     workload: Workload | None
     source: Machine | None
+    measured: Span | None
     baseline_ns: float | None = None
 
 
@@ -77,7 +79,7 @@ def read_plan(source: StudyLike, changes: Mapping[str, Any] | None = None) -> Pl
         raise place.error(f"{points} is past the limit of a billion points in a sweep")
     notes: list[str] = []
     subjects = [_with_source(subject, space, place, notes) for subject in subjects]
-    constraints, derived = _read_expressions(study, space, place)
+    constraints, derived = _read_expressions(study, space, subjects, place)
     baseline = _read_baseline(study, space, domains, place.at("baseline"))
     return Plan(study, subjects, space, constraints, derived, baseline, notes)
 
@@ -118,7 +120,8 @@ def _read_subject(name: str, source: Path | Workload, recorded_on: Machine | Non
         source = read_workload(source)
     workload = source if isinstance(source, Workload) else None
     trace = source.generate() if isinstance(source, Workload) else read_trace(source)
-    return Subject(name, program_of(trace), workload, recorded_machine(trace, recorded_on))
+    machine = recorded_machine(trace, recorded_on)
+    return Subject(name, program_of(trace), workload, machine, measured_span(trace))
 
 
 def _with_source(subject: Subject, space: Space, place: Place, notes: list[str]) -> Subject:
@@ -169,7 +172,7 @@ def _plain_type(annotation: Any) -> Any:
 
 
 def _read_expressions(
-    study: Study, space: Space, place: Place
+    study: Study, space: Space, subjects: list[Subject], place: Place
 ) -> tuple[list[Expression], dict[str, Expression]]:
     texts = {"trace", "device", "runtime"}
     texts |= {key for key, each in space.parameters.items() if str(each.type) == "string"}
@@ -181,6 +184,7 @@ def _read_expressions(
             if not constraints[-1].is_condition:
                 raise ValueError(f"{quote(text)} is not a condition, such as `a * b <= 64`")
     results = [*NUMERIC_RESULTS, *(["speedup"] if study.baseline is not None else [])]
+    results += MEASURED_RESULTS if any(subject.measured for subject in subjects) else []
     for name, formula in study.derived.items():
         with place.at("derived", name).blamed():
             taken = (*numbers, *texts, *results, *RESULT_FIELDS, "point", "design", "speedup")

@@ -92,6 +92,18 @@ class Results:
             kept = [self._best_of(pa.concat_tables([*kept, self.ranked(table)]), count)]
         return self._frame(kept)
 
+    @property
+    def is_measured(self) -> bool:
+        return any(trace["measured"] for trace in self.manifest["traces"])
+
+    def accuracy(self) -> pd.DataFrame:
+        """For measured traces: each design's error, and how well it ranks each family of them."""
+        from wavecast.sweeps.ranking import accuracy
+
+        if not self.is_measured:
+            raise InputError(f"{self.folder.url}: none of the study's traces has measured times")
+        return accuracy(self)
+
     def ranked(self, table: pa.Table) -> pa.Table:
         """Return the rows that may be ranked."""
         usable = pc.equal(table["status"], "ok")

@@ -1,6 +1,7 @@
 """The study file, as users write it."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -52,6 +53,8 @@ class Study(Settings):
     """Columns to minimise or maximise. The first ranks the points; all form the Pareto front."""
     aggregate: Literal["geomean"] | bool = False
     """Also write each design's geometric mean over the traces."""
+    family: re.Pattern[str] | None = None
+    """For measured traces: those whose names give the same match are variants of one program."""
     ranges: bool = True
     """Work out the low and high makespans, which takes two more runs where durations rescale."""
     timelines: bool = False

@@ -7,7 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from wavecast.models.engine.state import Verdict
 from wavecast.models.simulation import Simulation
+from wavecast.models.spans import Span
 from wavecast.models.timeline import timeline_of
 from wavecast.sweeps.columns import FORMAT_VERSION, RESULT_FIELDS
 from wavecast.sweeps.designs import Designs
@@ -71,7 +73,10 @@ def with_baselines(plan: Plan) -> Plan:
 
 def _points(plan: Plan, designs: Designs, numbers: Array, backend: Backend) -> pa.Table:
     columns = {"point": pa.array(numbers), **designs.to_columns()}
-    found = run_designs(plan, designs, backend).to_columns()
+    outcomes = run_designs(plan, designs, backend)
+    found = outcomes.to_columns()
+    if any(subject.measured for subject in plan.subjects):
+        found |= _errors(designs.subject.measured, outcomes.summaries)
     if designs.subject.baseline_ns is not None:
         speedups = designs.subject.baseline_ns / np.maximum(_floats(found["makespan_ns"]), 1)
         found["speedup"] = where_known(speedups, np.asarray(pc.equal(found["status"], "ok")))
@@ -83,6 +88,18 @@ def _points(plan: Plan, designs: Designs, numbers: Array, backend: Backend) -> p
         values = np.array(expression.evaluate(lookup, designs.count))
         found[name] = where_known(values, np.isfinite(values))
     return pa.table(columns | found, metadata=_METADATA)
+
+
+def _errors(measured: Span | None, summaries: Array) -> dict[str, pa.Array]:
+    """Compare on the commands alone where the run has no call times."""
+    measured_ns = measured.length_ns if measured else 0
+    predicted_ns = summaries["makespan_ns" if measured and measured.has_calls else "span_ns"]
+    known = np.full(len(summaries), measured_ns > 0)
+    errors = np.floor(predicted_ns + 0.5) / max(measured_ns, 1) - 1
+    return {
+        "measured_ns": where_known(np.full(len(summaries), measured_ns), known),
+        "error": where_known(errors, known & (summaries["verdict"] == Verdict.OK)),
+    }
 
 
 def _floats(column: pa.Array | pa.ChunkedArray) -> Array:
@@ -104,13 +121,14 @@ def _aggregate(plan: Plan, points: pa.Table) -> pa.Table:
         **{name: described[name] for name in described.column_names},
     }
     columns["status"] = pa.array(["invalid", "ok"]).take(whole.astype(np.int8))
-    averaged = [name for name in results if RESULT_FIELDS.get(name) != pa.string()]
-    for name in averaged:
-        with np.errstate(all="ignore"):
-            means = np.exp(
-                np.bincount(rows, np.log(_floats(points[name])), len(numbers)) / subjects
-            )
-        columns[name] = where_known(means, whole & np.isfinite(means))
+    for name in results:
+        if RESULT_FIELDS.get(name) != pa.string():
+            # A signed error has no geometric mean, but the ratio behind it has.
+            shift = 1 if name == "error" else 0
+            with np.errstate(all="ignore"):
+                logs = np.bincount(rows, np.log(_floats(points[name]) + shift), len(numbers))
+                means = np.exp(logs / subjects) - shift
+            columns[name] = where_known(means, whole & np.isfinite(means))
     return pa.table(columns, metadata=_METADATA)
 
 
