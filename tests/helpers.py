@@ -27,7 +27,7 @@ ROUND_NUMBERS = {
     "device.clock_mhz": 1953.125,
     "device.alu_efficiency": 1,
     "device.wave_issue_share": 1,
-    "device.greedy_alus": False,
+    "device.greedy_waves": 0,
     "device.memory_gb_s": 100,
     "device.memory_efficiency": 1,
     "device.wave_memory_gb_s": 25,

@@ -1,7 +1,7 @@
 """A slow, plain simulation of every work-group, which shares no code with the engine.
 
 It covers one host thread, in-order queues in strict order, eager or lazy submission, kernels given
-by their work and pinned transfers. The empirical terms (`memory_knee`, `greedy_alus`) are absent.
+by their work and pinned transfers. The empirical terms (`memory_knee`, `greedy_waves`) are absent.
 """
 
 from collections import Counter, defaultdict, deque

@@ -221,7 +221,7 @@ def check_batches(rows, prediction, count=4):
         "device.dma_engines": random.integers(1, 4, count),
         "device.max_group_size": random.choice([128, 256, 256, 256], count),
         "device.clock_mhz": random.uniform(300, 1500, count),
-        "device.greedy_alus": random.integers(0, 2, count),
+        "device.greedy_waves": random.integers(0, 3, count),
         "runtime.lazy": random.integers(0, 2, count),
     }
     simulation = prediction.simulation

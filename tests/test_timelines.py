@@ -229,7 +229,13 @@ def test_kernels_share_the_alus():
 
 def test_greedy_alus_serve_the_oldest_kernel():
     rows = [arithmetic(1000, 4), arithmetic(3000, 4, 1)]
-    assert timeline(rows, greedy_alus=True) == [(0, 1000), (0, 4000)]
+    assert timeline(rows, greedy_waves=1) == [(0, 1000), (0, 4000)]
+    assert timeline(rows, greedy_waves=2) == [(0, 2000), (0, 4000)]
+
+
+def test_a_younger_kernel_that_never_stalls_shuts_out_one_that_does():
+    rows = [stream(1000), arithmetic(3000, 8, 1)]
+    assert timeline(rows, greedy_waves=2, starved_share=0) == [(0, 4000), (0, 3000)]
 
 
 def test_kernels_on_different_cus_do_not_meet():

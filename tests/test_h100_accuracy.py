@@ -1,0 +1,23 @@
+"""The contention model against programs measured on an H100."""
+
+import numpy as np
+import pytest
+
+from benchmarks.accuracy import h100
+
+
+@pytest.fixture(scope="module")
+def cases():
+    return h100.predict_cases(h100.original_runs())
+
+
+def test_makespans(cases):
+    errors = np.abs(h100.makespan_errors(cases))
+    assert len(errors) == 87
+    assert errors.mean() < 0.04
+    assert np.median(errors) < 0.02
+    assert np.quantile(errors, 0.9) < 0.10
+
+
+def test_command_ends(cases):
+    assert cases["end_error"].mean() < 0.04
