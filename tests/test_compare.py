@@ -151,7 +151,7 @@ def test_numbered_files_are_runs_and_others_are_programs(tmp_path, names, code):
 
 def swept(folder, clocks, **changed):
     folder.mkdir()
-    pd.DataFrame([kernel(None, name="k", **{"flops": 1e9} | changed)]).to_csv(
+    pd.DataFrame([kernel(None, name="k", **{"flops": 1e9} | changed), row("finish")]).to_csv(
         folder / "app.csv", index=False
     )
     parameters = {"device": ["hawaii"], "device.clock_mhz": clocks}
@@ -173,3 +173,15 @@ def test_sweep_points_pair_by_their_values(tmp_path, monkeypatch):
     broken = swept(tmp_path / "broken", [500, 1000], work_items=512, group_size=512)
     done = run_cli("compare", "--baseline", old, broken, "--json")
     assert json.loads(done.stdout)["failures"] == ["makespan: points that are no longer ok: 2"]
+
+
+def test_a_saved_prediction_that_did_not_finish_fails(tmp_path):
+    rows = [kernel(100), row("finish"), kernel(100)]
+    stuck = predict_rows(rows, "catalyst")
+    assert stuck.status == "incomplete"
+    stuck.save(tmp_path / "stuck.parquet")
+    both = [tmp_path / "stuck.parquet"] * 2
+    for options in (["--max-error", "50%"], ["--baseline"]):
+        done = run_cli("compare", *options, *both)
+        assert done.code == 1
+        assert "no end time" in done.stdout

@@ -142,7 +142,7 @@ class Comparison:
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `--json` prints. Tables are cut short at 1,000 rows."""
-        headline = {
+        headline: dict[str, Any] = {
             "makespan_error": self.makespan_error,
             "end_error": self.end_error,
             "duration_error": self.duration_error,

@@ -110,7 +110,7 @@ def _join(
             # A design that was drawn twice has the same result both times.
             paired = after.merge(before.drop_duplicates("key"), on="key", suffixes=("", "_old"))
             checks = _judged(paired, limit)
-            counts.update(checks["verdict"].value_counts().to_dict())
+            counts.update({str(key): n for key, n in checks["verdict"].value_counts().items()})
             kept = pd.concat([*worst, checks]).sort_values(
                 ["passed", "slowdown", "point"], ascending=[True, False, True]
             )

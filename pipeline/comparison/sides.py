@@ -34,7 +34,8 @@ class Side:
     @cached_property
     def typical(self) -> Trace:
         """The run with the median makespan; of two, the faster."""
-        return self.runs[np.argsort(self.makespans_ns, kind="stable")[(len(self.runs) - 1) // 2]]
+        order = np.argsort(self.makespans_ns, kind="stable")
+        return self.runs[int(order[(len(order) - 1) // 2])]
 
     @property
     def makespan_ns(self) -> int | None:
