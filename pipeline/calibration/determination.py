@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wavecast.calibration.parameters import Parameter
-from wavecast.calibration.search import NOISE, STEP, Problem, Values, search
+from wavecast.calibration.search import NOISE, SCAN, STEP, Problem, Values, search, slope_of
 from wavecast.traces.table import Array
 
 LEAST_SLOPE = 1e-6
@@ -15,6 +15,7 @@ LEAST_OWN_SHARE = 0.03
 LEAST_TRADE = 0.1
 """A number is tied to another if a change in that one can be undone by this share of it."""
 MOST_UNCERTAINTY = 0.3
+SCATTERED = "its effect is lost in the scatter of the runs"
 
 
 class Fit(NamedTuple):
@@ -46,15 +47,17 @@ def _doubts(
     doubts: dict[str, str] = {}
     slopes: dict[str, Array] = {}
     for each in parameters:
-        sides = [scale * problem.change(each, values, errors, step) for step in (STEP, -STEP)]
+        sides = [scale * side for side in problem.sides(each, values, errors)]
         acts = [bool(np.linalg.norm(side) > LEAST_SLOPE) for side in sides]
-        inside = each.least < each.moved(values[each.key], -STEP)
-        inside &= each.moved(values[each.key], STEP) < each.most
-        slope = (sides[0] + sides[1]) / max(sum(acts), 1)
+        slope = slope_of(sides)
         if not any(acts):
             doubts[each.key] = "nothing measured depends on it"
-        elif inside and not all(acts):
+        elif each.is_whole and _has_rival(problem, each, values):
+            doubts[each.key] = "very different values fit as well"
+        elif not all(acts):
             doubts[each.key] = "the runs bound it on one side only"
+        elif np.linalg.norm(slope) <= LEAST_SLOPE:
+            doubts[each.key] = SCATTERED
         elif partners := _partners(slope, slopes):
             doubts[each.key] = f"it acts only in combination with {', '.join(partners)}"
             tied = [key for key, trade in partners.items() if trade > LEAST_TRADE and not ranked]
@@ -62,6 +65,14 @@ def _doubts(
         else:
             slopes[each.key] = slope
     return doubts or _too_uncertain(slopes, scale * errors, problem.evidence.groups)
+
+
+def _has_rival(problem: Problem, parameter: Parameter, values: Values) -> bool:
+    """A count acts through rounding, so a distant one can fit although its neighbours do not."""
+    best, enough = values[parameter.key], 1.01 * problem.loss(values) + 1e-4
+    steps = np.arange(MOST_UNCERTAINTY, SCAN.max(), STEP / 2)
+    rivals = {parameter.moved(best, step) for step in (*steps, *-steps)} - {best}
+    return any(problem.loss({**values, parameter.key: rival}) <= enough for rival in rivals)
 
 
 def _partners(slope: Array, others: dict[str, Array]) -> dict[str, float]:
@@ -82,5 +93,5 @@ def _too_uncertain(slopes: dict[str, Array], errors: Array, groups: Array) -> di
     doubts = {}
     for key, pull in zip(slopes, pulls, strict=True):
         if max(np.linalg.norm(pull), np.linalg.norm(np.bincount(groups, pull))) > MOST_UNCERTAINTY:
-            doubts[key] = "its effect is lost in the scatter of the runs"
+            doubts[key] = SCATTERED
     return doubts

@@ -55,7 +55,8 @@ class Timeline:
             firsts = stamps[:, Milestone.CALLED] if queued else state.marks["start_ns"]
             ends_ns = ends_ns - firsts[self.rows].min()
             span_ns = ends_ns.max()
-        return np.append(span_ns - self.span_ns, ends_ns - self.ends_ns) / self.span_ns
+        errors_ns = np.append(span_ns - self.span_ns, ends_ns - self.ends_ns)
+        return np.asarray(errors_ns / self.span_ns)
 
 
 @dataclass(frozen=True)
@@ -134,9 +135,9 @@ class Evidence:
             name: pa.concat_arrays([run.bare.column(name) for run in runs])
             for name in _COST_COLUMNS
         }
-        self._bare = lower(Trace(columns), rules_of(base)) if len(self._alone_ns) else None
-        sizes = [("duration", np.count_nonzero(run.alone_ns)) for run in runs]
-        sizes += [("call", np.count_nonzero(run.call_ns)) for run in runs]
+        self._bare: Any = lower(Trace(columns), rules_of(base)) if len(self._alone_ns) else None
+        sizes = [("duration", int(np.count_nonzero(run.alone_ns))) for run in runs]
+        sizes += [("call", int(np.count_nonzero(run.call_ns))) for run in runs]
         for timeline in self._timelines:
             sizes += [("makespan", 1), ("end", len(timeline.rows))]
         counts = np.array([count for _, count in sizes])

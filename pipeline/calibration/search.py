@@ -1,7 +1,7 @@
 """Finding the numbers with the least robust error."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -25,31 +25,41 @@ SCAN = np.linspace(-2, 2, 17)
 class Problem:
     evidence: Evidence
     base: Machine
+    replays: bool = True
+    """Otherwise only times alone and calls count, which are quick to work out and smooth."""
 
     def errors(self, values: Mapping[str, float]) -> Array:
-        return self.evidence.errors(self.base.overridden(values))
+        measure = self.evidence.errors if self.replays else self.evidence.cost_errors
+        return measure(self.base.overridden(values))
 
-    def loss(self, errors: Array) -> float:
-        weights = self.evidence.weights[: len(errors)]
-        return float(weights @ np.hypot(1, errors / NOISE))
+    def loss(self, values: Values) -> float:
+        errors = self.errors(values)
+        return float(self.evidence.weights[: len(errors)] @ (np.hypot(1, errors / NOISE) - 1))
 
-    def change(self, parameter: Parameter, values: Values, errors: Array, step: float) -> Array:
-        """Return the slope of the errors over one step, or zeros at the end of the range."""
-        value = values.get(parameter.key, parameter.base)
-        moved = parameter.moved(value, step)
-        distance = parameter.position(moved) - parameter.position(value)
-        if abs(distance) < 1e-4:
-            return np.zeros(len(errors))
-        return np.asarray((self.errors({**values, parameter.key: moved}) - errors) / distance)
+    def sides(self, parameter: Parameter, values: Values, errors: Array) -> list[Array]:
+        """Return the errors' slope on each side of *values* on which the range has room."""
+        value, sides = values[parameter.key], []
+        for step in (STEP, -STEP):
+            moved = parameter.moved(value, step)
+            distance = parameter.position(moved) - parameter.position(value)
+            if abs(distance) > STEP / 4 or (parameter.is_whole and distance):
+                sides.append((self.errors({**values, parameter.key: moved}) - errors) / distance)
+        return sides
+
+
+def slope_of(sides: list[Array]) -> Array:
+    """Return the gentler slope where two agree in sign, else 0: a jump is on one side only."""
+    return np.asarray(np.median([sides[0], sides[-1], 0 * sides[0]], axis=0))
 
 
 def search(problem: Problem, parameters: Sequence[Parameter]) -> Values:
     values = {parameter.key: parameter.base for parameter in parameters}
-    for parameter in parameters:
-        values = _scan(problem, parameter, values)
     smooth = [parameter for parameter in parameters if not parameter.is_whole]
     whole = [parameter for parameter in parameters if parameter.is_whole]
-    values = _descend(problem, smooth, values)
+    costs = replace(problem, replays=False)
+    for parameter in parameters:
+        values = _scan(costs, parameter, values)
+    values = _descend(problem, smooth, _descend(costs, smooth, values))
     for parameter in whole:
         values = _count(problem, parameter, values)
     return _descend(problem, smooth, values) if whole else values
@@ -57,15 +67,11 @@ def search(problem: Problem, parameters: Sequence[Parameter]) -> Values:
 
 def _scan(problem: Problem, parameter: Parameter, values: Values) -> Values:
     """Look far and wide, since a roofline has no slope in a rate that does not bind yet."""
-
-    def loss(point: Values) -> float:
-        return problem.loss(problem.evidence.cost_errors(problem.base.overridden(point)))
-
     # Overheads have a slope everywhere, and a jump would let them stand in for a rate.
-    if parameter.key.endswith("_ns") and not parameter.key.endswith("_call_ns"):
+    if parameter.key.endswith("_ns"):
         return values
     points = [{**values, parameter.key: parameter.value(1 + step)} for step in SCAN]
-    return min([values, *points], key=loss)
+    return min([values, *points], key=problem.loss)
 
 
 def _count(problem: Problem, parameter: Parameter, values: Values) -> Values:
@@ -75,12 +81,13 @@ def _count(problem: Problem, parameter: Parameter, values: Values) -> Values:
         tried = {parameter.moved(here, step) for step in np.linspace(-width, width, 32)}
         nearest_first = sorted(tried | {here}, key=lambda value: abs(value - parameter.base))
         points = [{**values, parameter.key: value} for value in nearest_first]
-        values = min(points, key=lambda point: problem.loss(problem.errors(point)))
+        values = min(points, key=problem.loss)
     return values
 
 
 def _descend(problem: Problem, parameters: Sequence[Parameter], values: Values) -> Values:
-    if not parameters:
+    weights = problem.evidence.weights[: len(problem.errors(values))]
+    if not parameters or not len(weights):
         return values
 
     def point(positions: Array) -> Values:
@@ -90,16 +97,12 @@ def _descend(problem: Problem, parameters: Sequence[Parameter], values: Values) 
     def slopes(positions: Array) -> Array:
         here = point(positions)
         errors = problem.errors(here)
-        steps = [
-            STEP if each.moved(here[each.key], STEP) < each.most else -STEP for each in parameters
-        ]
-        pairs = zip(parameters, steps, strict=True)
-        return np.column_stack([problem.change(each, here, errors, step) for each, step in pairs])
+        return np.column_stack([slope_of(problem.sides(each, here, errors)) for each in parameters])
 
     def soft_l1(squares: Array) -> Array:
         # No second derivative: reweighted least squares takes long steps from far away.
         root = np.sqrt(1 + squares)
-        return np.asarray(np.array([2 * (root - 1), 1 / root, 0 * root]) * problem.evidence.weights)
+        return np.asarray(np.array([2 * (root - 1), 1 / root, 0 * root]) * weights)
 
     lows, highs, start = np.array(
         [
@@ -115,8 +118,8 @@ def _descend(problem: Problem, parameters: Sequence[Parameter], values: Values) 
         method="dogbox",
         loss=soft_l1,
         f_scale=NOISE,
-        ftol=3e-3,
-        xtol=1e-4,
+        ftol=1e-3,
+        xtol=1e-4 if problem.replays else 1e-6,
         gtol=1e-14,
         max_nfev=MOST_STEPS,
     )
