@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from wavecast.models import diagnosis, results
+from wavecast.models import diagnosis, ranges, results
 from wavecast.models.machine import Machine, load_machine, preset_names
 from wavecast.models.replay import program_of
 from wavecast.models.simulation import Run, Simulation
@@ -93,6 +93,22 @@ class Prediction:
         return int(self.run.summary["makespan_ns"] + 0.5) if ends else None
 
     @property
+    def makespan_low_ns(self) -> int | None:
+        """The low end of the range that comes of carrying durations to another device."""
+        return self._range_ns[0]
+
+    @property
+    def makespan_high_ns(self) -> int | None:
+        """The high end. Both ends equal the makespan if no kernel's duration is rescaled."""
+        return self._range_ns[1]
+
+    @property
+    def to_narrow(self) -> str | None:
+        """What would narrow the range, if there is one."""
+        is_exact = self.makespan_low_ns == self.makespan_high_ns
+        return None if is_exact else ranges.narrowing(self.simulation)
+
+    @property
     def utilisation(self) -> dict[str, float]:
         """The share of the makespan for which each resource is busy."""
         return {name: float(busy[0]) for name, busy in results.utilisation(self._summaries).items()}
@@ -134,12 +150,22 @@ class Prediction:
             "runtime": self.machine.runtime.name,
             "recorded_on": self.source.name if has_durations(self.program) else None,
             "makespan_ns": self.makespan_ns,
+            "makespan_low_ns": self.makespan_low_ns,
+            "makespan_high_ns": self.makespan_high_ns,
+            "to_narrow": self.to_narrow,
             "utilisation": self.utilisation if ends else None,
             "overlap": self.overlap if ends else None,
             "bottleneck": self.bottleneck if ends else None,
             "concurrent_kernels": self.concurrent_kernels,
             "notes": list(self.notes),
         }
+
+    @cached_property
+    def _range_ns(self) -> tuple[int | None, int | None]:
+        if self.makespan_ns is None:
+            return None, None
+        low_ns, high_ns = ranges.makespan_range(self.simulation, self.source, {}, self._summaries)
+        return int(low_ns[0] + 0.5), int(high_ns[0] + 0.5)
 
     @cached_property
     def _timed(self) -> Trace:

@@ -2,12 +2,17 @@
 
 from pathlib import Path
 
-from benchmarks.accuracy import scope
+from benchmarks.accuracy import kernels, overheads, rescaling, scope
 from benchmarks.accuracy.page import ROOT, Page, data_parser
 from wavecast.traces.errors import InputError
 from wavecast.traces.files import replacing
 
-SECTIONS = (scope,)
+SECTIONS = (
+    scope,
+    kernels,
+    overheads,
+    rescaling,
+)
 """Modules with `section(page: Page) -> str`, which returns Markdown, in the page's order."""
 
 

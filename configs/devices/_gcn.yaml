@@ -19,21 +19,21 @@ max_lds_bytes: {value: 32 KiB, origin: "documented: AMD OpenCL optimization guid
 lds_granule_bytes: {value: 256, origin: "documented: LLVM AMDGPU guide"}
 
 f64_rate: {value: 0.25, origin: "documented: AMD OpenCL optimization guide"}
-alu_efficiency: {value: 0.98, origin: "assumed: as on the Hawaii and Kaveri boards in clpeak"}
+alu_efficiency: {value: 0.986, origin: "fitted: clpeak on three Hawaii boards and Kaveri"}
 wave_issue_share: {value: 1, origin: "documented: AMD OpenCL optimization guide"}
 greedy_waves: {value: 0, origin: "assumed: no measurement on GCN was found"}
 starved_share: {value: 1, origin: "assumed: nothing starves without greedy_waves"}
 cache_bytes_per_cycle: {value: 64, origin: "documented: AMD OpenCL optimization guide"}
 local_bytes_per_cycle: {value: 128, origin: "documented: AMD OpenCL optimization guide"}
-kernel_overhead_ns: {value: 3 us, origin: "assumed"}
+kernel_overhead_ns: {value: 2 us, origin: "assumed: with the gap, it must stay under cltorch's cost of a queued launch"}
 group_dispatch_ns: {value: 1, origin: "assumed: about one work-group a cycle"}
 
 memory_gb_s: {value: 264, origin: "documented: AMD OpenCL optimization guide"}
-memory_efficiency: {value: 0.84, origin: "assumed: as on the Tahiti and Hawaii boards"}
+memory_efficiency: {value: 0.835, origin: "fitted: BabelStream on an HD 7970 and an R9 290X, clpeak on three Hawaii boards"}
 memory_bytes: {value: 3 GiB, origin: "documented: AMD OpenCL optimization guide"}
 wave_memory_gb_s: {value: 1.2, origin: "assumed: 512 B in flight at the documented latency of 300 to 600 cycles"}
-memory_knee: {value: 1, origin: "assumed: as on the H100"}
-stall_exposure: {value: 0.8, origin: "assumed: as on the H100"}
+memory_knee: {value: 1, origin: "assumed: as on the H100; mixbench cannot determine it"}
+stall_exposure: {value: 0.8, origin: "assumed: as on the H100; mixbench cannot determine it"}
 
 compute_rings: {value: 2, origin: "documented: AMD's runtime source of July 2014"}
 dma_engines: {value: 2, origin: "documented: AMD OpenCL user guide"}

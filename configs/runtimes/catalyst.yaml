@@ -19,15 +19,15 @@ max_queues: {value: 69, origin: "documented: AMD's runtime source of July 2014, 
 
 staged_bytes: {value: 512 KiB, origin: "documented: AMD's runtime source of July 2014"}
 pin_piece_bytes: {value: 16 MiB, origin: "documented: AMD's runtime source of July 2014"}
-pin_gb_s: {value: 6, origin: "assumed"}
+pin_gb_s: {value: 5.13, origin: "fitted: ViennaCL transfer times on a W9100, taken to be pageable"}
 transfers_hold_worker: {value: true, origin: "documented: AMD's runtime source of July 2014"}
 
-kernel_call_ns: {value: 3.9 us, origin: "fitted: cltorch launch times on a W9100"}
-transfer_call_ns: {value: 3.9 us, origin: "assumed: as a kernel"}
+kernel_call_ns: {value: 2.7 us, origin: "fitted: cltorch launch times on a W9100"}
+transfer_call_ns: {value: 2.7 us, origin: "assumed: about as a kernel"}
 other_call_ns: {value: 1 us, origin: "assumed"}
-profiling_ns: {value: 18 us, origin: "assumed: within the 10 to 40 us of AMD's guide"}
+profiling_ns: {value: 22.7 us, origin: "fitted: clpeak launch latency on six hosts, less the other overheads"}
 record_ns: {value: 2 us, origin: "assumed"}
-launch_ns: {value: 12 us, origin: "assumed"}
+launch_ns: {value: 11.1 us, origin: "fitted: ViennaCL's launch plus finish on an HD 7970, less the other overheads"}
 kernel_gap_ns: {value: 1 us, origin: "assumed"}
 event_ns: {value: 3 us, origin: "assumed"}
 wake_ns: {value: 5 us, origin: "assumed"}

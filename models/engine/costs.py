@@ -21,6 +21,8 @@ from wavecast.traces.ops import LAST_COMMAND, LAST_LAUNCH, LAST_TRANSFER, HostMe
 MOST_INEFFICIENCY = 2.0
 """A measured kernel is taken to use the ALUs and DRAM up to this many times its stated work."""
 STEADY_STALL_SHARE = 0.05
+EXPLAINED_SPREAD = 0.25
+"""How much of a point's spread applies to time that the roofline explains. Assumed."""
 
 
 @compiled
@@ -96,7 +98,7 @@ def _set_launch(cost: Cost, kind: Kind, hw: Numbers) -> None:
     other_ratio = _unexplained_ratio(cost, kind, hw) if kind.solo_ns >= 0 else 1.0
     model_ns = roofline_ns(cost, kind, hw)
     if kind.solo_ns >= 0:
-        known_ratio = _widening(hw.spread / 4, hw)
+        known_ratio = _widening(EXPLAINED_SPREAD * hw.spread, hw)
         cost.solo_ns = _rescaled_ns(kind, hw.kernel_overhead_ns, model_ns, known_ratio, other_ratio)
     else:
         cost.solo_ns = floor(hw.kernel_overhead_ns + model_ns + 0.5)
@@ -112,10 +114,10 @@ def _unexplained_ratio(cost: Cost, kind: Kind, hw: Numbers) -> float:
     by_alu = alu_bound_ns / kind.source_alu_bound_ns
     by_dram = dram_bound_ns / kind.source_dram_bound_ns
     if hw.bias == 0:
+        # Fitting the weights to measured kernels gives even ones: see docs/accuracy.md.
         return math.sqrt(by_alu * by_dram)
-    return (max(by_alu, by_dram) if hw.bias > 0 else min(by_alu, by_dram)) * _widening(
-        hw.spread, hw
-    )
+    end = max(by_alu, by_dram) if hw.bias > 0 else min(by_alu, by_dram)
+    return end * _widening(hw.spread, hw)
 
 
 @compiled

@@ -14,6 +14,8 @@ from wavecast.models.engine.state import Cost
 UNKNOWN_GROUP_SIZE = 256.0
 UNKNOWN_ROUNDS = 256.0
 """A launch of unknown size fills the GPU this many times, so its last round hardly counts."""
+WAVE_BYTES_PER_CYCLE = 1.2
+"""What a wave of unknown make-up draws from idle memory: measured on the H100, assumed on GCN."""
 SHARE_STEPS = 2.0**20
 """Shares of a CU are multiples of one over this, so that adding them up is exact."""
 
@@ -131,4 +133,6 @@ def bounds_ns(cost: Cost, kind: Kind, hw: Numbers) -> tuple[float, float]:
     set_work(cost, group_size(kind, hw), 1e9, 0.0, hw)
     alu_bound_ns = rounds_ns(cost, hw)
     set_work(cost, group_size(kind, hw), 0.0, 1e9, hw)
+    # Such a wave waits on caches as well as DRAM, so its latency is counted in cycles.
+    cost.stall_ns *= hw.wave_memory_gb_s / (WAVE_BYTES_PER_CYCLE * hw.clock_mhz * 1e-3)
     return alu_bound_ns, rounds_ns(cost, hw)

@@ -68,6 +68,10 @@ def show_prediction(predicted: Prediction) -> None:
 def _show_figures(predicted: Prediction) -> None:
     busy = ", ".join(f"{name} {share:.0%}" for name, share in predicted.utilisation.items())
     say(f"makespan     {duration(predicted.makespan_ns)}")
+    if predicted.to_narrow:
+        low, high = duration(predicted.makespan_low_ns), duration(predicted.makespan_high_ns)
+        say(f"range        {low} to {high}, as durations come from {predicted.source.name}")
+        say(f"to narrow    {predicted.to_narrow}")
     say(f"bottleneck   {predicted.bottleneck}")
     say(f"overlap      {predicted.overlap:.0%} of kernels or transfers, whichever take less time")
     say(f"kernels      at most {predicted.concurrent_kernels} at once")
