@@ -46,8 +46,9 @@ def _doubts(
     scale = np.sqrt(problem.evidence.weights / np.hypot(1, errors / NOISE))
     doubts: dict[str, str] = {}
     slopes: dict[str, Array] = {}
-    for each in parameters:
-        sides = [scale * side for side in problem.sides(each, values, errors)]
+    both = {each: [scale * s for s in problem.sides(each, values, errors)] for each in parameters}
+    for each in sorted(parameters, key=lambda each: _rank(each, both[each])):
+        sides = both[each]
         acts = [bool(np.linalg.norm(side) > LEAST_SLOPE) for side in sides]
         slope = slope_of(sides)
         if not any(acts):
@@ -67,10 +68,15 @@ def _doubts(
     return doubts or _too_uncertain(slopes, scale * errors, problem.evidence.groups)
 
 
+def _rank(parameter: Parameter, sides: list[Array]) -> float:
+    """Put rates first, the one that matters most leading. Overheads keep their order."""
+    return 0.0 if parameter.key.endswith("_ns") else -float(np.linalg.norm(slope_of(sides)))
+
+
 def _has_rival(problem: Problem, parameter: Parameter, values: Values) -> bool:
     """A count acts through rounding, so a distant one can fit although its neighbours do not."""
     best, enough = values[parameter.key], 1.01 * problem.loss(values) + 1e-4
-    steps = np.arange(MOST_UNCERTAINTY, SCAN.max(), STEP / 2)
+    steps = np.arange(MOST_UNCERTAINTY, max(SCAN), STEP / 2)
     rivals = {parameter.moved(best, step) for step in (*steps, *-steps)} - {best}
     return any(problem.loss({**values, parameter.key: rival}) <= enough for rival in rivals)
 

@@ -7,7 +7,7 @@ from wavecast.models.lowering import RULE_KEYS
 from wavecast.models.machine import Machine, check_key
 from wavecast.traces.errors import InputError
 
-# Of two that the runs cannot tell apart, the earlier is fitted.
+# Of two overheads that the runs cannot tell apart, the earlier is fitted.
 DEFAULT_KEYS = (
     "device.link_gb_s",
     "device.memory_efficiency",

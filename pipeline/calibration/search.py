@@ -18,7 +18,8 @@ NOISE = 0.02
 STEP = 0.04
 """Differences are this wide, since the model has small jumps."""
 MOST_STEPS = 15
-SCAN = np.linspace(-2, 2, 17)
+SCAN = np.linspace(-2, 2, 33).tolist()
+HOPS = (-1.0, -0.3, -0.1, 0.1, 0.3, 1.0)
 
 
 @dataclass(frozen=True)
@@ -57,21 +58,35 @@ def search(problem: Problem, parameters: Sequence[Parameter]) -> Values:
     smooth = [parameter for parameter in parameters if not parameter.is_whole]
     whole = [parameter for parameter in parameters if parameter.is_whole]
     costs = replace(problem, replays=False)
-    for parameter in parameters:
-        values = _scan(costs, parameter, values)
-    values = _descend(problem, smooth, _descend(costs, smooth, values))
+    values = _descend(costs, smooth, values)
+    # A roofline has no slope in a rate that does not bind yet, so look far and wide too.
+    rates = [parameter for parameter in parameters if not parameter.key.endswith("_ns")]
+    values = _descend(costs, smooth, _scan(costs, rates, values, SCAN, gain=0.5))
+    values = _descend(problem, smooth, values)
     for parameter in whole:
         values = _count(problem, parameter, values)
-    return _descend(problem, smooth, values) if whole else values
+    # A descent can stop at a kink. What times alone determine is smooth, and needs no hop.
+    errors = costs.errors(values)
+    rough = [each for each in smooth if not np.any(costs.sides(each, values, errors))]
+    hopped = _scan(problem, rough, values, HOPS, gain=0.002)
+    return _descend(problem, smooth, hopped) if whole or hopped != values else values
 
 
-def _scan(problem: Problem, parameter: Parameter, values: Values) -> Values:
-    """Look far and wide, since a roofline has no slope in a rate that does not bind yet."""
-    # Overheads have a slope everywhere, and a jump would let them stand in for a rate.
-    if parameter.key.endswith("_ns"):
-        return values
-    points = [{**values, parameter.key: parameter.value(1 + step)} for step in SCAN]
-    return min([values, *points], key=problem.loss)
+def _scan(
+    problem: Problem,
+    parameters: Sequence[Parameter],
+    values: Values,
+    steps: Sequence[float],
+    gain: float,
+) -> Values:
+    """Move each number in turn by its best step, if that removes a share *gain* of the loss."""
+    loss = problem.loss(values)
+    for each in parameters:
+        tried = {each.moved(values[each.key], step) for step in steps}
+        least, value = min((problem.loss({**values, each.key: v}), v) for v in tried)
+        if least < (1 - gain) * loss - 1e-9:
+            loss, values = least, {**values, each.key: value}
+    return values
 
 
 def _count(problem: Problem, parameter: Parameter, values: Values) -> Values:
