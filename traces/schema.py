@@ -58,6 +58,12 @@ COLUMNS: dict[str, pa.DataType] = {
     "out_of_order": FLAG,
     "context": WHOLE,
     "region": TEXT,
+    "global_size": IDS,
+    "local_size": IDS,
+    "arguments": NAMES,
+    "work_from": TEXT,
+    "implicit": FLAG,
+    "setup": FLAG,
 }
 
 CHOICES = {"op": OP_NAMES, "host_memory": HOST_MEMORY_NAMES}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -38,6 +38,9 @@ class Metadata(Settings):
     """What is known of that device's numbers, by the keys of a device file."""
     runtime: dict[str, Any] = {}  # noqa: RUF012
     """The same for its driver."""
+    device_type: Literal["gpu", "cpu"] = "gpu"
+    buffers: dict[str, int] = {}  # noqa: RUF012
+    """The size in bytes of each buffer whose creation was seen."""
     notes: tuple[str, ...] = ()
     """What was guessed or left out when the trace was made."""
 
