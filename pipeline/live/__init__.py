@@ -1,0 +1,1 @@
+"""Running programs and micro-benchmarks on a real OpenCL device."""
