@@ -1,0 +1,334 @@
+"""From raw OpenCL calls to the trace table. Every importer and the recorder end here."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wavecast.traces.calls import CallLog, Calls
+from wavecast.traces.errors import InputError, quote
+from wavecast.traces.memory_objects import CREATORS, Buffers, access_columns, transfer_columns
+from wavecast.traces.ops import LAST_COMMAND, LAST_TRANSFER, Op
+from wavecast.traces.schema import COLUMNS, DEVICE_TIMES
+from wavecast.traces.table import Array, Lists, Metadata, Origin, Trace, to_column, where_known
+from wavecast.traces.validation import check
+
+__all__ = ["CallLog", "build_trace", "choose_device"]
+
+LEAST_SETUP_NS = 50_000
+"""A build, creation or release that is quicker gets no row."""
+LEAST_WORK_NS = 1_000_000
+"""Two lone status queries this far apart have the host's work between them, and are no loop."""
+NO_ROW = -1
+
+_OPS = {
+    "clEnqueue(NDRangeKernel|Task|NativeKernel)": Op.KERNEL,
+    "clEnqueue(Copy|SVMMemcpy|Memcpy)": Op.COPY,
+    "clEnqueue(Fill|SVMMemFill|MemFill)": Op.FILL,
+    "clEnqueueWrite(Buffer|Image)": Op.WRITE,
+    "clEnqueueRead(Buffer|Image)": Op.READ,
+    "clEnqueue(SVM)?Map": Op.MAP,
+    "clEnqueue(SVM)?Unmap": Op.UNMAP,
+    "clEnqueue(Barrier|WaitForEvents)": Op.BARRIER,
+    "clEnqueue|clCreateUserEvent": Op.MARKER,
+    "clFlush|clReleaseCommandQueue": Op.FLUSH,
+    "clFinish": Op.FINISH,
+    "clWaitForEvents": Op.WAIT,
+    "clSetUserEventStatus": Op.HOST,
+}
+_SETUP = ("clBuild", "clCompile", "clLink", "clCreate", "clRelease", "clSVM", "clUnload")
+_HANDLES = ("thread", "queue", "context", "wait_for", "arguments")
+
+
+def build_trace(
+    calls: CallLog | Mapping[str, pa.Array],
+    source: str,
+    metadata: Metadata | None = None,
+    *,
+    device: str | None = None,
+    argument_bits: int = 64,
+    own_clock: bool = False,
+) -> Trace:
+    """Return the checked trace of a program's successful OpenCL calls.
+
+    *calls* is a `CallLog`, or Arrow arrays of the types in `calls.FIELDS`. Only `function` is
+    required; null is unknown. Calls are sorted by `call_start_ns` if all have one. Handles are
+    any unsigned integers but 0, and mean the latest object created with them. Calls that get no
+    row and create nothing can be left out.
+
+    function       the C name, such as "clEnqueueReadBuffer"
+    thread, line   any number for the thread; the line of the file, for messages
+    call_start_ns, call_end_ns, queued_ns, submit_ns, start_ns, end_ns
+    queue          the queue used, or created by clCreateCommandQueue*
+    context        on clCreateCommandQueue*
+    device         the device's name, on the queue's creation or on its commands
+    flags          C names as text: a new queue's properties as the program asked for them
+                   ("CL_QUEUE_PROFILING_ENABLE|..."), a new buffer's CL_MEM_*, a map's CL_MAP_*
+    event          the event that an enqueue or clCreateUserEvent made, or that
+                   clSetUserEventStatus or clGetEventInfo was given
+    complete       on clGetEventInfo, only if it asked for the status: was it CL_COMPLETE?
+    wait_for       the events in a wait list, also of clWaitForEvents
+    buffer         the memory object created, read, written, filled, mapped, unmapped, copied
+                   to, or given to clSetKernelArg (null for a plain value)
+    source         the memory object copied from, or a sub-buffer's parent
+    bytes          the size created, moved or mapped (an unmap's comes from its map)
+    pointer        the host address of a read or write, or that a map returned or an unmap took
+    blocking       on reads, writes and maps
+    kernel         the kernel created, launched or given an argument
+    index          on clSetKernelArg*
+    arguments      on a launch, in place of clSetKernelArg calls: a buffer or 0 for each argument
+    read_only      beside `arguments`: a flag for each
+    name           the kernel's name, on its launch or on clCreateKernel
+    global_size, local_size    lists
+
+    Other trace columns (`region`, `lds_bytes`, `host_memory`, `solo_ns`, ...) are passed on.
+    *source* names the input in messages. *metadata* gains `recorded_on`, `buffers` and notes.
+    *device* chooses among several. *argument_bits* is how many low bits of a handle
+    clSetKernelArg shows. With *own_clock*, device times are moved onto the host's clock by one
+    offset, the least with which no command is queued before its call.
+    """
+    table = _in_program_order(calls.columns() if isinstance(calls, CallLog) else calls)
+    metadata = metadata or Metadata()
+    ops = table.by_function(_op, np.int8)
+    marked = _mark_host_calls(table, ops)
+    queues = _Queues(table, ops, source, device)
+    ops[queues.elsewhere] = NO_ROW
+    waits, lost = _resolve_events(table, ops)
+    call_ends, waits = _fold_polling(table, ops, waits)
+    # A status query flushes its event's queue, and no other.
+    queries = ops[waits[0]] == Op.FLUSH
+    queues.makers[waits[0][queries]] = queues.makers[waits[1][queries]]
+    rows = np.flatnonzero(ops != NO_ROW)
+    if not (ops[rows] <= LAST_COMMAND).any():
+        raise InputError(f"{source}: the program enqueued no OpenCL commands")
+
+    buffers, ops = Buffers(table, argument_bits), ops[rows]
+    passed_on = (name for name in table.columns if name in COLUMNS and name not in _HANDLES)
+    columns = {name: table.take(name, rows) for name in passed_on}
+    columns |= queues.columns(rows) | _launch_columns(table, rows, ops)
+    columns |= access_columns(buffers, rows, ops) | transfer_columns(buffers, rows, ops)
+    columns |= _host_columns(table, rows, marked) | _event_columns(table, rows, waits)
+    columns["op"] = to_column("op", ops)
+    columns["call_end_ns"] = table.take("call_end_ns", call_ends[rows])
+    if own_clock:
+        columns |= _on_host_clock(table, rows)
+    lines = table.numbers("line", rows) if "line" in table.columns else None
+    used = {name: column for name, column in columns.items() if column.null_count < len(rows)}
+    trace = check(Trace(used, metadata, Origin(source, lines)))
+    return trace.with_metadata(
+        recorded_on=queues.device or metadata.recorded_on,
+        buffers=buffers.sizes() | metadata.buffers,
+        notes=(*metadata.notes, *queues.notes, *_notes(trace, lost)),
+    )
+
+
+def choose_device(names: list[str], wanted: str | None, source: str) -> str | None:
+    """Return the one of the devices used that is *wanted*. Several are never merged."""
+    listed = ", ".join(map(quote, names))
+    if wanted is None and len(names) > 1:
+        raise InputError(
+            f"{source}: the program used several devices: {listed}; "
+            "choose one with `wavecast import --device NAME`"
+        )
+    if wanted is None or not names:
+        return names[0] if names else None
+    for name in names:
+        if name.lower().replace("_", " ") == wanted.lower().replace("_", " "):
+            return name
+    raise InputError(f"{source}: the program did not use {quote(wanted)}; it used {listed}")
+
+
+def _op(function: str) -> int:
+    return next((op for pattern, op in _OPS.items() if re.match(pattern, function)), NO_ROW)
+
+
+def _in_program_order(columns: Mapping[str, pa.Array]) -> Calls:
+    starts = columns.get("call_start_ns")
+    if starts is None or starts.null_count or (np.diff(np.asarray(starts)) >= 0).all():
+        return Calls(columns)
+    order = pa.array(np.argsort(np.asarray(starts), kind="stable"))
+    return Calls({name: column.take(order) for name, column in columns.items()})
+
+
+def _mark_host_calls(calls: Calls, ops: Array) -> dict[str, Array]:
+    """Give an op to hidden uploads and slow set-up calls, and return the rows of each kind."""
+    created = calls.rows(*CREATORS)
+    uploads = created[calls.flagged(created, "COPY_HOST_PTR") & ~calls.known("source")[created]]
+    uploads = uploads[(calls.known("bytes") | calls.known("call_end_ns"))[uploads]]
+    ops[uploads] = Op.WRITE
+    setup = calls.rows(*_SETUP)
+    setup = setup[(ops[setup] == NO_ROW) & (_durations(calls, setup) > LEAST_SETUP_NS)]
+    ops[setup] = Op.HOST
+    return {"implicit": uploads, "setup": setup, "user_event": calls.rows("clCreateUserEvent")}
+
+
+def _durations(calls: Calls, rows: Array) -> Array:
+    spent = pc.subtract(calls.take("call_end_ns", rows), calls.take("call_start_ns", rows))
+    return np.asarray(spent.fill_null(-1))
+
+
+class _Queues:
+    """The queues of one device, numbered in order of creation."""
+
+    def __init__(self, calls: Calls, ops: Array, source: str, device: str | None) -> None:
+        self.calls, made = calls, calls.rows("clCreateCommandQueue")
+        users = np.flatnonzero(calls.known("queue"))
+        self.makers = np.full(len(calls), -1)
+        self.makers[users] = calls.objects("queue", made, users, calls.numbers("queue", users))
+        named = users[calls.known("device")[users]]
+        encoded = calls.take("device", named).dictionary_encode()
+        names, devices = encoded.dictionary.to_pylist(), np.full(len(calls) + 1, -1)
+        devices[self.makers[named]] = np.asarray(encoded.indices)
+        devices = devices[self.makers]
+        busy = np.flatnonzero(np.bincount(devices[(ops >= 0) & (ops <= LAST_COMMAND)] + 1)[1:])
+        self.device = choose_device([names[code] for code in busy], device, source)
+        chosen = names.index(self.device) if self.device else -1
+        self.elsewhere = (devices >= 0) & (devices != chosen)
+        self.kept = users[(self.makers[users] == users) & ~self.elsewhere[users]]
+        self.notes = []
+        if len(busy) > 1:
+            self.notes.append(
+                "Commands on other devices were left out; waits for them are host time."
+            )
+        if not np.isin(self.kept, made).all():
+            self.notes.append(
+                "Queues whose creation was not seen are numbered by first use and taken as in order."
+            )
+
+    def columns(self, rows: Array) -> dict[str, pa.Array]:
+        calls, makers = self.calls, self.makers[rows]
+        queued = np.isin(makers, self.kept)
+        numbers = np.where(queued, np.searchsorted(self.kept, makers), len(self.kept))
+        each = where_known(numbers, queued)
+        contexts = calls.take("context", self.kept).dictionary_encode().indices
+        return {
+            "queue": each,
+            "context": to_column("context", contexts).take(each),
+            "profiled": pa.array(calls.flagged(self.kept, "PROFILING")).take(each),
+            "out_of_order": pa.array(calls.flagged(self.kept, "OUT_OF_ORDER")).take(each),
+        }
+
+
+def _producers(calls: Calls, users: Array, events: Array) -> Array:
+    makers = calls.rows("clEnqueue", "clCreateUserEvent")
+    makers = makers[calls.known("event")[makers]]
+    # A call's own event may take the handle of one in its wait list.
+    return calls.latest(makers, calls.numbers("event", makers), users - 1, events)
+
+
+def _resolve_events(calls: Calls, ops: Array) -> tuple[tuple[Array, Array], int]:
+    """Return the pairs (waiting call, awaited call), and how many events have no producer."""
+    users = np.flatnonzero(calls.known("wait_for") & (ops != NO_ROW))
+    events = calls.lists("wait_for", users)
+    owners = users[events.owners()]
+    targets = _producers(calls, owners, events.items)
+    found = (targets >= 0) & (ops[targets] != NO_ROW)
+    idle = ops == Op.WAIT
+    idle[owners[found]] = False
+    ops[idle] = NO_ROW
+    return (owners[found], targets[found]), int((targets < 0).sum())
+
+
+def _fold_polling(
+    calls: Calls, ops: Array, waits: tuple[Array, Array]
+) -> tuple[Array, tuple[Array, Array]]:
+    """Turn runs of status queries into waits and flushes. Return also the call that ends each."""
+    ends, rows = np.arange(len(calls)), np.flatnonzero(calls.known("complete"))
+    targets = _producers(calls, rows, calls.numbers("event", rows))
+    found = (targets >= 0) & (ops[targets] != NO_ROW)
+    rows, targets = rows[found], targets[found]
+    if not len(rows):
+        return ends, waits
+    threads = np.asarray(calls.take("thread", ends).fill_null(0).dictionary_encode().indices)
+    by_thread = np.argsort(threads, kind="stable")
+    rows_before = np.empty(len(calls), np.int64)
+    rows_before[by_thread] = np.cumsum(ops[by_thread] != NO_ROW)
+
+    order = np.argsort(threads[rows], kind="stable")
+    rows, targets = rows[order], targets[order]
+    done = calls.numbers("complete", rows)
+    # Asking again about an event known to be complete neither waits nor ends a run.
+    keys, news = threads[rows].astype(np.int64) * len(calls) + targets, ~done
+    news[np.flatnonzero(done)[np.unique(keys[done], return_index=True)[1]]] = True
+    rows, targets, done = rows[news], targets[news], done[news]
+
+    starts = np.ones(len(rows), bool)
+    starts[1:] = done[:-1] | (np.diff(threads[rows]) != 0) | (np.diff(rows_before[rows]) != 0)
+    pause = calls.numbers("call_start_ns", rows[1:]) - calls.numbers("call_end_ns", rows[:-1])
+    starts[1:] |= starts[:-1] & done[1:] & (pause > LEAST_WORK_NS)
+    runs = np.cumsum(starts) - 1
+    heads = np.flatnonzero(starts)
+    tails = np.append(heads[1:], len(rows)) - 1
+    firsts = np.sort(np.unique(runs * len(calls) + targets, return_index=True)[1])
+    last = tails[runs[firsts]]
+    flushes = firsts[~(done[last] & (targets[last] == targets[firsts]))]
+    np.maximum.at(heads, runs[flushes], flushes + 1)
+    heads, tails = heads[done[tails]], tails[done[tails]]
+    ops[rows[flushes]], ops[rows[heads]], ends[rows[heads]] = Op.FLUSH, Op.WAIT, rows[tails]
+    owners = np.concatenate([waits[0], rows[flushes], rows[heads]])
+    return ends, (owners, np.concatenate([waits[1], targets[flushes], targets[tails]]))
+
+
+def _event_columns(calls: Calls, rows: Array, waits: tuple[Array, Array]) -> dict[str, pa.Array]:
+    ids = np.full(len(calls) + 1, -1)
+    ids[rows] = np.arange(len(rows))
+    setters, signals = calls.rows("clSetUserEventStatus"), np.full(len(rows), -1)
+    signals[ids[setters]] = ids[_producers(calls, setters, calls.numbers("event", setters))]
+    wait_for = Lists.of_pairs(len(rows), ids[waits[0]], ids[waits[1]])
+    return {"wait_for": wait_for.to_arrow(), "signals": where_known(signals, signals >= 0)}
+
+
+def _launch_columns(calls: Calls, rows: Array, ops: Array) -> dict[str, pa.Array]:
+    makers = calls.rows("clCreateKernel")
+    made = calls.latest(
+        makers, calls.numbers("kernel", makers), rows, calls.numbers("kernel", rows)
+    )
+    created_as = calls.take("name", np.ma.masked_less(made, 0))
+    functions = pc.if_else(ops == Op.KERNEL, created_as, calls.take("function", rows))
+    columns = {"name": pc.coalesce(calls.take("name", rows), functions)}
+    for name, dimensions in (("work_items", "global_size"), ("group_size", "local_size")):
+        sizes, product = calls.lists(dimensions, rows), np.ones(len(rows))
+        np.multiply.at(product, sizes.owners(), sizes.items.astype(float))
+        known = (np.diff(sizes.offsets) > 0) & (product > 0)
+        whole = where_known(np.clip(product, 0, 2**62).astype(np.int64), known)
+        columns[name] = pc.coalesce(whole, calls.take(name, rows))
+    return columns
+
+
+def _host_columns(calls: Calls, rows: Array, marked: dict[str, Array]) -> dict[str, pa.Array]:
+    flags = {name: np.isin(rows, marked[name]) for name in marked}
+    columns = {name: where_known(flag, flag) for name, flag in flags.items()}
+    spent = _durations(calls, rows)
+    sets_event = np.isin(rows, calls.rows("clSetUserEventStatus"))
+    timed = (flags["implicit"] | flags["setup"]) & (spent >= 0) | sets_event
+    threads = calls.take("thread", rows).fill_null(0).dictionary_encode().indices
+    return columns | {
+        "thread": to_column("thread", threads),
+        "solo_ns": pc.coalesce(calls.take("solo_ns", rows), where_known(spent.clip(0), timed)),
+        "blocking": pc.coalesce(columns["implicit"], calls.take("blocking", rows)),
+    }
+
+
+def _on_host_clock(calls: Calls, rows: Array) -> dict[str, pa.Array]:
+    early = pc.subtract(calls.take("call_start_ns", rows), calls.take("queued_ns", rows))
+    offset = pc.max(early).as_py() or 0
+    return {name: pc.add(calls.take(name, rows), offset) for name in DEVICE_TIMES}
+
+
+def _notes(trace: Trace, lost_events: int) -> list[str]:
+    kernels, names = trace.ops == Op.KERNEL, trace.column("name")
+    timed = trace.known("end_ns") | trace.known("solo_ns")
+    is_marker = np.asarray(pc.starts_with(names, "clEnqueueMarker").fill_null(False))
+    counts = {
+        "Events waited for but not seen to be made, and so left out": lost_events,
+        "Commands without device times": ((trace.ops <= LAST_TRANSFER) & ~timed).sum(),
+        "Launches with unknown arguments, which keep strict order": (
+            kernels & ~trace.known("reads")
+        ).sum(),
+        "Commands of other kinds, kept as markers": (
+            (trace.ops == Op.MARKER) & trace.is_command & ~is_marker
+        ).sum(),
+    }
+    return [f"{what}: {count:,}." for what, count in counts.items() if count]

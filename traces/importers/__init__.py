@@ -1,0 +1,1 @@
+"""Profiler output as traces."""
