@@ -1,0 +1,45 @@
+"""`wavecast annotate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wavecast.cli.options import TraceArgument
+from wavecast.cli.terminal import say
+from wavecast.traces.errors import InputError
+
+
+def annotate(
+    trace: TraceArgument,
+    notes: Annotated[
+        Path | None,
+        typer.Argument(metavar="[NOTES.yaml]", help="Annotations; without them, make a template."),
+    ] = None,
+    template: Annotated[
+        Path | None,
+        typer.Option(metavar="NOTES.yaml", help="Write the template here, not to the terminal."),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="T.parquet", help="The annotated trace to write.")
+    ] = None,
+) -> None:
+    """Say which arguments kernels only read, and how much work they do."""
+    from wavecast.traces import annotation_template, annotations
+    from wavecast.traces.files import locate, protect_inputs
+    from wavecast.traces.reading import read_trace
+
+    if (notes is None) != (out is None) or (notes and template):
+        raise InputError(
+            "give either `--template NOTES.yaml` to make a template, "
+            "or `NOTES.yaml --out T.parquet` to apply one"
+        )
+    if notes and out:
+        protect_inputs(out, [locate(trace), locate(notes)])
+        annotations.annotate(trace, notes).save(out)
+        say(f"Wrote {out}")
+    elif template:
+        annotation_template.write_template(read_trace(trace), template)
+        say(f"Wrote {template}. Fill in what you know, then apply it with `wavecast annotate`.")
+    else:
+        print(annotation_template.template(read_trace(trace)), end="")
