@@ -9,19 +9,17 @@ import pyarrow.compute as pc
 
 from wavecast.traces.calls import CallLog, Calls
 from wavecast.traces.errors import InputError, quote
+from wavecast.traces.events import NO_ROW, event_columns, fold_polling, resolve_events
 from wavecast.traces.memory_objects import CREATORS, Buffers, access_columns, transfer_columns
 from wavecast.traces.ops import LAST_COMMAND, LAST_TRANSFER, Op
 from wavecast.traces.schema import COLUMNS, DEVICE_TIMES
-from wavecast.traces.table import Array, Lists, Metadata, Origin, Trace, to_column, where_known
+from wavecast.traces.table import Array, Metadata, Origin, Trace, to_column, where_known
 from wavecast.traces.validation import check
 
-__all__ = ["CallLog", "build_trace", "choose_device"]
+__all__ = ["CallLog", "build_trace", "choose_device", "in_program_order"]
 
 LEAST_SETUP_NS = 50_000
 """A build, creation or release that is quicker gets no row."""
-LEAST_WORK_NS = 1_000_000
-"""Two lone status queries this far apart have the host's work between them, and are no loop."""
-NO_ROW = -1
 
 _OPS = {
     "clEnqueue(NDRangeKernel|Task|NativeKernel)": Op.KERNEL,
@@ -89,14 +87,14 @@ def build_trace(
     clSetKernelArg shows. With *own_clock*, device times are moved onto the host's clock by one
     offset, the least with which no command is queued before its call.
     """
-    table = _in_program_order(calls.columns() if isinstance(calls, CallLog) else calls)
+    table = in_program_order(calls.columns() if isinstance(calls, CallLog) else calls)
     metadata = metadata or Metadata()
     ops = table.by_function(_op, np.int8)
     marked = _mark_host_calls(table, ops)
     queues = _Queues(table, ops, source, device)
     ops[queues.elsewhere] = NO_ROW
-    waits, lost = _resolve_events(table, ops)
-    call_ends, waits = _fold_polling(table, ops, waits)
+    waits, lost = resolve_events(table, ops)
+    call_ends, waits = fold_polling(table, ops, waits)
     # A status query flushes its event's queue, and no other.
     queries = ops[waits[0]] == Op.FLUSH
     queues.makers[waits[0][queries]] = queues.makers[waits[1][queries]]
@@ -109,7 +107,7 @@ def build_trace(
     columns = {name: table.take(name, rows) for name in passed_on}
     columns |= queues.columns(rows) | _launch_columns(table, rows, ops)
     columns |= access_columns(buffers, rows, ops) | transfer_columns(buffers, rows, ops)
-    columns |= _host_columns(table, rows, marked) | _event_columns(table, rows, waits)
+    columns |= _host_columns(table, rows, marked) | event_columns(table, rows, waits)
     columns["op"] = to_column("op", ops)
     columns["call_end_ns"] = table.take("call_end_ns", call_ends[rows])
     if own_clock:
@@ -144,7 +142,7 @@ def _op(function: str) -> int:
     return next((op for pattern, op in _OPS.items() if re.match(pattern, function)), NO_ROW)
 
 
-def _in_program_order(columns: Mapping[str, pa.Array]) -> Calls:
+def in_program_order(columns: Mapping[str, pa.Array]) -> Calls:
     starts = columns.get("call_start_ns")
     if starts is None or starts.null_count or (np.diff(np.asarray(starts)) >= 0).all():
         return Calls(columns)
@@ -183,7 +181,7 @@ class _Queues:
         devices[self.makers[named]] = np.asarray(encoded.indices)
         devices = devices[self.makers]
         busy = np.flatnonzero(np.bincount(devices[(ops >= 0) & (ops <= LAST_COMMAND)] + 1)[1:])
-        self.device = choose_device([names[code] for code in busy], device, source)
+        self.device = choose_device(sorted(names[code] for code in busy), device, source)
         chosen = names.index(self.device) if self.device else -1
         self.elsewhere = (devices >= 0) & (devices != chosen)
         self.kept = users[(self.makers[users] == users) & ~self.elsewhere[users]]
@@ -209,75 +207,6 @@ class _Queues:
             "profiled": pa.array(calls.flagged(self.kept, "PROFILING")).take(each),
             "out_of_order": pa.array(calls.flagged(self.kept, "OUT_OF_ORDER")).take(each),
         }
-
-
-def _producers(calls: Calls, users: Array, events: Array) -> Array:
-    makers = calls.rows("clEnqueue", "clCreateUserEvent")
-    makers = makers[calls.known("event")[makers]]
-    # A call's own event may take the handle of one in its wait list.
-    return calls.latest(makers, calls.numbers("event", makers), users - 1, events)
-
-
-def _resolve_events(calls: Calls, ops: Array) -> tuple[tuple[Array, Array], int]:
-    """Return the pairs (waiting call, awaited call), and how many events have no producer."""
-    users = np.flatnonzero(calls.known("wait_for") & (ops != NO_ROW))
-    events = calls.lists("wait_for", users)
-    owners = users[events.owners()]
-    targets = _producers(calls, owners, events.items)
-    found = (targets >= 0) & (ops[targets] != NO_ROW)
-    idle = ops == Op.WAIT
-    idle[owners[found]] = False
-    ops[idle] = NO_ROW
-    return (owners[found], targets[found]), int((targets < 0).sum())
-
-
-def _fold_polling(
-    calls: Calls, ops: Array, waits: tuple[Array, Array]
-) -> tuple[Array, tuple[Array, Array]]:
-    """Turn runs of status queries into waits and flushes. Return also the call that ends each."""
-    ends, rows = np.arange(len(calls)), np.flatnonzero(calls.known("complete"))
-    targets = _producers(calls, rows, calls.numbers("event", rows))
-    found = (targets >= 0) & (ops[targets] != NO_ROW)
-    rows, targets = rows[found], targets[found]
-    if not len(rows):
-        return ends, waits
-    threads = np.asarray(calls.take("thread", ends).fill_null(0).dictionary_encode().indices)
-    by_thread = np.argsort(threads, kind="stable")
-    rows_before = np.empty(len(calls), np.int64)
-    rows_before[by_thread] = np.cumsum(ops[by_thread] != NO_ROW)
-
-    order = np.argsort(threads[rows], kind="stable")
-    rows, targets = rows[order], targets[order]
-    done = calls.numbers("complete", rows)
-    # Asking again about an event known to be complete neither waits nor ends a run.
-    keys, news = threads[rows].astype(np.int64) * len(calls) + targets, ~done
-    news[np.flatnonzero(done)[np.unique(keys[done], return_index=True)[1]]] = True
-    rows, targets, done = rows[news], targets[news], done[news]
-
-    starts = np.ones(len(rows), bool)
-    starts[1:] = done[:-1] | (np.diff(threads[rows]) != 0) | (np.diff(rows_before[rows]) != 0)
-    pause = calls.numbers("call_start_ns", rows[1:]) - calls.numbers("call_end_ns", rows[:-1])
-    starts[1:] |= starts[:-1] & done[1:] & (pause > LEAST_WORK_NS)
-    runs = np.cumsum(starts) - 1
-    heads = np.flatnonzero(starts)
-    tails = np.append(heads[1:], len(rows)) - 1
-    firsts = np.sort(np.unique(runs * len(calls) + targets, return_index=True)[1])
-    last = tails[runs[firsts]]
-    flushes = firsts[~(done[last] & (targets[last] == targets[firsts]))]
-    np.maximum.at(heads, runs[flushes], flushes + 1)
-    heads, tails = heads[done[tails]], tails[done[tails]]
-    ops[rows[flushes]], ops[rows[heads]], ends[rows[heads]] = Op.FLUSH, Op.WAIT, rows[tails]
-    owners = np.concatenate([waits[0], rows[flushes], rows[heads]])
-    return ends, (owners, np.concatenate([waits[1], targets[flushes], targets[tails]]))
-
-
-def _event_columns(calls: Calls, rows: Array, waits: tuple[Array, Array]) -> dict[str, pa.Array]:
-    ids = np.full(len(calls) + 1, -1)
-    ids[rows] = np.arange(len(rows))
-    setters, signals = calls.rows("clSetUserEventStatus"), np.full(len(rows), -1)
-    signals[ids[setters]] = ids[_producers(calls, setters, calls.numbers("event", setters))]
-    wait_for = Lists.of_pairs(len(rows), ids[waits[0]], ids[waits[1]])
-    return {"wait_for": wait_for.to_arrow(), "signals": where_known(signals, signals >= 0)}
 
 
 def _launch_columns(calls: Calls, rows: Array, ops: Array) -> dict[str, pa.Array]:

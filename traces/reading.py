@@ -11,6 +11,7 @@ import pyarrow as pa
 from wavecast.traces.csv_files import read_csv
 from wavecast.traces.errors import InputError
 from wavecast.traces.files import locate, reading
+from wavecast.traces.importers import import_files, is_profile
 from wavecast.traces.storage import parse_metadata, read_parquet
 from wavecast.traces.table import Origin, Trace
 from wavecast.traces.validation import checked_trace
@@ -27,12 +28,22 @@ class HasTrace(Protocol):
 TraceLike: TypeAlias = "Trace | HasTrace | str | os.PathLike[str] | pd.DataFrame | pa.Table"
 
 
-def read_trace(source: TraceLike) -> Trace:
-    """Return the trace in a file of any supported format, a DataFrame or a prediction."""
+def read_trace(source: TraceLike, device: str | None = None) -> Trace:
+    """Return the trace in a file of any supported format, a DataFrame or a prediction.
+
+    *device* names the one to keep, if a profile shows a program that used several.
+    """
+    trace = _read(source, device)
+    if device is not None and not (isinstance(source, str | os.PathLike) and is_profile(locate(source))):
+        raise InputError(f"{trace.origin.name}: `device` chooses within a profiler's file only")
+    return trace
+
+
+def _read(source: TraceLike, device: str | None) -> Trace:
     if isinstance(source, Trace):
         return source
     if isinstance(source, str | os.PathLike):
-        return _read_file(locate(source))
+        return _read_file(locate(source), device)
     if isinstance(source, pa.Table):
         metadata = parse_metadata((source.schema.metadata or {}).get(b"wavecast"), "table")
         columns = (column.combine_chunks() for column in source.columns)
@@ -53,7 +64,7 @@ def _read_frame(source: object) -> Trace:
     return from_frame(source)
 
 
-def _read_file(path: Path) -> Trace:
+def _read_file(path: Path, device: str | None) -> Trace:
     with reading(path), path.open("rb") as file:
         start = file.read(4)
     if start == b"PAR1" or path.suffix.lower() == ".parquet":
@@ -62,4 +73,4 @@ def _read_file(path: Path) -> Trace:
         from wavecast.traces.workloads import read_workload
 
         return read_workload(path).generate()
-    return read_csv(path)
+    return import_files([path], device) if is_profile(path) else read_csv(path)

@@ -1,1 +1,74 @@
-"""Profiler output as traces."""
+"""Profiler output as traces. A file's kind is told by its content."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from wavecast.traces.errors import InputError
+from wavecast.traces.files import reading
+from wavecast.traces.importers import atp, counters, intercept
+from wavecast.traces.table import Trace
+
+START_BYTES = 1 << 16
+
+_KINDS = {
+    "trace": atp.recognises,
+    "counter": counters.recognises,
+    "occupancy": counters.recognises_occupancy,
+    "marker": re.compile(rb"(\xef\xbb\xbf)?=====.*PerfMarker Output", re.IGNORECASE).match,
+    "intercept": intercept.recognises,
+}
+_COMPANIONS = {"counter": ".csv", "occupancy": ".occupancy", "marker": ".clperfmarker"}
+
+
+def kind_of(path: Path) -> str | None:
+    with reading(path), path.open("rb") as file:
+        start = file.read(START_BYTES)
+    return next((kind for kind, recognises in _KINDS.items() if recognises(start)), None)
+
+
+def is_profile(path: Path) -> bool:
+    """Return whether a file is a profiler's, or is named as one."""
+    return kind_of(path) is not None or path.suffix.lower() in (".atp", ".occupancy")
+
+
+def with_companions(paths: Sequence[Path]) -> list[Path]:
+    """Return *paths*, and the files of the same name that an .atp among them has beside it."""
+    found, kinds = list(paths), [kind_of(path) for path in paths]
+    if "trace" in kinds:
+        for kind, suffix in _COMPANIONS.items():
+            beside = paths[kinds.index("trace")].with_suffix(suffix)
+            # Any .csv may have that name, but the other two are the profiler's even if damaged.
+            if kind not in kinds and beside.is_file() and (suffix != ".csv" or kind_of(beside) == kind):
+                found.append(beside)
+    return found
+
+
+def import_files(paths: Sequence[Path], device: str | None = None) -> Trace:
+    """Return the trace of one run from the files that a profiler wrote."""
+    files: dict[str, Path] = {}
+    for path in with_companions(paths):
+        kind = kind_of(path)
+        if kind is None:
+            raise InputError(
+                f"{path}, line 1: this is not the start of an AMD .atp, counter or occupancy file, "
+                "or of an Intercept Layer log or trace, as plain text"
+            )
+        mixed = files and (kind == "intercept") != ("intercept" in files)
+        if mixed or (kind in files and kind != "intercept"):
+            other = files.get(kind, paths[0])
+            raise InputError(f"{path} and {other} are not from one run; import them one at a time")
+        files[kind] = path
+    if "intercept" in files:
+        return intercept.read(list(paths), device)
+    if "trace" in files:
+        trace = atp.read(files["trace"], files.get("marker"), device)
+        if "counter" in files:
+            trace = counters.joined(trace, counters.read_counters(files["counter"]), "counter")
+    elif "counter" in files:
+        trace = counters.read(files["counter"], device)
+    else:
+        raise InputError(f"{paths[0]}: this file has no times; import the .atp of the same run")
+    if "occupancy" in files:
+        trace = counters.joined(trace, counters.read_occupancy(files["occupancy"]), "occupancy")
+    return trace

@@ -1,0 +1,33 @@
+"""`wavecast import`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wavecast.cli.terminal import say
+from wavecast.traces.files import protect_inputs
+
+
+def import_trace(
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="A profiler's files from one run.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="T.parquet", help="Where to write the trace.")],
+    device: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The device to keep, if the program used several."),
+    ] = None,
+) -> None:
+    """Turn an AMD profile or an Intercept Layer log into a trace."""
+    from wavecast.traces.importers import import_files, with_companions
+
+    inputs = with_companions(files)
+    protect_inputs(out, inputs)
+    trace = import_files(files, device)
+    trace.save(out)
+    say(f"Read {', '.join(path.name for path in inputs)}")
+    source = f" on {trace.recorded_on}" if trace.recorded_on else ""
+    say(f"Wrote {out}: {len(trace):,} rows, {trace.is_command.sum():,} of them commands{source}")
+    for note in trace.metadata.notes:
+        say(f"Note: {note}", "dim")

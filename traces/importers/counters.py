@@ -1,0 +1,238 @@
+"""AMD's performance counters (.csv) and occupancy files: what each launch holds and does."""
+
+import csv
+import math
+import re
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wavecast.traces.builder import choose_device
+from wavecast.traces.errors import InputError, quote
+from wavecast.traces.importers.lines import Lines
+from wavecast.traces.ops import Op
+from wavecast.traces.schema import COLUMNS
+from wavecast.traces.table import Metadata, Origin, Trace
+from wavecast.traces.validation import check
+
+WAVE_SIZE = 64
+ACCESS_BYTES = 4
+"""The counters give instructions and not their widths; most move at least this much an item."""
+KILOBYTE = 1024
+WORK_NOTE = (
+    "Work from counters takes every vector instruction as full rate and every access as 4 bytes, "
+    "so it is too low for double precision and wide loads."
+)
+
+_METHOD = re.compile(r"(.+?)(?:__k\d+)?_([^_]+?)(\d*)")
+_NUMBER = re.compile(r"[0-9]{1,15}([.,][0-9]*)?([eE][-+]?[0-9])?")
+
+
+@dataclass(frozen=True)
+class Launch:
+    line: int
+    device: str
+    columns: dict[str, Any]
+    """Values for the trace's columns; None is unknown."""
+    compute_units: int | None = None
+
+
+@dataclass(frozen=True)
+class _Row:
+    lines: Lines
+    index: int
+    cells: dict[str, str]
+
+    def text(self, name: str) -> str:
+        if name not in self.cells:
+            raise self.lines.error(self.index, f"the file has no column {name!r}")
+        return self.cells[name]
+
+    def number(self, name: str) -> float | None:
+        text = self.cells.get(name, "")
+        if text in ("", "NA", "N/A", "NULL"):
+            return None
+        if not _NUMBER.fullmatch(text):
+            raise self.lines.error(self.index, f"{name} is {quote(text)}, which is not a number")
+        return float(text.replace(",", "."))
+
+    def whole(self, name: str, scale: int = 1) -> int | None:
+        value = self.number(name)
+        if value is not None and value * scale > 2**53:
+            raise self.lines.error(self.index, f"{name} is too large")
+        return None if value is None else round(value * scale)
+
+    def sizes(self, name: str) -> list[int] | None:
+        text = self.cells.get(name, "")
+        if text.strip("{ }") in ("", "NULL", "NA"):
+            return None
+        sizes = [int(size) for size in re.findall(r"[0-9]{1,18}", text)]
+        if not re.fullmatch(r"\{[0-9\s]+\}", text) or not sizes or math.prod(sizes) > 2**53:
+            raise self.lines.error(self.index, f"{name} is {quote(text)}, not sizes in braces")
+        return sizes if all(sizes) else None
+
+
+def recognises(start: bytes) -> bool:
+    heading = rb'(?m)^(\xef\xbb\xbf)?"?Method"?\s*[,;\t]\s*"?ExecutionOrder'
+    return re.search(heading, start) is not None
+
+
+def recognises_occupancy(start: bytes) -> bool:
+    return re.search(rb'(?m)^"?Thread ID"?\s*[,;\t]\s*"?Kernel Name', start) is not None
+
+
+def device_metadata(name: str) -> dict[str, Any]:
+    is_cpu = name in ("CPU", "CPU_Device")
+    return {
+        "recorded_on": "CPU" if is_cpu else name.replace("_", " ") or None,
+        "device_type": "cpu" if is_cpu else "gpu",
+    }
+
+
+def _rows(path: Path) -> Iterator[_Row]:
+    lines, separator = Lines(path), ","
+    names: list[str] = []
+    for index in range(len(lines)):
+        line = lines[index]
+        if not line.strip(",;") or line.lstrip('"').startswith("#"):
+            continue
+        if not names:
+            separator = max(",;\t", key=line.count)
+        line = re.sub(r"\{[^{}]*\}", lambda sizes: re.sub("[;,]", " ", sizes[0]), line)
+        try:
+            cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator))]
+        except csv.Error:
+            raise lines.error(index, "this is not a row of cells") from None
+        if not names:
+            names = cells if cells[-1] else cells[:-1]
+            continue
+        # The profiler has no counters for a CPU, and ends its rows early.
+        if any(cells[len(names) :]) or (len(cells) < len(names) and not cells[0].endswith("_CPU")):
+            raise lines.error(index, f"expected {len(names)} cells, not {len(cells)}")
+        yield _Row(lines, index, dict(zip(names, cells, strict=False)))
+
+
+def read_occupancy(path: Path) -> list[Launch]:
+    launches = []
+    for row in _rows(path):
+        # Before GCN there are no scalar registers, and vector registers and units count otherwise.
+        is_gcn = bool(row.whole("Number of SGPR used"))
+        items, group_size = row.whole("Global work size"), row.whole("Work-group size")
+        columns = {
+            "name": row.text("Kernel Name"),
+            "work_items": items,
+            "group_size": min(group_size, items) if group_size and items else None,
+            "lds_bytes": row.whole("Amount of LDS used"),
+            "vgprs": row.whole("Number of VGPR used") if is_gcn else None,
+            "sgprs": row.whole("Number of SGPR used") if is_gcn else None,
+        }
+        units = row.whole("Number of compute units") if is_gcn else None
+        launches.append(Launch(row.index + 1, row.text("Device Name"), columns, units))
+    return launches
+
+
+def read_counters(path: Path) -> list[Launch]:
+    launches = []
+    for row in _rows(path):
+        global_size = row.sizes("GlobalWorkSize")
+        if global_size is None and row.number("DataTransferSize") is not None:
+            continue  # The oldest layout lists transfers too, without times.
+        method = _METHOD.fullmatch(row.text("Method"))
+        if method is None or global_size is None:
+            raise row.lines.error(row.index, "expected a kernel with its device and global size")
+        local_size = row.sizes("WorkGroupSize") or row.sizes("GroupWorkSize")
+        items, is_gcn = math.prod(global_size), row.number("SGPRs") is not None
+        columns = {
+            "name": method[1],
+            "global_size": global_size,
+            "local_size": local_size,
+            "work_items": items,
+            "group_size": math.prod(local_size) if local_size else _small_group(row, items),
+            "lds_bytes": row.whole("LocalMemSize"),
+            "vgprs": row.whole("VGPRs") if is_gcn else None,
+            "sgprs": row.whole("SGPRs"),
+            "solo_ns": row.whole("Time" if "Time" in row.cells else "KernelTime", 10**6),
+            **_work(row, items),
+        }
+        launches.append(Launch(row.index + 1, f"{method[2]} #{method[3] or 1}", columns))
+    return launches
+
+
+def _small_group(row: _Row, items: int) -> int | None:
+    """Return the size of groups that the runtime chose, if they left their waves half empty."""
+    waves = row.number("Wavefronts")
+    return max(round(items / waves), 1) if waves and items / waves <= WAVE_SIZE / 2 else None
+
+
+def _work(row: _Row, items: int) -> dict[str, Any]:
+    """Return the work that the counts show. Busy shares depend on the time, and are not read."""
+    instructions = row.number("VALUInsts")
+    if instructions is None:
+        return {}
+
+    def total(*names: str) -> float:
+        return sum(row.number(name) or 0 for name in names)
+
+    # Hawaii counts a flat access as a fetch or write too; later chips do not.
+    accesses = max(total("VFetchInsts", "VWriteInsts"), total("FlatVMemInsts"))
+    has_traffic = row.number("FetchSize") is not None
+    return {
+        "alu_ops": instructions * items,
+        "dram_bytes": total("FetchSize", "WriteSize") * KILOBYTE if has_traffic else None,
+        "cache_bytes": accesses * items * ACCESS_BYTES,
+        "local_bytes": total("LDSInsts", "FlatLDSInsts") * items * ACCESS_BYTES,
+        "work_from": "counters",
+    }
+
+
+def read(path: Path, device: str | None = None) -> Trace:
+    """Return a counter file as a list of kernels in one queue."""
+    launches = read_counters(path)
+    if not launches:
+        raise InputError(f"{path}, line {len(Lines(path))}: the file ends before its first kernel")
+    used = list(dict.fromkeys(launch.device for launch in launches))
+    kinds = [name.partition(" #")[0] for name in used]
+    labels = {k if kinds.count(k) == 1 else name: name for k, name in zip(kinds, used, strict=True)}
+    chosen = labels[str(choose_device(list(labels), device, str(path)))]
+    launches = [launch for launch in launches if launch.device == chosen]
+    columns = _columns([launch.columns for launch in launches])
+    columns["op"] = pa.array(["kernel"] * len(launches), COLUMNS["op"])
+    notes = ["A counter file lists kernels only: transfers, waits and host time are missing."]
+    notes += [WORK_NOTE] * ("work_from" in columns)
+    metadata = Metadata(**device_metadata(chosen.partition(" #")[0]), notes=tuple(notes))
+    lines = np.array([launch.line for launch in launches])
+    return check(Trace(columns, metadata, Origin(str(path), lines)))
+
+
+def _columns(rows: list[dict[str, Any]]) -> dict[str, pa.Array]:
+    names = dict.fromkeys(name for row in rows for name, value in row.items() if value is not None)
+    return {name: pa.array([row.get(name) for row in rows], COLUMNS[name]) for name in names}
+
+
+def joined(trace: Trace, launches: list[Launch], kind: str) -> Trace:
+    """Fill the trace's gaps from another file, pairing launches by name, size and order."""
+    waiting: dict[tuple[str, int], deque[Launch]] = defaultdict(deque)
+    for launch in launches:
+        if device_metadata(launch.device.partition(" #")[0])["recorded_on"] == trace.recorded_on:
+            waiting[launch.columns["name"], launch.columns["work_items"]].append(launch)
+    kernels = np.flatnonzero(trace.ops == Op.KERNEL)
+    keys = zip(*(trace.column(n).take(kernels).to_pylist() for n in ("name", "work_items")), strict=True)
+    pairs = {row: waiting[key].popleft() for row, key in zip(kernels, keys, strict=True) if waiting[key]}
+    places = np.ma.masked_all(len(trace), np.int64)
+    places[list(pairs)] = np.arange(len(pairs))
+    found = _columns([launch.columns for launch in pairs.values()])
+    # The times are those of another run, and the dimensions are padded to three.
+    for name in found.keys() - {"solo_ns", "global_size", "local_size"}:
+        filled = pc.coalesce(trace.column(name), found[name].take(pa.array(places)))
+        trace = trace.with_columns(**{name: filled})
+    notes = [*trace.metadata.notes, *[WORK_NOTE] * ("work_from" in found)]
+    if len(pairs) < len(kernels):
+        notes.append(f"The {kind} file matches {len(pairs):,} of {len(kernels):,} launches.")
+    units = {"compute_units": each.compute_units for each in pairs.values() if each.compute_units}
+    return check(trace.with_metadata(notes=tuple(notes), device=units | trace.metadata.device))
