@@ -1,0 +1,306 @@
+"""Intel's Intercept Layer for OpenCL Applications: its call log, its Chrome JSON, or both."""
+
+import re
+from collections import deque
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from wavecast.traces.builder import CallLog, build_trace
+from wavecast.traces.errors import InputError, quote
+from wavecast.traces.files import reading
+from wavecast.traces.importers import intercept_guesses as guesses
+from wavecast.traces.importers.intercept_fields import (
+    LAUNCHES,
+    Devices,
+    Fields,
+    from_label,
+    from_log,
+)
+from wavecast.traces.importers.intercept_files import (
+    Call,
+    Command,
+    Recording,
+    fault,
+    read_chrome,
+    read_log,
+)
+from wavecast.traces.schema import DEVICE_TIMES
+from wavecast.traces.table import Metadata, Trace
+
+LOG, CHROME, REPORT = "clintercept_log.txt", "clintercept_trace.json", "clintercept_report.txt"
+
+_SIGNS = {
+    CHROME: re.compile(rb'"clintercept_start_time"'),
+    LOG: re.compile(
+        rb"^(CLIntercept \(\d+-bit\) is loading|Device Timeline for "
+        rb"|>>>> (Time: \d+ )?(TID = \d+ )?(TNum = \d+ )?cl[A-Z])",
+        re.MULTILINE,
+    ),
+    REPORT: re.compile(rb"\ATotal Enqueues: \d"),
+}
+_STATUS = re.compile(r"-> (?!CL_SUCCESS\b)(CL_[A-Z_]+|\*\*UNKNOWN)")
+
+
+def recognises(start: bytes) -> bool:
+    """Return whether a file that starts so is one of the layer's."""
+    return _kind(start) is not None
+
+
+def read(paths: Sequence[Path], device: str | None = None) -> Trace:
+    """Return the trace of one run, from the files given and those of the run beside them."""
+    files = find_files(paths)
+    log = read_log(files[LOG]) if LOG in files else Recording(paths[0])
+    chrome = read_chrome(files[CHROME]) if CHROME in files else Recording(paths[0])
+    if not (log.calls or log.commands or chrome.calls or chrome.commands):
+        raise InputError(
+            f"{paths[0]}: holds no calls and no device times; record with CLI_CallLogging=1, "
+            "CLI_DevicePerformanceTiming=1 and CLI_DevicePerformanceTimelineLogging=1"
+        )
+    calls, commands, devices = _all_calls(log, chrome), _all_commands(log, chrome), Devices()
+    calls = _with_unseen_enqueues(calls, commands, log)
+    done = [call for call in calls if not _STATUS.search(call.result or "")]
+    table = CallLog()
+    table.rows = [_fields(call, commands, devices, bool(log.calls)) for call in done]
+    guessed = {
+        "Calls that failed, and are left out": len(calls) - len(done),
+        "Loops on an event's status, taken to last until it is complete": guesses.end_polling(
+            table.rows
+        ),
+        "Commands without times, given the median of their like as a guess": (
+            guesses.borrow_durations(table.rows)
+        ),
+    }
+    bare = any(call.arguments is None for call in calls)
+    if bare:
+        guesses.place_untimed(table.rows)
+        queues = _queues(chrome, log, commands, devices, table.rows)
+        table.rows = [*queues, *guesses.with_waits(table.rows)]
+    notes = [
+        *(_cut_short(each) for each in (log, chrome) if each.lines and not each.complete),
+        *_left_out(log, chrome, bare),
+        *(f"{what}: {count:,}." for what, count in guessed.items() if count),
+    ]
+    source = str(log.path if log.calls or not chrome.lines else chrome.path)
+    # To time commands the layer profiles every queue, whatever the program asked for.
+    metadata = Metadata(notes=tuple(notes), runtime={"profiling": True if commands else None})
+    trace = build_trace(table, source, metadata, device=device, own_clock=not chrome.commands)
+    return _described(trace, devices, files.get(REPORT))
+
+
+def find_files(paths: Sequence[Path]) -> dict[str, Path]:
+    """Return a run's files by the layer's names for them. They may share a prefix."""
+    files: dict[str, Path] = {}
+    for path in paths:
+        with reading(path), path.open("rb") as file:
+            start = file.read(4096)
+        kind = _kind(start) or next((name for name in _SIGNS if path.name.endswith(name)), None)
+        if kind is None:
+            raise fault(path, 1, "this is neither the Intercept Layer's log nor its Chrome JSON")
+        if not files.setdefault(kind, path).samefile(path):
+            raise InputError(f"{path}: {files[kind]} is of the same kind; give one run's files")
+    for kind, path in list(files.items()):
+        if path.name.endswith(kind):
+            beside = {name: path.with_name(path.name.removesuffix(kind) + name) for name in _SIGNS}
+            files = {name: each for name, each in beside.items() if each.is_file()} | files
+    if list(files) == [REPORT]:
+        raise InputError(f"{files[REPORT]}: holds only totals; give {LOG} or {CHROME}")
+    return files
+
+
+def _kind(start: bytes) -> str | None:
+    return next((kind for kind, sign in _SIGNS.items() if sign.search(start)), None)
+
+
+def _mismatch(item: Call | Command, other: Recording) -> InputError:
+    cause = f"does not agree with {other.path}; one is damaged, or from another run"
+    return fault(item.path, item.line, cause)
+
+
+def _all_calls(log: Recording, chrome: Recording) -> list[Call]:
+    """Return the log's calls with the JSON's finer times, then those that only the JSON has."""
+    threaded = any(call.thread for call in log.calls[:1]) and (
+        {call.thread for call in chrome.calls} & {call.thread for call in log.calls}
+    )
+    twins: dict[tuple[str, str], deque[Call]] = {}
+    for call in chrome.calls:
+        twins.setdefault((call.thread if threaded else "", call.function), deque()).append(call)
+    latest_ns: dict[str, int] = {}
+    for call in log.calls:
+        if waiting := twins.get((call.thread if threaded else "", call.function)):
+            twin = waiting.popleft()
+            start_ns = twin.start_ns or 0
+            if not (call.start_ns or 0) <= start_ns < (call.end_ns or start_ns) + 1000:
+                raise _mismatch(twin, log)
+            call.thread, call.start_ns, call.end_ns = twin.thread, twin.start_ns, twin.end_ns
+        elif call.start_ns is not None:
+            # The log rounds down, which could put this call before one timed by the JSON.
+            call.start_ns = max(call.start_ns, latest_ns.get(call.thread, 0))
+            call.end_ns = call.end_ns and max(call.end_ns, call.start_ns)
+        latest_ns[call.thread] = call.start_ns or 0
+    rest = sorted((c for each in twins.values() for c in each), key=lambda c: c.start_ns or 0)
+    if log.calls and log.complete:
+        for call in rest:
+            if call.number is not None:
+                raise _mismatch(call, log)
+        rest = []
+    return [call for call in (*log.calls, *rest) if call.function.startswith("cl")]
+
+
+def _all_commands(log: Recording, chrome: Recording) -> dict[int, Command]:
+    """Return the commands by number, on the host's clock if the JSON has any."""
+    shifts = {}
+    for number, command in log.commands.items():
+        if twin := chrome.commands.get(number):
+            _, _, start, end = (time or 0 for time in command.times)
+            _, _, twin_start, twin_end = (time or 0 for time in twin.times)
+            if abs((end - start) - (twin_end - twin_start)) >= 1000 or twin.label != command.label:
+                raise _mismatch(twin, log)
+            shifts[number] = twin_start - start
+    if chrome.commands and log.commands and not shifts:
+        raise _mismatch(next(iter(chrome.commands.values())), log)
+    commands, shift = dict(chrome.commands), next(iter(shifts.values()), 0)
+    for number, command in log.commands.items():
+        shift = shifts.get(number, shift)
+        commands.setdefault(number, command).times = [(t or 0) + shift for t in command.times]
+    return commands
+
+
+def _with_unseen_enqueues(
+    calls: list[Call], commands: dict[int, Command], log: Recording
+) -> list[Call]:
+    """Return *calls*, followed by one for each command whose call was not recorded."""
+    seen: set[int] = set()
+    for call in calls:
+        if call.number in seen:
+            raise fault(call.path, call.line, f"enqueue {call.number} appears twice")
+        if call.number is not None:
+            seen.add(call.number)
+    if log.calls and log.complete:
+        for call in calls:
+            if call.number and call.number - 1 not in seen:
+                raise fault(call.path, call.line, f"enqueue {call.number - 1} is missing before it")
+    for number in sorted(commands.keys() - seen):
+        command = commands[number]
+        if log.calls and log.complete:
+            raise fault(command.path, command.line, f"{log.path} has no enqueue {number}")
+        function = re.match(r"clEnqueue\w+", command.label)
+        name = function[0] if function else LAUNCHES[0]
+        calls.append(Call(command.path, command.line, name, number=number))
+    return calls
+
+
+def _fields(call: Call, commands: dict[int, Command], devices: Devices, logged: bool) -> Fields:
+    """Return all that is known of a call. With a log, queues are told apart by their handles."""
+    fields: Fields = {"call_start_ns": call.start_ns, "call_end_ns": call.end_ns}
+    try:
+        if call.number is not None:
+            fields |= _known(from_label(call.function, call.tag))
+            if command := commands.get(call.number):
+                fields |= _command_fields(call, command, logged)
+        if call.arguments is not None:
+            fields |= _known(from_log(call, devices))
+    except ValueError as error:
+        raise fault(call.path, call.line, error) from None
+    thread = int(call.thread[-18:] or 0)
+    return _known(fields) | {"function": call.function, "line": call.line, "thread": thread}
+
+
+def _command_fields(call: Call, command: Command, logged: bool) -> Fields:
+    fields = from_label(call.function, command.label)
+    if call.function in LAUNCHES and call.tag:
+        fields["name"] = None
+    if not command.label.startswith(call.tag if call.function in LAUNCHES else call.function):
+        raise ValueError(
+            f"the times of enqueue {call.number} are those of {quote(command.label)}; "
+            "the file is damaged, or needs CLI_CallLoggingEnqueueCounter=1"
+        )
+    if command.track and call.arguments is None:
+        fields["queue"] = command.track.handle if logged else command.track.number
+    return _known(fields | dict(zip(DEVICE_TIMES, command.times, strict=True)))
+
+
+def _known(fields: Fields) -> Fields:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _queues(
+    chrome: Recording,
+    log: Recording,
+    commands: dict[int, Command],
+    devices: Devices,
+    rows: list[Fields],
+) -> list[Fields]:
+    """Return a creation for each queue that the JSON names and the log does not."""
+    made = {row.get("queue") for row in rows if "device" in row}
+    try:
+        queues = [
+            {
+                "function": "clCreateCommandQueue",
+                "queue": track.handle if log.calls else track.number,
+                "device": devices.name(track.device),
+                "flags": "CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE" if track.out_of_order else "",
+            }
+            for track in chrome.tracks.values()
+        ]
+    except ValueError as error:
+        raise InputError(f"{chrome.path}: {error}") from None
+    if len({q["device"] for q in queues}) > 1 and not any(c.track for c in commands.values()):
+        raise InputError(
+            f"{chrome.path}: the program had queues on several devices, and the file does not say "
+            "which ran what; record without CLI_ChromePerformanceTimingPerKernel"
+        )
+    return [queue for queue in queues if queue["queue"] not in made]
+
+
+def _cut_short(recording: Recording) -> str:
+    open_calls = [c.function for c in recording.calls if c.arguments is not None and not c.result]
+    inside = f", inside {open_calls[-1]}" if open_calls else ""
+    what = "log" if recording.is_log else "JSON"
+    return f"The {what} is cut short at line {recording.lines:,}{inside}; what is whole was read."
+
+
+def _left_out(log: Recording, chrome: Recording, bare: bool) -> Iterator[str]:
+    commands = [*log.commands.values(), *chrome.commands.values()]
+    if bare:
+        yield (
+            f"{'Past the end of' if log.calls else 'Without'} the call log, wait lists and buffers "
+            "are unknown, devices of one name look alike, and what each flush, finish and wait "
+            "applied to is guessed from the times; set CLI_CallLogging=1 and CLI_LogToFile=1."
+        )
+    if not log.calls and not any(command.track for command in commands):
+        yield (
+            "Queues are unknown, so all commands are put in one; set CLI_CallLogging=1, or "
+            "CLI_ChromePerformanceTiming=1 without CLI_ChromePerformanceTimingPerKernel."
+        )
+    if not log.calls and not any(re.search(r" bytes \)|GWS\[", c.label) for c in commands):
+        yield (
+            "Sizes are unknown; set CLI_DevicePerformanceTimeTransferTracking=1, "
+            "CLI_DevicePerformanceTimeGWSTracking=1 and CLI_DevicePerformanceTimeLWSTracking=1."
+        )
+    if not chrome.calls:
+        timed = any(call.start_ns is not None for call in log.calls)
+        state = "whole microseconds" if timed else "unknown"
+        yield f"Host times are {state}; set CLI_ChromeCallLogging=1."
+        if log.calls and not log.calls[0].thread:
+            yield "All calls are put on one thread; set CLI_CallLoggingThreadId=1."
+    if not any(command.times[0] is not None for command in commands):
+        yield (
+            f"{'Queued and submit' if commands else 'Device'} times are unknown; set "
+            "CLI_DevicePerformanceTiming=1 and CLI_DevicePerformanceTimelineLogging=1."
+        )
+
+
+def _described(trace: Trace, devices: Devices, report: Path | None) -> Trace:
+    """Return the trace with its device's plain name, its type, and what the report says of it."""
+    if trace.recorded_on is None:
+        return trace
+    name = re.sub(r" #\d+$", "", trace.recorded_on)
+    facts = {}
+    if report:
+        with reading(report):
+            text = report.read_text("utf-8", errors="replace")
+        pattern = rf"Results for {re.escape(name)} \(([1-9]\d{{0,3}})CUs, ([1-9]\d{{0,4}})MHz\)"
+        if len(found := set(re.findall(pattern, text))) == 1:
+            facts = dict(zip(("compute_units", "clock_mhz"), map(int, found.pop()), strict=True))
+    kind = "cpu" if name in devices.cpus else "gpu"
+    return trace.with_metadata(recorded_on=name, device_type=kind, device=facts)
