@@ -7,6 +7,7 @@ import numpy as np
 from wavecast.models.engine.program import MILESTONES, Action, Milestone
 from wavecast.models.engine.records import NONE
 from wavecast.models.engine.state import Verdict
+from wavecast.models.residency import spinning
 from wavecast.models.simulation import Run, Simulation
 from wavecast.traces.ops import LAST_LAUNCH, LAST_TRANSFER
 from wavecast.traces.table import Trace
@@ -30,7 +31,11 @@ def refusal(trace: Trace, simulation: Simulation, verdict: Verdict, kind: int) -
     """Return why the device refuses the program, in words that hold for any value of its limits."""
     outline = simulation.program.outline[0]
     if verdict == Verdict.TOO_MANY_QUEUES:
-        return f"{outline['queues']} queues are more than the driver allows (runtime.max_queues)"
+        return (
+            f"{outline['own_queues']} queues are more than the driver allows (runtime.max_queues)"
+        )
+    if verdict == Verdict.TOO_MANY_PARTITIONS:
+        return f"{len(simulation.program.partitions)} partitions are more than there are CUs"
     if verdict == Verdict.OUT_OF_RANGE:
         return "the times are out of range: past 285 years, or too far apart to add up"
     if kind == NONE:
@@ -47,6 +52,10 @@ def refusal(trace: Trace, simulation: Simulation, verdict: Verdict, kind: int) -
         Verdict.TOO_MUCH_MEMORY: f"moves {facts['bytes']:,.0f} bytes, more than the global memory "
         "(device.memory_bytes)",
         Verdict.NO_DOUBLES: "uses double precision, which the device lacks (device.f64_rate)",
+        Verdict.NO_DEVICE_ENQUEUE: "is launched by a kernel, which needs OpenCL 2.0's device-side "
+        "enqueue; the device lacks it (device.device_enqueue)",
+        Verdict.NO_SVM_ATOMICS: "uses SVM atomics, which the device lacks (device.svm_atomics)",
+        Verdict.NO_GDS_COUNTERS: "uses GDS counters, which the device lacks (device.gds_counters)",
     }
     row = int((simulation.program.rows["kind"] == kind).argmax())
     return f"{trace.label(row)} {causes[verdict]}"
@@ -96,7 +105,7 @@ class _Standstill:
             return self._setter(row)
         if self.reached[row, Milestone.ENDED]:
             return "waits for", self._awaited(self._blocked_calls[row])
-        if not self.reached[row, Milestone.SUBMITTED]:
+        if not (self.reached[row, Milestone.SUBMITTED] or self.trace.values("from_device")[row]):
             queue = int(self.program.rows[row]["queue"])
             if self.state.actors[queue]["step"] == NONE:
                 return f"is never submitted, since nothing flushes queue {queue} after it", NONE
@@ -112,8 +121,10 @@ class _Standstill:
     def _held_on_device(self, row: int) -> tuple[str, int]:
         marks = self.state.marks
         if marks["ready_ns"][row] >= 0:
-            holder = int(((marks["start_ns"] >= 0) & ~self.reached[:, Milestone.ENDED]).argmax())
-            return ("never ends", NONE) if holder == row else ("waits for the slots of", holder)
+            holder = int(self.state.kernels[self.state.chip[0]["first_waiting"]]["row"])
+            if holder != row:
+                return "waits for the slots or the ring of", holder
+            return spinning(self.program, self.state, row), NONE
         if row in self._lane_heads:
             return "waits for", self._awaited(self._lane_heads[row])
         lanes = np.digitize(self.trace.ops, [LAST_LAUNCH, LAST_TRANSFER], right=True)

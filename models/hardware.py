@@ -98,12 +98,31 @@ class Device(Description):
     """Share of the peak bandwidth that a streaming kernel reaches."""
     memory_bytes: Capacity
     """Global memory."""
-    wave_memory_gb_s: Rate
-    """What one wave draws from idle DRAM, which its latency limits."""
+    wave_bytes_per_cycle: Rate
+    """What one wave draws from idle DRAM, which the latency of the path limits."""
     memory_knee: Weight
     """0: DRAM latency rises only at saturation. 1: it rises as if requests hit banks at random."""
     stall_exposure: Weight
     """Share of a wave's arithmetic or stall time, the shorter, that does not hide in the other."""
+
+    atomics_per_cycle: Rate
+    """Global atomics on distinct addresses, over the whole chip."""
+    atomic_cycles: Rate
+    """Time between two global atomics on one address."""
+    gds_counters: bool
+    """Atomic counters in the global data share can be used."""
+    gds_atomics_per_cycle: Rate
+    """Operations on those counters, over the whole chip."""
+    svm_atomics: bool
+    """Atomics on memory shared with the host can be used."""
+    svm_atomic_ns: Delay
+    """Time of one of those."""
+    group_handoff_ns: Delay
+    """From one work-group's signal until a work-group that spins on it goes on."""
+    device_enqueue: bool
+    """Kernels can launch kernels."""
+    child_launch_ns: Delay
+    """Time for the device to launch one."""
 
     compute_rings: Units
     """Hardware compute queues. Queue N uses ring N modulo this."""
@@ -123,6 +142,10 @@ class Device(Description):
     """How much longer a transfer takes behind the requests of kernels that saturate DRAM."""
     transfer_setup_ns: Delay
     """Start to end of a transfer of no bytes."""
+    host_read_gb_s: Rate
+    """Rate at which a kernel reads cacheable host memory: PCIe, or an APU's coherent bus."""
+    host_write_gb_s: Rate
+    """The same for writing."""
 
     shares_host_memory: bool
     """The GPU and the CPU use the same DRAM, as on an APU."""

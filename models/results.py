@@ -12,6 +12,7 @@ RESOURCES = {
     "transfer": "some transfer is running",
     "alu": "the ALUs",
     "dram": "DRAM",
+    "atomics": "atomic units and GDS",
     "upload": "the link, towards the device",
     "download": "the link, towards the host",
     "dma": "the busiest DMA engine",
@@ -20,7 +21,18 @@ RESOURCES = {
 }
 
 # Slots come last: they are the cause only when no resource behind them is as busy.
-BOTTLENECKS = ("latency", "alu", "dram", "upload", "download", "dma", "slots", "host", "kernel")
+BOTTLENECKS = (
+    "latency",
+    "alu",
+    "dram",
+    "atomics",
+    "upload",
+    "download",
+    "dma",
+    "slots",
+    "host",
+    "kernel",
+)
 _WEIGHTS = {"dma": 0.8, "slots": 0.5, "kernel": 0.4}
 _BUSY_ENOUGH = 0.25
 

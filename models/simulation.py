@@ -12,7 +12,7 @@ from wavecast.models.engine.costs import note_source
 from wavecast.models.engine.points import Batch, run_batch
 from wavecast.models.engine.program import MILESTONES, Program
 from wavecast.models.engine.records import NUMBERS_DTYPE, Record
-from wavecast.models.engine.state import UNREACHED, Cost, Mark, State, Summary
+from wavecast.models.engine.state import UNREACHED, Blame, Cost, Mark, State, Summary
 from wavecast.models.lowering import lower, rules_of
 from wavecast.models.machine import SETTING_KEYS, Machine
 from wavecast.traces.table import Array, Trace
@@ -65,9 +65,11 @@ class Simulation:
         summaries: Array = batch.summaries
         return summaries
 
-    def run(self, point: Mapping[str, float] | None = None) -> Run:
-        """Run one point and keep its timeline."""
+    def run(self, point: Mapping[str, float] | None = None, blame: bool = False) -> Run:
+        """Run one point and keep its timeline, and with *blame* what slowed each row."""
         batch, state = self.batch(point or {}, 1), self._allocate(point or {}, timeline=True)
+        if blame:
+            state = state._replace(blames=Blame.table(len(state.marks)))
         _run_batch(self.program, state, batch, 0, 1)
         return Run(batch.summaries[0], state)
 
@@ -78,7 +80,7 @@ class Simulation:
             key = f"device.{name}"
             return int(np.max(points[key]) if key in points else self.machine.get(key))
 
-        _, queues, _, at_once = self.program.outline[0].item()
+        queues, at_once = self.program.outline[0][["queues", "kernels_at_once"]].item()
         actors, cus = len(self.program.scripts), most("compute_units")
         groups = cus * max(most("groups_per_cu"), most("single_wave_groups_per_cu"))
         kernels = max(1, min(at_once, groups + queues))
@@ -99,7 +101,7 @@ class Simulation:
             "costs": (Cost, len(self.program.kinds)),
         }
 
-    def _allocate(self, points: Mapping[str, Any], timeline: bool) -> State:
+    def _allocate(self, points: Mapping[str, Any], timeline: bool) -> Any:
         rows = len(self.program.rows)
         tables = {
             name: record.table(size) for name, (record, size) in self.capacities(points).items()
@@ -108,6 +110,7 @@ class Simulation:
             numbers=np.zeros(1, NUMBERS_DTYPE),
             stamps=np.empty(rows * MILESTONES + 1),
             marks=Mark.filled(rows * timeline, UNREACHED),
+            blames=Blame.table(0),
             **tables,
         )
 

@@ -16,7 +16,10 @@ def timeline_of(trace: Trace, simulation: Simulation, run: Run) -> Trace:
     if run.summary["verdict"] > Verdict.DEADLOCK:
         return trace
     stamps, marks = run.state.stamps[:-1].reshape(-1, MILESTONES), run.state.marks
-    submitted = stamps[:, Milestone.SUBMITTED] >= 0
+    # A child kernel runs with its parent, whether or not the host submits anything after that.
+    submitted = (stamps[:, Milestone.SUBMITTED] >= 0) | (
+        trace.is_command & (marks["start_ns"] >= 0)
+    )
     works = submitted | (trace.ops == Op.HOST)
     solo_ns = run.state.costs["solo_ns"][simulation.program.rows["kind"]]
     timed = trace.with_columns(

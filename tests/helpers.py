@@ -30,7 +30,7 @@ ROUND_NUMBERS = {
     "device.greedy_waves": 0,
     "device.memory_gb_s": 100,
     "device.memory_efficiency": 1,
-    "device.wave_memory_gb_s": 25,
+    "device.wave_bytes_per_cycle": 12.8,
     "device.memory_knee": 0,
     "device.stall_exposure": 0,
     "device.compute_rings": 8,

@@ -42,7 +42,7 @@ class Shape:
         flops, traffic = row["flops"] / self.count, row["dram_bytes"] / self.count
         self.issue_ns = flops / self.waves / simd_flops
         self.alu_ns = flops / hw.simds_per_cu / simd_flops
-        self.stall_ns = traffic / self.waves / hw.wave_memory_gb_s
+        self.stall_ns = traffic / self.waves / (hw.wave_bytes_per_cycle * hw.clock_mhz / 1000)
         self.dram_ns = traffic / (hw.memory_gb_s * hw.memory_efficiency)
         # The fixed overhead is spread over the work-groups, so that a lone run takes the roofline.
         self.stretch = 1

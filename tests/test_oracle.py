@@ -36,7 +36,7 @@ def random_machine(random):
         dma_engines=random.choice([1, 2, 2]),
         duplex_share=random.choice([0.7, 1]),
         shares_host_memory=random.random() < 0.3,
-        wave_memory_gb_s=random.choice([2, 10]),
+        wave_bytes_per_cycle=random.choice([1.024, 5.12]),
         stall_exposure=random.choice([0, 0.8]),
         cache_bytes_per_cycle=1e6,
     )

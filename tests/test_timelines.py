@@ -291,7 +291,7 @@ def test_utilisation_and_overlap():
     prediction = predict_rows([arithmetic(800, 4), host(600), transfer("write", 400, 1)])
     assert prediction.makespan_ns == 1000
     busy = {"kernel": 0.8, "alu": 0.8, "slots": 0.08, "host": 0.6, "dram": 0.04, "download": 0}
-    busy |= {"transfer": 0.4, "upload": 0.4, "dma": 0.4}
+    busy |= {"transfer": 0.4, "upload": 0.4, "dma": 0.4, "atomics": 0}
     assert prediction.utilisation == pytest.approx(busy, rel=1e-4)
     assert (prediction.overlap, prediction.bottleneck) == (pytest.approx(0.5), "alu")
 

@@ -64,8 +64,22 @@ COLUMNS: dict[str, pa.DataType] = {
     "work_from": TEXT,
     "implicit": FLAG,
     "setup": FLAG,
+    "host_read_bytes": AMOUNT,
+    "host_write_bytes": AMOUNT,
+    "uncached": FLAG,
+    "atomics": AMOUNT,
+    "atomic_addresses": WHOLE,
+    "gds_atomics": AMOUNT,
+    "svm_atomics": AMOUNT,
+    "group_barriers": WHOLE,
+    "from_device": FLAG,
+    "partition": WHOLE,
+    "partition_share": AMOUNT,
 }
 
 CHOICES = {"op": OP_NAMES, "host_memory": HOST_MEMORY_NAMES}
 MAY_BE_NEGATIVE = {"id", "signals", *TIMES}
-WORK_COLUMNS = ("flops", "flops_f64", "alu_ops", "dram_bytes", "cache_bytes", "local_bytes")
+WORK_COLUMNS = (
+    *("flops", "flops_f64", "alu_ops", "dram_bytes", "cache_bytes", "local_bytes"),
+    *("host_read_bytes", "host_write_bytes", "atomics", "gds_atomics", "svm_atomics"),
+)

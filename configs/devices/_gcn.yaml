@@ -31,9 +31,19 @@ group_dispatch_ns: {value: 1, origin: "assumed: about one work-group a cycle"}
 memory_gb_s: {value: 264, origin: "documented: AMD OpenCL optimization guide"}
 memory_efficiency: {value: 0.835, origin: "fitted: BabelStream on an HD 7970 and an R9 290X, clpeak on three Hawaii boards"}
 memory_bytes: {value: 3 GiB, origin: "documented: AMD OpenCL optimization guide"}
-wave_memory_gb_s: {value: 1.2, origin: "assumed: 512 B in flight at the documented latency of 300 to 600 cycles"}
+wave_bytes_per_cycle: {value: 1.2, origin: "assumed: 512 B in flight at the documented latency of 300 to 600 cycles"}
 memory_knee: {value: 1, origin: "assumed: as on the H100; mixbench cannot determine it"}
 stall_exposure: {value: 0.8, origin: "assumed: as on the H100; mixbench cannot determine it"}
+
+atomics_per_cycle: {value: 64, origin: "assumed: no measurement was found"}
+atomic_cycles: {value: 4, origin: "assumed: no measurement was found"}
+gds_counters: {value: true, origin: "documented: AMD's runtime source of July 2014"}
+gds_atomics_per_cycle: {value: 2.5, origin: "assumed: ten times a global counter, as a forum post claims"}
+svm_atomics: {value: false, origin: "documented: AMD's runtime source of July 2014, OpenCL 1.2"}
+svm_atomic_ns: {value: 600, origin: "assumed: a round trip over the coherent bus"}
+group_handoff_ns: {value: 1 us, origin: "assumed: two trips to memory"}
+device_enqueue: {value: false, origin: "documented: AMD's runtime source of July 2014, OpenCL 1.2"}
+child_launch_ns: {value: 5 us, origin: "assumed: no measurement was found"}
 
 compute_rings: {value: 2, origin: "documented: AMD's runtime source of July 2014"}
 dma_engines: {value: 2, origin: "documented: AMD OpenCL user guide"}
@@ -44,6 +54,8 @@ link_gb_s: {value: 11.5, origin: "documented: AMD OpenCL optimization guide, 11 
 duplex_share: {value: 0.9, origin: "assumed: as on the H100"}
 dram_drag: {value: 0, origin: "assumed: no measurement on GCN was found"}
 transfer_setup_ns: {value: 10.4 us, origin: "fitted: ViennaCL transfer times on a W9100"}
+host_read_gb_s: {value: 9.5, origin: "documented: AMD OpenCL optimization guide"}
+host_write_gb_s: {value: 2.5, origin: "documented: AMD OpenCL optimization guide"}
 
 shares_host_memory: {value: false, origin: "documented: a discrete board"}
 host_memory_gb_s: {value: 20, origin: "assumed: a desktop CPU of 2013"}

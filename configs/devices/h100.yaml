@@ -33,7 +33,7 @@ group_dispatch_ns: {value: 0.6, origin: "assumed"}
 memory_gb_s: {value: 3352, origin: "documented: NVIDIA's figures"}
 memory_efficiency: {value: 0.87, origin: "measured: the H100 programs"}
 memory_bytes: {value: 80 GiB, origin: "documented: NVIDIA's figures"}
-wave_memory_gb_s: {value: 2.45, origin: "measured: the H100 programs"}
+wave_bytes_per_cycle: {value: 1.24, origin: "measured: the H100 programs"}
 memory_knee: {value: 1, origin: "fitted: the H100 programs"}
 stall_exposure: {value: 0.8, origin: "fitted: the H100 programs"}
 
@@ -50,3 +50,11 @@ transfer_setup_ns: {value: 2.5 us, origin: "measured: the H100 programs"}
 shares_host_memory: {value: false, origin: "documented: a discrete board"}
 host_memory_gb_s: {value: 25, origin: "assumed: one thread of a server CPU"}
 host_gflops: {value: 1000, origin: "assumed: a server CPU"}
+
+atomics_per_cycle: {value: 160, origin: "assumed"}
+atomic_cycles: {value: 2, origin: "assumed"}
+gds_counters: {value: false, origin: "documented: an AMD extension"}
+svm_atomics: {value: false, origin: "documented: device query"}
+device_enqueue: {value: false, origin: "documented: device query"}
+host_read_gb_s: {value: 45, origin: "assumed: a little below the link"}
+host_write_gb_s: {value: 45, origin: "assumed: a little below the link"}

@@ -12,3 +12,6 @@ link_gb_s: {value: 10, origin: "assumed: the coherent bus of Trinity, as measure
 shares_host_memory: {value: true, origin: "documented: an APU"}
 host_memory_gb_s: {value: 17, origin: "assumed: twice the host copy rate in a clpeak log"}
 host_gflops: {value: 44, origin: "documented: a clpeak log of the CPU"}
+svm_atomics: {value: true, origin: "assumed: a forum claim"}
+host_read_gb_s: {value: 10, origin: "assumed: the coherent bus of Trinity, as measured by Chips and Cheese"}
+host_write_gb_s: {value: 10, origin: "assumed: the coherent bus of Trinity, as measured by Chips and Cheese"}

@@ -25,3 +25,5 @@ link_gb_s: {value: 5, origin: "assumed: a recalled rate on cacheable host memory
 shares_host_memory: {value: true, origin: "documented: an APU"}
 host_memory_gb_s: {value: 12, origin: "assumed"}
 host_gflops: {value: 40, origin: "assumed"}
+host_read_gb_s: {value: 5, origin: "assumed: recalled, not checked"}
+host_write_gb_s: {value: 5, origin: "assumed: recalled, not checked"}

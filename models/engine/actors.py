@@ -120,8 +120,9 @@ def _record(
 def _start(program: Program, state: State, lane: Actor, row: int) -> bool:
     """End a command that takes no time and no resource, such as a marker."""
     kind = program.rows[row].kind
-    _mark_ready(state, row, lane.clock_ns)
     cost = state.costs[kind]
+    lane.clock_ns += cost.launch_ns
+    _mark_ready(state, row, lane.clock_ns)
     if cost.solo_ns > 0 or cost.uses_dma or program.kinds[kind].op <= LAST_LAUNCH:
         return False
     mark_start(state, row, lane.clock_ns)

@@ -14,8 +14,9 @@ import numpy as np
 from numba import njit, types
 from numba.core import event, ir
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
-from numba.core.compiler_machinery import FunctionPass, register_pass
-from numba.core.typed_passes import NopythonRewrites
+from numba.core.compiler_machinery import register_pass
+from numba.core.lowering import Lower
+from numba.core.typed_passes import NativeLowering
 from numba.extending import overload
 
 from wavecast.traces import ops
@@ -44,31 +45,34 @@ def compiled(function: Function) -> Function:
     return function
 
 
-@register_pass(mutates_CFG=False, analysis_only=False)
-class _UnsignedIndices(FunctionPass):  # type: ignore[misc]
-    """Spares each array access the test for a negative index: a fifth of the engine's time."""
-
-    _name = "wavecast_unsigned_indices"
-
-    def __init__(self) -> None:
-        super().__init__()
-
-    def run_pass(self, state: Any) -> bool:
-        for node, call in list(state.calltypes.items()):
+class _Lower(Lower):  # type: ignore[misc]
+    def pre_lower(self) -> None:
+        super().pre_lower()
+        # The loops here run a few times, so unrolling or vectorising them only costs.
+        self.function.attributes.add("optsize")
+        # An unsigned index needs no test for a negative value: a fifth of the engine's time.
+        calls = self.fndesc.calltypes
+        for node, call in list(calls.items()):
             is_access = isinstance(node, ir.SetItem) or getattr(node, "op", None) == "getitem"
             if is_access and isinstance(call.args[0], types.Array):
-                unsigned = call.replace(args=(call.args[0], types.uintp, *call.args[2:]))
-                del state.calltypes[node]
-                state.calltypes[node] = unsigned
-        return True
+                del calls[node]
+                calls[node] = call.replace(args=(call.args[0], types.uintp, *call.args[2:]))
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Lowering(NativeLowering):  # type: ignore[misc]
+    _name = "wavecast_lowering"
+    lowering_class = _Lower
 
 
 class _Pipeline(CompilerBase):  # type: ignore[misc]
     def define_pipelines(self) -> list[Any]:
-        passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
-        passes.add_pass_after(_UnsignedIndices, NopythonRewrites)
-        passes.finalize()
-        return [passes]
+        manager = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        manager.passes = [
+            (_Lowering if each is NativeLowering else each, text) for each, text in manager.passes
+        ]
+        manager.finalize()
+        return [manager]
 
 
 def _rounding(portable: Callable[[float], int], on_cpu: np.ufunc) -> Callable[[float], float]:
@@ -109,7 +113,7 @@ class EntryPoint(Generic[Arguments, Result]):
             return function(*arguments)  # type: ignore[call-arg]
 
         entry.__qualname__ = entry.__name__ = function.__name__
-        self._dispatcher = njit(nogil=True, **_OPTIONS)(entry)
+        self._dispatcher = njit(nogil=True, pipeline_class=_Pipeline, **_OPTIONS)(entry)
         # Where neither the install nor the home folder is writable, each process compiles.
         with suppress(RuntimeError):
             self._dispatcher.enable_caching()

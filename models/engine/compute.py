@@ -3,8 +3,8 @@
 from wavecast.models.engine.compiler import ceil, compiled
 from wavecast.models.engine.costs import stretch
 from wavecast.models.engine.records import NONE
-from wavecast.models.engine.sharing import running_groups, set_rates
-from wavecast.models.engine.slots import add_kernel, clear_chip, merge_zones, place_oldest
+from wavecast.models.engine.sharing import is_being_placed, running_groups, set_rates
+from wavecast.models.engine.slots import add_kernel, clear_chip, merge_zones, place
 from wavecast.models.engine.state import INFINITY, Chip, Cohort, Cost, Kernel, State, Zone
 
 DONE = 1e-7
@@ -24,11 +24,13 @@ def share_compute(state: State) -> None:
         cost, zone = state.costs[cohort.kind], state.zones[cohort.zone]
         dram_load += zone.cus * running_groups(cohort, cost) * cohort.rate * cost.dram_ns
         slots_held += zone.cus * cohort.groups * cost.slot_share
-        if cohort.kernel != chip.first_waiting and cohort.rate > 0:
+        if cohort.rate > 0 and not is_being_placed(state, cohort):
             _set_due(chip, cost, cohort.left / cohort.rate)
     chip.dram_load, chip.slots_held = dram_load, slots_held
-    if chip.first_waiting != NONE:
-        _skip_rounds(state)
+    waiting = chip.first_waiting
+    while waiting != NONE:
+        _skip_rounds(state, waiting)
+        waiting = state.kernels[waiting].next if chip.partitions > 1 else NONE
 
 
 @compiled
@@ -40,24 +42,24 @@ def _set_due(chip: Chip, cost: Cost, after_ns: float) -> None:
 
 
 @compiled
-def _skip_rounds(state: State) -> None:
-    """Set when the kernel being placed may first run out of work-groups.
+def _skip_rounds(state: State, number: int) -> None:
+    """Set when a kernel being placed may first run out of work-groups.
 
     Until then it refills its own slots and nothing changes, so its rounds need no events.
     """
     chip = state.chip[0]
-    kernel = state.kernels[chip.first_waiting]
+    kernel = state.kernels[number]
     surely_waiting, groups_per_ns = kernel.pending, 0.0
     for index in range(chip.cohorts):
         cohort = state.cohorts[index]
-        if cohort.kernel == chip.first_waiting and cohort.rate > 0:
+        if cohort.kernel == number and cohort.rate > 0:
             groups = state.zones[cohort.zone].cus * running_groups(cohort, state.costs[cohort.kind])
             surely_waiting -= groups * (1 - cohort.left)
             groups_per_ns += groups * cohort.rate
     quiet_ns = surely_waiting / groups_per_ns if surely_waiting > 0 < groups_per_ns else 0.0
     for index in range(chip.cohorts):
         cohort = state.cohorts[index]
-        if cohort.kernel == chip.first_waiting and cohort.rate > 0:
+        if cohort.kernel == number and cohort.rate > 0:
             refills = max(0.0, ceil(quiet_ns * cohort.rate - cohort.left - DONE))
             _set_due(chip, state.costs[cohort.kind], (cohort.left + refills) / cohort.rate)
 
@@ -73,7 +75,7 @@ def catch_up(state: State) -> None:
         cohort.left -= cohort.rate * (
             chip.dram_elapsed_ns if cost.dram_ns > 0 else chip.alu_elapsed_ns
         )
-        if cohort.left < -DONE and cohort.kernel == chip.first_waiting:
+        if cohort.left < -DONE and is_being_placed(state, cohort):
             _refill(state, cohort, cost, zone)
         if cohort.left <= DONE:
             _move_out(state, cohort, cost, zone)
@@ -84,8 +86,9 @@ def catch_up(state: State) -> None:
             kept += 1
     chip.cohorts = kept
     chip.alu_elapsed_ns = chip.dram_elapsed_ns = 0.0
-    if chip.zones > 1:
-        merge_zones(state)
+    if chip.zones > chip.partitions:
+        for partition in range(chip.partitions):
+            merge_zones(state, partition)
 
 
 @compiled
@@ -154,11 +157,11 @@ def match_time_alone(state: State, kind: int) -> None:
     seats = hw.greedy_waves * hw.simds_per_cu
     cost.most_running = ceil(seats / cost.waves) if cost.steady and seats > 0 else INFINITY
     clear_chip(state)
-    add_kernel(state, NONE, kind, NONE)
+    add_kernel(state, NONE, kind, NONE, 0)
     total_ns = 0.0
     while chip.first_ended == NONE:
         if chip.first_waiting != NONE:
-            place_oldest(state)
+            place(state, chip.first_waiting, NONE)
         share_compute(state)
         set_dram_slowdown(chip, 1.0)
         passed_ns = until_compute_event(chip)

@@ -9,6 +9,7 @@ from wavecast.models.engine.records import Numbers, Table
 from wavecast.models.engine.roofline import (
     bounds_ns,
     dram_gb_s,
+    ghz,
     group_ns,
     roofline_ns,
     rounds,
@@ -33,6 +34,7 @@ def set_cost(cost: Cost, kind: Kind, hw: Numbers) -> None:
     cost.kicks = not hw.lazy
     cost.record_ns = hw.record_ns + (hw.profiling_ns if kind.profiled else 0.0)
     cost.call_ns = hw.kernel_call_ns if kind.op == Op.KERNEL else hw.transfer_call_ns
+    cost.launch_ns = 0.0
     if kind.op <= LAST_LAUNCH:
         _set_launch(cost, kind, hw)
     elif kind.op <= LAST_TRANSFER:
@@ -56,8 +58,19 @@ def refusal(cost: Cost, kind: Kind, hw: Numbers) -> Verdict:
         return Verdict.TOO_MUCH_LDS
     if cost.groups_per_cu < 1:
         return Verdict.TOO_MANY_REGISTERS
+    return _missing_feature(kind, hw)
+
+
+@compiled
+def _missing_feature(kind: Kind, hw: Numbers) -> Verdict:
     if kind.flops_f64 > 0 and hw.f64_rate == 0:
         return Verdict.NO_DOUBLES
+    if kind.from_device and not hw.device_enqueue:
+        return Verdict.NO_DEVICE_ENQUEUE
+    if kind.svm_atomics > 0 and not hw.svm_atomics:
+        return Verdict.NO_SVM_ATOMICS
+    if kind.gds_atomics > 0 and not hw.gds_counters:
+        return Verdict.NO_GDS_COUNTERS
     return Verdict.OK
 
 
@@ -103,7 +116,11 @@ def _set_launch(cost: Cost, kind: Kind, hw: Numbers) -> None:
     else:
         cost.solo_ns = floor(hw.kernel_overhead_ns + model_ns + 0.5)
     _account_for_duration(cost, hw)
-    if kind.op == Op.KERNEL:
+    cost.spin_slack = 1.0 if kind.waits_for_all else kind.wait_ahead
+    if kind.from_device:
+        cost.call_ns = cost.record_ns = 0.0
+        cost.launch_ns = hw.child_launch_ns
+    elif kind.op == Op.KERNEL:
         _set_threshold_work(cost, kind, hw)
 
 
@@ -146,6 +163,9 @@ def stretch(cost: Cost, factor: float) -> None:
     cost.least_ns *= factor
     cost.alu_ns *= factor
     cost.dram_ns *= factor
+    cost.atomic_ns *= factor
+    cost.gds_ns *= factor
+    cost.bus_ns *= factor
     cost.idle_rate /= factor
     cost.rate_at_demand = -1.0
 
@@ -156,7 +176,7 @@ def _set_threshold_work(cost: Cost, kind: Kind, hw: Numbers) -> None:
     lanes = hw.simds_per_cu * hw.simd_lanes * hw.compute_units
     dwords = ceil((kind.code_bytes if kind.code_bytes >= 0 else hw.unknown_code_bytes) / 4)
     cycles = round_up(max(kind.work_items, 1.0), 4.0 * lanes) * dwords / lanes
-    cost.threshold_work = cycles / (hw.clock_mhz * 1e-3) if hw.work_threshold_ns > 0 else 0.0
+    cost.threshold_work = cycles / ghz(hw) if hw.work_threshold_ns > 0 else 0.0
     cost.kicks |= 0 < hw.split_work_items < kind.work_items
 
 

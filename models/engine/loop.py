@@ -1,6 +1,7 @@
 """The event loop. Between two events every rate is constant."""
 
 from wavecast.models.engine.actors import run_actors
+from wavecast.models.engine.blame import blame_interval, note_placement
 from wavecast.models.engine.compiler import compiled
 from wavecast.models.engine.compute import (
     catch_up,
@@ -13,7 +14,7 @@ from wavecast.models.engine.flows import share_bandwidth
 from wavecast.models.engine.ports import begin, ring_of, serve_engines, serve_ring
 from wavecast.models.engine.program import Milestone, Program
 from wavecast.models.engine.records import NONE
-from wavecast.models.engine.slots import place_oldest
+from wavecast.models.engine.slots import place
 from wavecast.models.engine.stamps import end_command, pop_timer, reach, resume_now
 from wavecast.models.engine.state import INFINITY, Flow, State
 from wavecast.traces.ops import Op
@@ -51,15 +52,22 @@ def _place_kernels(program: Program, state: State) -> None:
     chip, summary = state.chip[0], state.summary[0]
     if chip.alu_elapsed_ns > 0:
         _end_kernels(program, state)
-    while chip.first_waiting != NONE:
-        kernel = state.kernels[chip.first_waiting]
-        place_oldest(state)
+    # Within a partition no kernel passes an older one. `full` has a bit for each partition.
+    index, ahead, full = chip.first_waiting, NONE, 0
+    while index != NONE and full + 1 < 1 << chip.partitions:
+        kernel = state.kernels[index]
+        if not full >> kernel.partition & 1:
+            place(state, index, ahead)
+            if len(state.blames):
+                note_placement(state, kernel)
         if kernel.pending > 0:
-            break
-        ring = ring_of(program, state, kernel.row)
-        ring.dispatching = False
-        resume_now(state, kernel.lane)
-        serve_ring(program, state, ring)
+            ahead, full = index, full | 1 << kernel.partition
+        else:
+            ring = ring_of(program, state, kernel.row)
+            ring.dispatching = False
+            resume_now(state, kernel.lane)
+            serve_ring(program, state, ring)
+        index = chip.first_waiting if ahead == NONE else state.kernels[ahead].next
     share_compute(state)
     if chip.kernels > summary.most_kernels:
         summary.most_kernels = max(summary.most_kernels, _resident_kernels(state))
@@ -88,6 +96,8 @@ def _advance(program: Program, state: State) -> bool:
         return False
     loop.now_ns = next_ns
     _add_busy_time(state, passed_ns)
+    if len(state.blames):
+        blame_interval(state, passed_ns)
     let_time_pass(chip, passed_ns)
     if loop.flow_due_ns <= next_ns:
         _end_flows(program, state)
@@ -157,6 +167,7 @@ def _end_kernels(program: Program, state: State) -> None:
         row, cost = kernel.row, state.costs[kernel.kind]
         summary.alu_ns += cost.groups * cost.alu_ns
         summary.dram_ns += cost.groups * cost.dram_ns
+        summary.atomics_ns += cost.groups * max(cost.atomic_ns, cost.gds_ns)
         end_command(program, state, row, state.loop[0].now_ns)
         ring = ring_of(program, state, row)
         ring.running -= 1

@@ -8,7 +8,7 @@ from wavecast.models.engine.costs import refusal, set_cost
 from wavecast.models.engine.loop import run_events
 from wavecast.models.engine.program import Milestone, Program, stamp_index
 from wavecast.models.engine.records import NONE, Numbers, Table
-from wavecast.models.engine.slots import clear_chip
+from wavecast.models.engine.slots import clear_chip, partition_chip
 from wavecast.models.engine.stamps import wake
 from wavecast.models.engine.state import INFINITY, UNREACHED, Port, State, Summary, Verdict
 from wavecast.traces.ops import LAST_LAUNCH
@@ -68,8 +68,11 @@ def _standstill_hash(program: Program, state: State) -> int:
 @compiled
 def _set_costs(program: Program, state: State) -> Verdict:
     hw, outline = state.numbers[0], program.outline[0]
-    if 0 < hw.max_queues < outline.queues:
+    if 0 < hw.max_queues < outline.own_queues:
         return Verdict.TOO_MANY_QUEUES
+    if len(program.partitions) > hw.compute_units:
+        return Verdict.TOO_MANY_PARTITIONS
+    state.chip[0].has_side_work = outline.has_side_work
     for index in range(len(program.kinds)):
         cost, kind = state.costs[index], program.kinds[index]
         set_cost(cost, kind, hw)
@@ -88,7 +91,9 @@ def _set_costs(program: Program, state: State) -> Verdict:
 def _clear_summary(summary: Summary) -> None:
     summary.makespan_ns = summary.kernel_ns = summary.transfer_ns = summary.overlap_ns = 0.0
     summary.host_ns = summary.slots_ns = summary.alu_ns = summary.dram_ns = 0.0
-    summary.span_ns = summary.dma_ns = summary.upload_ns = summary.download_ns = 0.0
+    summary.span_ns = summary.atomics_ns = summary.dma_ns = summary.upload_ns = (
+        summary.download_ns
+    ) = 0.0
     summary.most_kernels, summary.culprit = 0, NONE
 
 
@@ -102,6 +107,7 @@ def _reset(program: Program, state: State) -> None:
     loop.timers = loop.flows = loop.transfers = 0
     loop.engines_waiting = loop.flows_changed = False
     clear_chip(state)
+    partition_chip(state, program.partitions)
     _clear_ports(state.rings)
     _clear_ports(state.engines)
     for stamp in range(len(state.stamps)):

@@ -48,7 +48,7 @@ def serve_ring(program: Program, state: State, ring: Port) -> None:
         _wait_for_engine(program, state, lane)
         return
     mark_start(state, index, state.loop[0].now_ns)
-    add_kernel(state, index, row.kind, lane)
+    add_kernel(state, index, row.kind, lane, program.kinds[row.kind].partition)
 
 
 @compiled

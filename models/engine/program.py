@@ -86,6 +86,19 @@ class Kind(Record):
     dram_bytes: float
     cache_bytes: float
     local_bytes: float
+    host_read_bytes: float
+    host_write_bytes: float
+    atomics: float
+    atomic_addresses: float
+    gds_atomics: float
+    svm_atomics: float
+    group_barriers: float
+    wait_stride: float
+    """The largest offset in `group_wait`, without its sign."""
+    wait_depth: float
+    """How many work-groups the smaller offsets chain together within that stride."""
+    wait_ahead: float
+    """The smallest offset, if work-groups wait for later ones."""
     # What the model makes of the row on the device where its duration was measured:
     source_ns: float
     source_overhead_ns: float
@@ -93,6 +106,10 @@ class Kind(Record):
     source_dram_bound_ns: float
     op: Small
     host_memory: Small
+    partition: Small
+    waits_for_all: bool
+    uncached: bool
+    from_device: bool
     profiled: bool
     holds_ring: bool
     """A transfer that runs in turn with the kernels of its ring."""
@@ -105,6 +122,10 @@ class Outline(Record):
     queues: int
     threads: int
     kernels_at_once: int
+    own_queues: int
+    """Without the driver's queue for implicit transfers."""
+    has_side_work: bool
+    """Some kernel uses atomics, GDS or host memory, or spins."""
 
 
 class Script(Record):
@@ -119,3 +140,5 @@ class Program(NamedTuple):
     steps: Table[Step]
     rows: Table[Row]
     kinds: Table[Kind]
+    partitions: Table[float]
+    """The share of the CUs that lies in each partition and those before it."""

@@ -55,7 +55,7 @@ if TYPE_CHECKING:
         bias: float
         """Which end of the range rescaled durations take: -1 low, 0 the estimate, 1 high."""
         spread: float
-        """How far the ends lie outside what the model can explain, as a logarithm."""
+        """How far the ends lie outside what the model can explain, as a share."""
         by_index: Table[float]
 
 else:

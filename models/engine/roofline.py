@@ -14,8 +14,6 @@ from wavecast.models.engine.state import Cost
 UNKNOWN_GROUP_SIZE = 256.0
 UNKNOWN_ROUNDS = 256.0
 """A launch of unknown size fills the GPU this many times, so its last round hardly counts."""
-WAVE_BYTES_PER_CYCLE = 1.2
-"""What a wave of unknown make-up draws from idle memory: measured on the H100, assumed on GCN."""
 SHARE_STEPS = 2.0**20
 """Shares of a CU are multiples of one over this, so that adding them up is exact."""
 
@@ -56,6 +54,11 @@ def lane_cycles(kind: Kind, hw: Numbers) -> float:
 
 
 @compiled
+def ghz(hw: Numbers) -> float:
+    return hw.clock_mhz * 1e-3
+
+
+@compiled
 def dram_gb_s(hw: Numbers) -> float:
     return hw.memory_gb_s * hw.memory_efficiency
 
@@ -63,13 +66,35 @@ def dram_gb_s(hw: Numbers) -> float:
 @compiled
 def set_work(cost: Cost, size: float, cycles: float, dram_bytes: float, hw: Numbers) -> None:
     """Fill in a work-group's demands. A wave that is partly empty takes as long as a full one."""
-    lanes_per_ns = hw.simd_lanes * hw.clock_mhz * 1e-3 * hw.alu_efficiency
+    lanes_per_ns = hw.simd_lanes * ghz(hw) * hw.alu_efficiency
     wave_ns = cycles / (cost.groups * size) * hw.wave_size / lanes_per_ns
     cost.issue_ns = wave_ns / hw.wave_issue_share
     cost.alu_ns = wave_ns * cost.waves / hw.simds_per_cu
-    cost.stall_ns = dram_bytes / (cost.groups * cost.waves * hw.wave_memory_gb_s)
+    cost.stall_ns = dram_bytes / (cost.groups * cost.waves * hw.wave_bytes_per_cycle * ghz(hw))
     cost.dram_ns = dram_bytes / (cost.groups * dram_gb_s(hw))
-    cost.least_ns = 0.0
+    cost.least_ns = cost.atomic_ns = cost.gds_ns = cost.bus_ns = 0.0
+
+
+@compiled
+def set_side_work(cost: Cost, kind: Kind, hw: Numbers) -> None:
+    """Fill in a work-group's demands on atomics, on GDS and on the bus to host memory."""
+    per_cycle = hw.atomics_per_cycle
+    if kind.atomic_addresses > 0:
+        per_cycle = min(per_cycle, kind.atomic_addresses / hw.atomic_cycles)
+    cost.atomic_ns = max(kind.atomics, 0.0) / (per_cycle * ghz(hw) * cost.groups)
+    cost.gds_ns = max(kind.gds_atomics, 0.0) / (hw.gds_atomics_per_cycle * ghz(hw) * cost.groups)
+    bus_ns = max(kind.svm_atomics, 0.0) * hw.svm_atomic_ns
+    # An APU reaches uncached host memory over its other bus, at the rate of DRAM.
+    if not (kind.uncached and hw.shares_host_memory):
+        reading_ns = max(kind.host_read_bytes, 0.0) / hw.host_read_gb_s
+        bus_ns += max(reading_ns, kind.host_write_bytes / hw.host_write_gb_s)
+    cost.bus_ns = bus_ns / cost.groups
+    cost.least_ns = side_ns(cost)
+
+
+@compiled
+def side_ns(cost: Cost) -> float:
+    return max(cost.atomic_ns, cost.gds_ns, cost.bus_ns)
 
 
 @compiled
@@ -99,7 +124,7 @@ def round_ns(cost: Cost, groups: float, hw: Numbers) -> float:
     latency = dram_latency(dram_ns / max(group_ns(cost, 1.0, hw), 1e-12), hw)
     busiest_simd_waves = ceil(ceil(groups / hw.compute_units) * cost.waves / hw.simds_per_cu)
     alu_ns = busiest_simd_waves * cost.issue_ns * hw.wave_issue_share
-    return max(group_ns(cost, latency, hw), alu_ns, dram_ns)
+    return max(group_ns(cost, latency, hw), alu_ns, dram_ns, groups * side_ns(cost))
 
 
 @compiled
@@ -119,12 +144,32 @@ def rounds_ns(cost: Cost, hw: Numbers) -> float:
 def roofline_ns(cost: Cost, kind: Kind, hw: Numbers) -> float:
     """Fill in the kernel's demands and return its time alone, without the fixed overhead."""
     set_work(cost, group_size(kind, hw), lane_cycles(kind, hw), max(kind.dram_bytes, 0.0), hw)
+    set_side_work(cost, kind, hw)
     cache_cycles = max(kind.cache_bytes, kind.dram_bytes, 0.0) / hw.cache_bytes_per_cycle
     cycles = max(cache_cycles, kind.local_bytes / hw.local_bytes_per_cycle)
     busiest_cu_share = ceil(cost.groups / hw.compute_units) / cost.groups
-    memory_units_ns = cycles * busiest_cu_share / (hw.clock_mhz * 1e-3)
+    memory_units_ns = cycles * busiest_cu_share / ghz(hw)
     dispatch_ns = cost.groups * hw.group_dispatch_ns if kind.work_items > 0 else 0.0
-    return max(rounds_ns(cost, hw), memory_units_ns, dispatch_ns)
+    working_ns = max(rounds_ns(cost, hw), memory_units_ns, dispatch_ns)
+    return _with_waiting_ns(working_ns, cost, kind, hw)
+
+
+@compiled
+def barrier_ns(groups: float, hw: Numbers) -> float:
+    """Return the time of a global barrier: each work-group adds to one counter, then all see it."""
+    return groups * hw.atomic_cycles / ghz(hw) + hw.group_handoff_ns
+
+
+@compiled
+def _with_waiting_ns(working_ns: float, cost: Cost, kind: Kind, hw: Numbers) -> float:
+    """Add what it costs that work-groups wait for each other."""
+    if kind.waits_for_all:
+        return working_ns + abs(kind.group_barriers) * barrier_ns(cost.groups, hw)
+    if kind.wait_stride <= 0:
+        return working_ns
+    # The offsets are strides of a grid, and a front of work-groups crosses it.
+    depth = min(cost.groups, ceil(cost.groups / kind.wait_stride) + kind.wait_depth)
+    return max(working_ns, depth * round_ns(cost, 1.0, hw)) + (depth - 1) * hw.group_handoff_ns
 
 
 @compiled
@@ -133,6 +178,4 @@ def bounds_ns(cost: Cost, kind: Kind, hw: Numbers) -> tuple[float, float]:
     set_work(cost, group_size(kind, hw), 1e9, 0.0, hw)
     alu_bound_ns = rounds_ns(cost, hw)
     set_work(cost, group_size(kind, hw), 0.0, 1e9, hw)
-    # Such a wave waits on caches as well as DRAM, so its latency is counted in cycles.
-    cost.stall_ns *= hw.wave_memory_gb_s / (WAVE_BYTES_PER_CYCLE * hw.clock_mhz * 1e-3)
     return alu_bound_ns, rounds_ns(cost, hw)

@@ -1,6 +1,6 @@
 """How resident work-groups share the ALUs of their CUs, and DRAM."""
 
-from wavecast.models.engine.compiler import ceil, compiled
+from wavecast.models.engine.compiler import compiled
 from wavecast.models.engine.roofline import dram_latency, group_ns
 from wavecast.models.engine.state import Cohort, Cost, State
 
@@ -12,11 +12,19 @@ def running_groups(cohort: Cohort, cost: Cost) -> float:
 
 
 @compiled
+def is_being_placed(state: State, cohort: Cohort) -> bool:
+    """Return whether more of the cohort's kernel waits for slots."""
+    return state.kernels[cohort.kernel].pending > 0
+
+
+@compiled
 def set_rates(state: State) -> None:
     """Set the rate of each cohort's running groups, before any slow-down by a full DRAM."""
     chip = state.chip[0]
     for number in range(chip.zones):
         state.zones[number].alu_load = state.zones[number].steady_waves = 0.0
+    if chip.has_side_work:
+        _idle_spinners(state)
     if state.numbers[0].greedy_waves > 0:
         _seat_steady_waves(state)
     mixed, short = _ask_for_alus(state, _dram_demand(state))
@@ -27,6 +35,39 @@ def set_rates(state: State) -> None:
         for index in range(chip.cohorts):
             cohort = state.cohorts[index]
             cohort.rate /= max(1.0, state.zones[cohort.zone].alu_load)
+    if chip.has_side_work:
+        _share_side_resources(state)
+
+
+@compiled
+def _idle_spinners(state: State) -> None:
+    """Work-groups that spin on one without a slot hold their own and get nothing done."""
+    for index in range(state.chip[0].cohorts):
+        cohort = state.cohorts[index]
+        cohort.seated = 0.0 if _spins(state, cohort) else 1.0
+
+
+@compiled
+def _spins(state: State, cohort: Cohort) -> bool:
+    return 0 < state.costs[cohort.kind].spin_slack <= state.kernels[cohort.kernel].pending
+
+
+@compiled
+def _share_side_resources(state: State) -> None:
+    """Slow the users of atomics, GDS or the bus to host memory evenly where that is short."""
+    atomics = gds = bus = 0.0
+    for index in range(state.chip[0].cohorts):
+        cohort = state.cohorts[index]
+        cost = state.costs[cohort.kind]
+        groups_per_ns = state.zones[cohort.zone].cus * running_groups(cohort, cost) * cohort.rate
+        atomics += groups_per_ns * cost.atomic_ns
+        gds += groups_per_ns * cost.gds_ns
+        bus += groups_per_ns * cost.bus_ns
+    for index in range(state.chip[0].cohorts):
+        cohort = state.cohorts[index]
+        cost = state.costs[cohort.kind]
+        load = max(atomics * (cost.atomic_ns > 0), gds * (cost.gds_ns > 0), bus * (cost.bus_ns > 0))
+        cohort.rate /= max(1.0, load)
 
 
 @compiled
@@ -41,13 +82,15 @@ def _seat_steady_waves(state: State) -> None:
     for index in range(chip.cohorts):
         cohort = state.cohorts[index]
         cost, zone = state.costs[cohort.kind], state.zones[cohort.zone]
+        if _spins(state, cohort):
+            continue
         if cost.steady:
             waves = running_groups(cohort, cost) * cost.waves
             cohort.seated = min(1.0, max(0.0, seats - zone.steady_waves) / waves)
             zone.steady_waves += waves
     for index in range(chip.cohorts):
         cohort = state.cohorts[index]
-        if not state.costs[cohort.kind].steady:
+        if not state.costs[cohort.kind].steady and not _spins(state, cohort):
             shut_out = state.zones[cohort.zone].steady_waves > seats - hw.simds_per_cu
             cohort.seated = hw.starved_share if shut_out else 1.0
 

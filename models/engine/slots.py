@@ -1,8 +1,8 @@
 """Giving wave slots to work-groups, oldest kernel first and emptiest CU first."""
 
 from wavecast.models.engine.compiler import compiled, floor
-from wavecast.models.engine.records import NONE
-from wavecast.models.engine.sharing import running_groups
+from wavecast.models.engine.records import NONE, Table
+from wavecast.models.engine.sharing import is_being_placed, running_groups
 from wavecast.models.engine.state import INFINITY, Cost, State, Zone
 
 
@@ -15,14 +15,29 @@ def clear_chip(state: State) -> None:
     chip.cohorts = chip.kernels = chip.unused_kernel = 0
     chip.spare_kernel = chip.first_waiting = chip.first_ended = NONE
     chip.changed = False
-    chip.zones = 1
+    chip.zones = chip.partitions = 1
     zone.cus = state.numbers[0].compute_units
     zone.free_slots = zone.free_lds = 1.0
-    zone.cohorts = 0
+    zone.cohorts = zone.partition = 0
 
 
 @compiled
-def add_kernel(state: State, row: int, kind: int, lane: int) -> None:
+def partition_chip(state: State, edges: Table[float]) -> None:
+    """Split the cleared chip. Each partition gets its share of the CUs, and at least one."""
+    cus, taken = state.zones[0].cus, 0.0
+    state.chip[0].zones = state.chip[0].partitions = len(edges)
+    for number in range(len(edges)):
+        edge = min(
+            max(floor(edges[number] * cus + 0.5), taken + 1), cus - (len(edges) - 1 - number)
+        )
+        zone = state.zones[number]
+        zone.cus, zone.partition, zone.cohorts = edge - taken, number, 0
+        zone.free_slots = zone.free_lds = 1.0
+        taken = edge
+
+
+@compiled
+def add_kernel(state: State, row: int, kind: int, lane: int, partition: int) -> None:
     """Put a kernel at the back of the line for slots."""
     chip = state.chip[0]
     index = chip.spare_kernel
@@ -32,13 +47,13 @@ def add_kernel(state: State, row: int, kind: int, lane: int) -> None:
     else:
         chip.spare_kernel = state.kernels[index].next
     kernel = state.kernels[index]
-    kernel.row, kernel.kind, kernel.lane = row, kind, lane
+    kernel.row, kernel.kind, kernel.lane, kernel.partition = row, kind, lane, partition
     kernel.pending = state.costs[kind].groups
     kernel.cohorts = 0
     kernel.next = NONE
+    chip.changed |= chip.first_waiting == NONE or chip.partitions > 1
     if chip.first_waiting == NONE:
         chip.first_waiting = index
-        chip.changed = True
     else:
         state.kernels[chip.last_waiting].next = index
     chip.last_waiting = index
@@ -46,16 +61,14 @@ def add_kernel(state: State, row: int, kind: int, lane: int) -> None:
 
 
 @compiled
-def place_oldest(state: State) -> None:
-    """Give free slots to the oldest waiting kernel, which leaves the line if it needs no more."""
-    chip = state.chip[0]
-    index = chip.first_waiting
-    kernel = state.kernels[index]
+def place(state: State, index: int, ahead: int) -> None:
+    """Give a kernel free slots. If it needs no more, it leaves its place behind *ahead*."""
+    chip, kernel = state.chip[0], state.kernels[index]
     cost = state.costs[kernel.kind]
     room = 0.0
     for number in range(chip.zones):
         zone = state.zones[number]
-        zone.room = zone.added = _room(zone, cost)
+        zone.room = zone.added = _room(zone, cost) if zone.partition == kernel.partition else 0.0
         room += zone.cus * zone.room
     if room > kernel.pending:
         _spread(state, cost, kernel.pending)
@@ -63,8 +76,14 @@ def place_oldest(state: State) -> None:
     for number in range(chip.zones):
         if state.zones[number].added > 0:
             _move_in(state, index, number)
-    if kernel.pending == 0:
+    if kernel.pending > 0:
+        return
+    if ahead == NONE:
         chip.first_waiting = kernel.next
+    else:
+        state.kernels[ahead].next = kernel.next
+    if chip.last_waiting == index:
+        chip.last_waiting = ahead
 
 
 @compiled
@@ -153,19 +172,21 @@ def _move_in(state: State, index: int, number: int) -> None:
 
 
 @compiled
-def merge_zones(state: State) -> None:
+def merge_zones(state: State, partition: int) -> None:
     """Join the zones that are empty, and those that hold only a kernel still being placed."""
     chip = state.chip[0]
     empty = filling = NONE
     for number in range(chip.zones):
         zone = state.zones[number]
+        if zone.partition != partition:
+            continue
         if zone.cohorts == 0 and zone.cus > 0:
             if empty == NONE:
                 empty = number
             else:
                 state.zones[empty].cus += zone.cus
                 zone.cus = 0.0
-        elif zone.cohorts == 1 and state.cohorts[zone.resident].kernel == chip.first_waiting:
+        elif zone.cohorts == 1 and is_being_placed(state, state.cohorts[zone.resident]):
             if filling == NONE:
                 filling = number
             elif zone.free_slots == state.zones[filling].free_slots:

@@ -16,6 +16,8 @@ class Cost(Record):
     solo_ns: float
     call_ns: float
     record_ns: float
+    launch_ns: float
+    """What the device itself takes to launch it."""
     threshold_work: float
     # Launches:
     groups: float
@@ -41,6 +43,11 @@ class Cost(Record):
     """How long a work-group would occupy all the ALUs of its CU."""
     dram_ns: float
     """How long a work-group, or the whole of a transfer, would occupy all of DRAM."""
+    atomic_ns: float
+    gds_ns: float
+    bus_ns: float
+    spin_slack: float
+    """Its resident work-groups only spin while this many others still wait for a slot."""
     # Transfers and host work:
     upload_share: float
     download_share: float
@@ -105,9 +112,13 @@ class Flow(Record):
 class Kernel(Record):
     pending: float
     """Work-groups that have not been given a slot."""
+    # Scratch, while blame is shared out:
+    slots: float
+    groups_per_ns: float
     row: int
     kind: int
     lane: int
+    partition: int
     cohorts: int
     next: int
 
@@ -118,6 +129,7 @@ class Zone(Record):
     cus: float
     free_slots: float
     free_lds: float
+    partition: int
     cohorts: int
     resident: int
     """One of its cohorts."""
@@ -161,6 +173,7 @@ class Chip(Record):
     """One over the pace."""
     dram_load: float
     slots_held: float
+    partitions: int
     zones: int
     cohorts: int
     kernels: int
@@ -170,6 +183,7 @@ class Chip(Record):
     last_waiting: int
     first_ended: int
     changed: bool
+    has_side_work: bool
 
 
 class Loop(Record):
@@ -197,6 +211,10 @@ class Verdict(IntEnum):
     TOO_MANY_QUEUES = 7
     NO_DOUBLES = 8
     OUT_OF_RANGE = 9
+    NO_DEVICE_ENQUEUE = 10
+    NO_SVM_ATOMICS = 11
+    NO_GDS_COUNTERS = 12
+    TOO_MANY_PARTITIONS = 13
 
 
 class Summary(Record):
@@ -212,6 +230,7 @@ class Summary(Record):
     slots_ns: float
     alu_ns: float
     dram_ns: float
+    atomics_ns: float
     dma_ns: float
     upload_ns: float
     download_ns: float
@@ -229,6 +248,20 @@ class Mark(Record):
     recorded_ns: float
     ready_ns: float
     start_ns: float
+
+
+class Blame(Record):
+    """What held a row up, for explanations. The last five are weights, in nanoseconds."""
+
+    slotted_ns: float
+    """When a kernel's first work-group got a slot."""
+    placed_ns: float
+    """When its last one did."""
+    slots_ns: float
+    alu_ns: float
+    dram_ns: float
+    atomics_ns: float
+    link_ns: float
 
 
 class State(NamedTuple):
@@ -249,3 +282,5 @@ class State(NamedTuple):
     stamps: Table[float]
     marks: Table[Mark]
     """Empty unless a timeline is wanted."""
+    blames: Table[Blame]
+    """Empty unless an explanation is wanted."""

@@ -10,6 +10,7 @@ from wavecast.models.engine.compiler import EntryPoint
 from wavecast.models.engine.program import Outline, Program, Row, Script, Step
 from wavecast.models.engine.records import NONE
 from wavecast.models.lowering.calls import write_scripts
+from wavecast.models.lowering.features import check_children, group_waits, host_traffic, partitions
 from wavecast.models.lowering.kinds import find_kinds
 from wavecast.models.lowering.scripts import BufferUse, Call, Counts, Draft, Queue, Rules
 from wavecast.models.machine import SETTING_KEYS, Machine
@@ -25,6 +26,11 @@ RULE_KEYS = tuple(
 STEPS_PER_ROW = 14
 STEPS_PER_WAIT = 3
 
+_SIDE_WORK = (
+    *("atomics", "gds_atomics", "svm_atomics", "host_read_bytes", "host_write_bytes"),
+    *("waits_for_all", "wait_ahead"),
+)
+
 _write_scripts = EntryPoint(write_scripts)
 
 
@@ -39,15 +45,23 @@ def lower(trace: Trace, rules: Rules) -> Program:
     as_traced = rules.profiling == NONE
     profiled = trace.values("profiled") if as_traced else np.full(len(trace), bool(rules.profiling))
     holds_ring = is_transfer & profiled & rules.profiling_blocks_dma
-    kinds, kind_of_row = find_kinds(trace, profiled, holds_ring)
+    check_children(trace)
+    uses, (partition, edges) = buffer_uses(trace), partitions(trace)
+    extras = {**partition, **group_waits(trace), **host_traffic(trace, uses)}
+    kinds, kind_of_row = find_kinds(
+        trace, {"profiled": profiled, "holds_ring": holds_ring, **extras}
+    )
     rows = _rows(trace, kind_of_row)
     calls = _calls(trace, rules)
     calls["holds_ring"] = holds_ring
     calls["may_hold_worker"] = is_transfer & (trace.codes("host_memory") != HostMemory.PINNED)
-    draft: Any = _draft(trace, calls, rows)
+    draft: Any = _draft(trace, calls, rows, uses)
+    draft.outline["has_side_work"] = any(kinds[name].max() > 0 for name in _SIDE_WORK)
     _write_scripts(draft, rules)
     steps, actors = draft.counts[0]
-    return Program(draft.outline, draft.scripts[:actors], draft.steps[:steps], draft.rows, kinds)
+    return Program(
+        draft.outline, draft.scripts[:actors], draft.steps[:steps], draft.rows, kinds, edges
+    )
 
 
 def _rows(trace: Trace, kind_of_row: Array) -> Array:
@@ -56,6 +70,8 @@ def _rows(trace: Trace, kind_of_row: Array) -> Array:
     rows["lead_ns"], rows["call_ns"] = trace.values("lead_ns"), trace.values("call_ns", -1)
     uses_queue = trace.is_command | (trace.ops == Op.FLUSH) | (trace.ops == Op.FINISH)
     rows["queue"] = trace.values("queue") * uses_queue
+    if trace.has("implicit"):
+        rows["queue"][trace.values("implicit") & trace.is_command] = rows["queue"].max() + 1
     return rows
 
 
@@ -63,6 +79,7 @@ def _calls(trace: Trace, rules: Rules) -> Array:
     calls = Call.table(len(trace))
     calls["op"], calls["is_command"] = trace.ops, trace.is_command
     calls["blocking"], calls["knows_buffers"] = trace.values("blocking"), knows_buffers(trace)
+    calls["from_device"] = trace.values("from_device")
     calls["previous"] = calls["previous_launch"] = calls["batch_end"] = NONE
     calls["signals"] = trace.rows_of(trace.columns["signals"]) if trace.has("signals") else NONE
     if trace.has("thread"):
@@ -74,11 +91,11 @@ def _calls(trace: Trace, rules: Rules) -> Array:
     return calls
 
 
-def _draft(trace: Trace, calls: Array, rows: Array) -> Draft:
-    uses = buffer_uses(trace)
+def _draft(trace: Trace, calls: Array, rows: Array, uses: BufferUses) -> Draft:
     queues, threads = int(rows["queue"].max()) + 1, int(calls["thread"].max()) + 1
     outline = Outline.table(1)
     outline["queues"], outline["threads"] = queues, threads
+    outline["own_queues"] = queues - (trace.values("implicit") & trace.is_command).any()
     outline["footprint_bytes"] = footprint_bytes(trace, uses)
     actors = 4 * queues + threads + int(calls["out_of_order"].sum())
     entries, pairs = _use_entries(uses, rows["queue"], queues)

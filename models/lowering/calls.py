@@ -39,7 +39,11 @@ def _enqueue(draft: Draft, rules: Rules, row: int) -> None:
     queue, lane = draft.queues[worker], _lane_for(draft, row)
     call.previous = queue.command
     wait(draft, worker, row, Milestone.CALLED, AT_ONCE)
-    wait(draft, lane, row, Milestone.SUBMITTED, LAUNCH)
+    if call.from_device:
+        wait(draft, lane, queue.parent, Milestone.ENDED, AT_ONCE)
+    else:
+        wait(draft, lane, row, Milestone.SUBMITTED, LAUNCH)
+        queue.parent = row if call.op == Op.KERNEL else queue.parent
     waits_on_device = _follow_wait_list(draft, rules, row, lane)
     if call.out_of_order:
         keep_loose_order(draft, row, lane)

@@ -1,5 +1,8 @@
 """Grouping the rows that cost the same, so that a point works out each cost once."""
 
+from collections.abc import Mapping
+from itertools import chain
+
 import numpy as np
 import pyarrow as pa
 
@@ -15,19 +18,16 @@ _NUMBERS = [
 ]
 
 
-def find_kinds(trace: Trace, profiled: Array, holds_ring: Array) -> tuple[Array, Array]:
-    """Return the table of kinds, and each row's kind."""
-    labels = {
-        "op": trace.ops,
-        "host_memory": trace.codes("host_memory"),
-        "profiled": profiled,
-        "holds_ring": holds_ring,
-    }
+def find_kinds(trace: Trace, extras: Mapping[str, Array]) -> tuple[Array, Array]:
+    """Return the table of kinds, and each row's kind. *extras* has fields that are no columns."""
+    flags = {name: trace.values(name) for name in ("uncached", "from_device") if trace.has(name)}
+    labels = {"op": trace.ops, "host_memory": trace.codes("host_memory"), **flags, **extras}
     given = [name for name in _NUMBERS if trace.has(name)]
-    key = trace.ops.astype(np.int64) << 4 | labels["host_memory"] << 2 | profiled * 2 | holds_ring
-    distinct = 256
-    for name in given:
-        codes, count = _number_distinct(trace.values(name, -1))
+    key, distinct = np.zeros(len(trace), np.int64), 1
+    for values in chain(labels.values(), (trace.values(name, -1) for name in given)):
+        codes, count = (
+            (values.view(np.int8), 16) if values.itemsize == 1 else _number_distinct(values)
+        )
         if distinct * count >= 2**62:
             key, distinct = _number_distinct(key)
         key, distinct = key * count + codes, distinct * count

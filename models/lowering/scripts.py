@@ -47,6 +47,7 @@ class Call(Record):
     is_command: bool
     knows_buffers: bool
     out_of_order: bool
+    from_device: bool
     may_hold_worker: bool
     holds_ring: bool
 
@@ -60,6 +61,8 @@ class Queue(Record):
     command: int
     launch: int
     transfer: int
+    parent: int
+    """The latest launch by the host."""
     strict_launch: int
     strict_transfer: int
     barrier: int
