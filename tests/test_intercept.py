@@ -173,7 +173,7 @@ def test_polling_is_a_wait_and_a_failed_call_is_no_command(read):
     ],
 )
 def test_devices_are_never_merged(read, files, name, kind):
-    with pytest.raises(wc.InputError, match=f"several devices: 'Tahiti', '{name}'"):
+    with pytest.raises(wc.InputError, match=f"several devices: .*'{name}'"):
         read(**files)
     trace = read(**files, device=name)
     assert [row["op"] for row in commands(trace)] == ["kernel", "kernel"]
@@ -186,13 +186,14 @@ def test_devices_are_never_merged(read, files, name, kind):
         (log_text().replace("CLIntercept file", "\0" * 99), None, "line 2: zero bytes"),
         (log_text().replace("cb = 4096", "cb = 4o96"), None, "line 11: '4o96' is not a size"),
         (log_text().replace("( size = 1 )", "( size = 2 )"), None, "line 15: the wait list"),
+        (log_text().replace("0xe1 -> CL_SUCCESS", "0xe1 -> CL_SUCC"), None, "line 11: .* yet its"),
         (log_text() * 2, None, "line 25: a second run"),
         (log_text(), chrome_text().replace("3.003", "9.003"), "line 11: does not agree"),
         (None, chrome_text().replace('"k",', '"k"', 1), "line 11: .* not a JSON event"),
         (None, '[\n{"traceEvents": []}\n]', "line 2: .* not an event as the layer writes it"),
         ("op,bytes\nread,4\n", None, "holds no calls"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_damage_is_placed(read, log, chrome, message):
     with pytest.raises(wc.InputError, match=message):
@@ -238,6 +239,7 @@ def test_a_sample_keeps_each_command_and_nanosecond(run):
         times = [(row["start_ns"], row["end_ns"]) for row in commands(trace)]
         assert times == [(start, end) for _, start, end in sorted(ran)]
     assert trace.metadata.device_type == "cpu"
+    assert any(note.endswith(("left out: 1.", "times: 1.")) for note in trace.metadata.notes)
     assert trace.is_command.sum() == (
         15 if run in ("chrome-device-only", "chrome-per-kernel") else 16
     )

@@ -58,10 +58,13 @@ def read(paths: Sequence[Path], device: str | None = None) -> Trace:
         )
     calls, commands, devices = _all_calls(log, chrome), _all_commands(log, chrome), Devices()
     calls = _with_unseen_enqueues(calls, commands, log)
-    done = [call for call in calls if not _STATUS.search(call.result or "")]
+    done = [call for call in calls if _succeeded(call, commands)]
+    numbers = [call.number for call in calls if call.number is not None]
+    skipped = max(max(numbers, default=-1) + 1 - len(numbers), 0)
     table = CallLog()
     table.rows = [_fields(call, commands, devices, bool(log.calls)) for call in done]
     guessed = {
+        "Enqueues that were counted but not recorded, such as maps, and are left out": skipped,
         "Calls that failed, and are left out": len(calls) - len(done),
         "Loops on an event's status, taken to last until it is complete": guesses.end_polling(
             table.rows
@@ -187,6 +190,14 @@ def _with_unseen_enqueues(
         name = function[0] if function else LAUNCHES[0]
         calls.append(Call(command.path, command.line, name, number=number))
     return calls
+
+
+def _succeeded(call: Call, commands: dict[int, Command]) -> bool:
+    failure = _STATUS.search(call.result or "")
+    if failure and call.number in commands:
+        cause = f"{call.function} returned {quote(failure[1])}, yet its command has device times"
+        raise fault(call.path, call.line, cause)
+    return not failure
 
 
 def _fields(call: Call, commands: dict[int, Command], devices: Devices, logged: bool) -> Fields:
