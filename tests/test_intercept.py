@@ -215,7 +215,7 @@ def test_damage_never_crashes_or_silently_loses_a_command(read):
             continue
         outcomes.add("read")
         notes = " ".join(trace.metadata.notes)
-        assert len(commands(trace)) == 3 or re.search("cut short|without device times", notes)
+        assert len(commands(trace)) == 3 or re.search("cut short|without (device )?times", notes)
     assert outcomes == {"read", "refused"}
 
 

@@ -219,7 +219,7 @@ def _event(chrome: Recording, event: dict[str, Any]) -> None:
             raise ValueError("the duration is negative")
         if isinstance(tid, str) or tid < 0:
             _command(chrome, event, start_ns, end_ns)
-        elif match := _HOST_NAME.fullmatch(name):
+        elif (match := _HOST_NAME.fullmatch(name)) and (name[:2] == "cl" or "args" not in event):
             number = int(event["args"]["id"]) if name.startswith("clEnqueue") else None
             what = (match[1], match[2] or "", str(tid))
             chrome.calls.append(Call(chrome.path, chrome.lines, *what, start_ns, end_ns, number))
