@@ -17,7 +17,7 @@ from wavecast.traces.errors import quote, suggest
 from wavecast.traces.files import locate
 from wavecast.traces.ops import Op
 from wavecast.traces.reading import TraceLike, read_trace
-from wavecast.traces.schema import COLUMNS, NAMES, TEXT, WORK_COLUMNS
+from wavecast.traces.schema import COLUMNS, NAMES, TEXT
 from wavecast.traces.table import Array, Lists, Trace
 from wavecast.traces.units import BYTES, Count, Positive, Size, Work, parse_amount
 from wavecast.traces.validation import MOST_WHOLE, MOST_WORK
@@ -107,7 +107,7 @@ class KernelNotes(_Form):
     @model_validator(mode="before")
     @classmethod
     def _refuse_work_of_a_launch(cls, data: Any) -> Any:
-        for key in WORK_COLUMNS:
+        for key in ItemWork.model_fields:
             if isinstance(data, Mapping) and key in data:
                 raise ValueError(f"{key} goes under `per_item`, as the work of one work-item")
         return data
@@ -183,7 +183,7 @@ def _merged(trace: Trace, column: str, given: pa.Array, keep_known: bool = False
 
 def _with_work(trace: Trace, notes: dict[str, KernelNotes], owners: Array, place: Place) -> Trace:
     annotated = np.zeros(len(trace), bool)
-    for column in WORK_COLUMNS:
+    for column in ItemWork.model_fields:
         each = _spread([getattr(k.per_item, column) for k in notes.values()], column, owners)
         given = np.asarray(each.is_valid())
         total = pc.multiply(each, trace.values("work_items").astype(float))
