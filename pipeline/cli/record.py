@@ -1,0 +1,109 @@
+"""`wavecast record`."""
+
+from __future__ import annotations
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from wavecast.formatting import printable
+from wavecast.traces.errors import InputError, quote
+from wavecast.traces.files import protect_inputs, reading
+
+if TYPE_CHECKING:
+    from wavecast.traces.table import Trace
+
+
+def record(
+    command: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="-- SCRIPT|-m MODULE [ARGS]...", help="What `python` would be given."
+        ),
+    ],
+    out: Annotated[Path, typer.Option(metavar="T.parquet", help="Write the trace here.")],
+    device: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The device to keep, if the program uses several."),
+    ] = None,
+) -> None:
+    """Run a pyopencl program and record its trace. The exit code is the program's."""
+    from wavecast.live.devices import opencl
+    from wavecast.traces.recorder.process import run
+
+    _check_command(command)
+    protect_inputs(out, [word for word in command if os.access(word, os.F_OK)])
+    opencl()
+    journal = _new_journal(out)
+    code = run(command, journal)
+    try:
+        trace = _save(journal, out, device)
+    except InputError as error:
+        if not code:
+            raise
+        _tell(f"wavecast: {error}")
+    else:
+        _tell(f"wavecast: recorded {len(trace):,} calls on {trace.recorded_on} in {out}")
+        for note in trace.metadata.notes:
+            _tell(f"Note: {note}")
+    raise typer.Exit(code)
+
+
+def _tell(text: str) -> None:
+    # Standard output is the program's.
+    print(printable(text), file=sys.stderr)
+
+
+def _check_command(command: list[str]) -> None:
+    first, usage = command[0], "after `--`, give a Python script or `-m MODULE`"
+    if first == "-m" and len(command) > 1:
+        return
+    if first.startswith("-"):
+        raise InputError(f"{quote(first)}: {usage}")
+    if Path(first).name.rstrip("0123456789.") == "python" and not Path(first).is_dir():
+        raise InputError(f"{first}: {usage}, without the interpreter")
+    with reading(first):
+        if not Path(first).is_dir():
+            with Path(first).open("rb") as script:
+                start = script.read(64)
+            if b"\0" in start and not start.startswith(b"PK"):
+                raise InputError(
+                    f"{first}: not a Python script; for other programs, see `wavecast import`"
+                )
+
+
+def _new_journal(out: Path) -> Path:
+    """Make an empty journal beside *out*, which shows before the run that *out* can be written."""
+    if out.exists() and not out.is_file():
+        raise InputError(f"{out}: cannot be written: it is not a regular file")
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        handle, name = tempfile.mkstemp(".journal", f"{out.stem[:100]}-", out.parent)
+    except OSError as error:
+        raise InputError(f"{out}: cannot be written: {error.strerror}") from None
+    os.close(handle)
+    return Path(name)
+
+
+def _save(journal: Path, out: Path, device: str | None) -> Trace:
+    """Turn the journal into *out*. It stays if that fails and it has any command."""
+    from wavecast.live.devices import choose_device
+    from wavecast.traces.recorder.journal import read
+
+    with reading(journal), journal.open("rb") as lines:
+        has_commands = any(b'"clEnqueue' in line for line in lines)
+    if not has_commands:
+        journal.unlink()
+        choose_device()  # If the cause is that there is none, this says how to get one.
+        raise InputError("the program enqueued no OpenCL commands, so there is no trace")
+    try:
+        trace = read([journal], device)
+        trace.save(out)
+    except InputError as error:
+        raise InputError(f"{error}; the calls are kept in {journal}") from None
+    journal.unlink()
+    return trace

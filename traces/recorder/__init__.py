@@ -1,0 +1,62 @@
+"""Recording a pyopencl program.
+
+    patches, hooks, enqueues -> recorder -> writer -> journal -> the builder
+
+Nothing heavy is imported here: a recorded script must be the first to import NumPy and pyopencl.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from wavecast.traces.errors import InputError
+from wavecast.traces.recorder.writer import HEADER
+
+if TYPE_CHECKING:
+    from wavecast.traces.files import PathLike
+    from wavecast.traces.table import Trace
+
+
+class Recording:
+    """The calls made inside a `with record()` block."""
+
+    def __init__(self) -> None:
+        self.journal = bytearray(HEADER)
+        self.ended = False
+
+    @cached_property
+    def trace(self) -> Trace:
+        return self.to_trace()
+
+    def to_trace(self, device: str | None = None) -> Trace:
+        """Return the trace. If several devices were used, *device* names one."""
+        from wavecast.traces.recorder.journal import parse
+
+        if not self.ended:
+            raise InputError("the recording has a trace once its `with` block has ended")
+        return parse(self.journal, "recording", device)
+
+    def save(self, path: PathLike) -> None:
+        self.trace.save(path)
+
+
+@contextmanager
+def record() -> Iterator[Recording]:
+    """Record the pyopencl calls that any thread makes inside the block, even if it raises."""
+    if find_spec("pyopencl") is None:
+        raise InputError(
+            "recording needs pyopencl: run `pip install pyopencl`, "
+            "or `pip install 'pyopencl[pocl]'` to get a CPU device with it"
+        )
+    from wavecast.traces.recorder.hooks import intercepting
+
+    recording = Recording()
+    try:
+        with intercepting(recording.journal.extend):
+            yield recording
+    finally:
+        recording.ended = True

@@ -1,0 +1,78 @@
+"""The calls that pyopencl makes when the program drops an object.
+
+Each class here lives in such an object's `__dict__`, which is cleared just before its destructor.
+"""
+
+import _thread
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import pyopencl as cl
+
+from wavecast.traces.recorder.objects import Queue
+from wavecast.traces.recorder.recorder import Recorder
+
+_WAIT: Callable[[Any], None] = cl.Event.wait
+_RESEND_S = 0.01
+
+
+@dataclass(slots=True)
+class HostCopy:
+    """Dropping the event of a non-blocking host copy waits for the copy."""
+
+    recorder: Recorder
+    queue: Queue
+    number: int
+    event: Any
+    """A plain event with the same handle."""
+    awaited: bool = False
+
+    def __del__(self) -> None:
+        recorder = self.recorder
+        if self.awaited or self.queue.finished >= self.number or not recorder.active:
+            return
+        number = recorder.begin(b'"clWaitForEvents","name":"dropped event"', [self.event])
+        try:
+            # The destructor would wait next. Waiting here shows how long it takes.
+            _WAIT(self.event)
+            recorder.completed(self.event)
+        except cl.Error:
+            pass  # The destructor reports it.
+        except KeyboardInterrupt:
+            # Python ignores what `__del__` raises.
+            threading.Timer(_RESEND_S, _thread.interrupt_main).start()
+        recorder.end(number)
+
+
+@dataclass(slots=True)
+class Mapping:
+    """Dropping a mapped array unmaps it, and gives no event."""
+
+    recorder: Recorder
+    queue: Queue
+    unmap: bytes
+    """The journal's fields for that."""
+    is_open: bool = True
+
+    def close(self) -> None:
+        self.recorder.open_maps -= self.is_open
+        self.is_open = False
+
+    def __del__(self) -> None:
+        if self.is_open and self.recorder.active:
+            self.close()
+            self.recorder.whole_call(self.unmap + self.queue.plain)
+
+
+@dataclass(slots=True)
+class OpenQueue:
+    """Dropping a queue flushes it."""
+
+    recorder: Recorder
+    queue: Queue
+
+    def __del__(self) -> None:
+        if self.recorder.active and self.queue.latest > self.queue.finished:
+            self.recorder.whole_call(b'"clReleaseCommandQueue"' + self.queue.plain)

@@ -1,0 +1,117 @@
+"""What the recorder knows of devices, queues, buffers and kernels.
+
+It holds none of the program's objects, since pyopencl acts when they are dropped. What it knows
+of one is kept in that object's `__dict__`, and so ends with it.
+"""
+
+import json
+from collections import deque
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import pyopencl as cl
+
+TAG = "_wavecast"
+UNSEEN = 2**62
+"""Stands for a buffer or event that the recorder cannot identify."""
+NO_BUFFER, UNKNOWN_BUFFER = b"0", b"%d" % UNSEEN
+
+# A description is completed from a GCN chip, whose CUs must be made to hold the largest group.
+_GCN_WAVE, _GCN_WAVES_PER_CU, _GCN_LDS_BYTES = 64, 40, 65536
+_MOST_UNITS = 4096
+
+
+@dataclass(slots=True)
+class Queue:
+    number: int
+    timed: bool
+    """The real queue has profiling on."""
+    added_profiling: bool
+    out_of_order: bool
+    held: deque[tuple[int, Any]] = field(default_factory=deque)
+    """The calls whose device times have not been read yet, with their events."""
+    collect_at: int = 0
+    latest: int = 0
+    """The number of the call that last enqueued a command."""
+    finished: int = 0
+    """What `latest` was before the last `finish` that returned."""
+    plain: bytes = b""
+    blocking: bytes = b""
+    """What the journal says of a call on this queue, and of a blocking one."""
+
+    def __post_init__(self) -> None:
+        self.plain = b',"queue":%d' % self.number
+        self.blocking = self.plain + b',"blocking":true'
+
+
+@dataclass(slots=True, weakref_slot=True)
+class Memory:
+    owner: object
+    number: bytes
+
+
+class Kernel:
+    """A kernel's name and qualifiers, and the buffers now bound to it."""
+
+    def __init__(self, owner: object, kernel: Any) -> None:
+        self.owner, self.count = owner, kernel.num_args
+        self.buffers = [UNKNOWN_BUFFER] * self.count
+        self.local_bytes: dict[int, int] = {}
+        self.own_lds_bytes: int | None = None
+        self.all_set = False
+        fields = {"name": kernel.function_name, "read_only": _read_only(kernel)}
+        self.has_qualifiers = fields["read_only"] is not None
+        self.fields = json.dumps(fields)[1:-1].encode()
+
+    def lds_bytes(self, kernel: Any, queue: Any) -> int:
+        given = sum(self.local_bytes.values()) if self.local_bytes else 0
+        if self.own_lds_bytes is None:
+            self.own_lds_bytes = max(_local_memory_now(kernel, queue.device) - given, 0)
+        return self.own_lds_bytes + given
+
+
+def _local_memory_now(kernel: Any, device: Any) -> int:
+    # pyopencl caches the answer, though it changes with the arguments. The program keeps its own.
+    cached = vars(kernel).pop("_wg_info_cache", {})
+    try:
+        return int(kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, device))
+    finally:
+        kernel._wg_info_cache = cached
+
+
+def _read_only(kernel: Any) -> list[bool] | None:
+    ask, info = kernel.get_arg_info, cl.kernel_arg_info
+    try:
+        return [
+            bool(ask(index, info.TYPE_QUALIFIER) & cl.kernel_arg_type_qualifier.CONST)
+            or ask(index, info.ADDRESS_QUALIFIER) == cl.kernel_arg_address_qualifier.CONSTANT
+            or ask(index, info.ACCESS_QUALIFIER) == cl.kernel_arg_access_qualifier.READ_ONLY
+            for index in range(kernel.num_args)
+        ]
+    except cl.Error:
+        return None
+
+
+@cache
+def flag_names(kind: Any, prefix: str, flags: int) -> bytes:
+    """Return a bit field as C spells it, such as `CL_MEM_READ_ONLY|CL_MEM_COPY_HOST_PTR`."""
+    names = (name for name in dir(kind) if name.isupper() and getattr(kind, name) & flags)
+    return "|".join(prefix + name for name in names).encode()
+
+
+def describe(device: Any) -> dict[str, Any]:
+    """Return a trace's metadata for *device*."""
+    facts = {
+        "compute_units": min(device.max_compute_units, _MOST_UNITS),
+        "clock_mhz": device.max_clock_frequency,
+        "memory_bytes": device.global_mem_size,
+        "max_group_size": device.max_work_group_size,
+        "max_lds_bytes": device.local_mem_size,
+    }
+    facts = {key: value for key, value in facts.items() if value > 0}
+    if device.local_mem_size > _GCN_LDS_BYTES:
+        facts["lds_per_cu_bytes"] = device.local_mem_size
+    if (waves := -(-device.max_work_group_size // _GCN_WAVE)) > _GCN_WAVES_PER_CU:
+        facts["waves_per_cu"] = min(waves, _MOST_UNITS)
+    return {"device": facts, "device_type": "cpu" if device.type & cl.device_type.CPU else "gpu"}
