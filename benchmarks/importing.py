@@ -24,7 +24,11 @@ def program() -> Iterator[tuple[str, str, str, str | None]]:
         status = f"{event};CL_EVENT_COMMAND_EXECUTION_STATUS;4"
         launch = f"{QUEUE};{KERNEL};1;NULL;[16384];[256];0;NULL;[{event}]"
         for name, arguments, ending in (
-            ("clEnqueueWriteBuffer", f"{QUEUE};{BUFFER};CL_FALSE;0;65536;0x7f10;0;NULL;NULL", "65536"),
+            (
+                "clEnqueueWriteBuffer",
+                f"{QUEUE};{BUFFER};CL_FALSE;0;65536;0x7f10;0;NULL;NULL",
+                "65536",
+            ),
             ("clSetKernelArg", f"{KERNEL};0;8;[0x44014eb0]", None),
             ("clSetKernelArg", f"{KERNEL};1;4;0x6153a0", None),
             ("clEnqueueNDRangeKernel", launch, f"{KERNEL} Stencil1 {{16384}} {{256}}"),

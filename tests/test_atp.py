@@ -4,11 +4,12 @@ import random
 import re
 
 import pytest
-from helpers import SHARED, needs_shared, run_cli
 
 import wavecast as wc
 from wavecast.traces.importers import atp
 from wavecast.traces.schema import TIMES
+
+from helpers import SHARED, needs_shared, run_cli
 
 TITLES = [
     ("AMD APP Profiler Trace Output", "AMD APP Profiler Timestamp Output"),

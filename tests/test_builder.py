@@ -167,7 +167,7 @@ def test_devices_are_never_merged():
         call(LAUNCH, queue=1, device="Tahiti", event=5),
         call(LAUNCH, queue=2, device="Spectre", name="b", wait_for=[5]),
     )
-    with pytest.raises(wc.InputError, match="several devices: 'Tahiti', 'Spectre'"):
+    with pytest.raises(wc.InputError, match="several devices: 'Spectre', 'Tahiti'"):
         build(*calls)
     with pytest.raises(wc.InputError, match="did not use 'Hawaii'"):
         build(*calls, device="Hawaii")

@@ -3,10 +3,11 @@
 from decimal import Decimal
 
 import pytest
-from helpers import SHARED, needs_shared, run_cli
 from test_atp import saved, table
 
 import wavecast as wc
+
+from helpers import SHARED, needs_shared, run_cli
 
 COUNTERS = """#ProfilerVersion=5.2
 Method, ExecutionOrder, GlobalWorkSize, WorkGroupSize, Time, VGPRs, SGPRs, VALUInsts, \
@@ -30,6 +31,7 @@ def test_a_counter_file_is_a_list_of_kernels(tmp_path, text):
     trace = wc.read_trace(tmp_path / "c.csv")
     assert table(trace, *WORK) == [(2688, 4096, 2048, 1024, "counters", 26240)]
     assert trace.recorded_on == "Tahiti"
+    assert wc.predict(trace).status == "ok"
 
 
 def test_files_beside_a_trace_add_all_but_their_times(tmp_path):

@@ -192,7 +192,7 @@ class _Queues:
             )
         if not np.isin(self.kept, made).all():
             self.notes.append(
-                "Queues whose creation was not seen are numbered by first use and taken as in order."
+                "Queues not seen to be created are numbered by first use and taken as in order."
             )
 
     def columns(self, rows: Array) -> dict[str, pa.Array]:

@@ -34,7 +34,9 @@ def read_trace(source: TraceLike, device: str | None = None) -> Trace:
     *device* names the one to keep, if a profile shows a program that used several.
     """
     trace = _read(source, device)
-    if device is not None and not (isinstance(source, str | os.PathLike) and is_profile(locate(source))):
+    if device is not None and not (
+        isinstance(source, str | os.PathLike) and is_profile(locate(source))
+    ):
         raise InputError(f"{trace.origin.name}: `device` chooses within a profiler's file only")
     return trace
 

@@ -50,7 +50,7 @@ Each kernel is predicted from the instruction counts, DRAM traffic, registers an
 a counter file, without `Time` or any busy share. A case is one kernel at one size in one file,
 at the median of its launches. Nothing was fitted to these files. They come from two programs:
 caps-tum/opencl-dyn-codegen on Tahiti, and SG++ on a Hawaii taken to be a FirePro W8100 (40 CUs at
-824 MHz), which one file's name suggests. The target of 10% for the median is
+824 MHz), the board that their command lines name. The target of 10% for the median is
 **{"met" if median <= 0.1 else "not met"}**.
 
 {error_table({"All": error, **families}, "Kernels")}

@@ -1,7 +1,7 @@
 """Profiler output as traces. A file's kind is told by its content."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from wavecast.traces.errors import InputError
@@ -11,7 +11,7 @@ from wavecast.traces.table import Trace
 
 START_BYTES = 1 << 16
 
-_KINDS = {
+_KINDS: dict[str, Callable[[bytes], object]] = {
     "trace": atp.recognises,
     "counter": counters.recognises,
     "occupancy": counters.recognises_occupancy,
@@ -39,7 +39,11 @@ def with_companions(paths: Sequence[Path]) -> list[Path]:
         for kind, suffix in _COMPANIONS.items():
             beside = paths[kinds.index("trace")].with_suffix(suffix)
             # Any .csv may have that name, but the other two are the profiler's even if damaged.
-            if kind not in kinds and beside.is_file() and (suffix != ".csv" or kind_of(beside) == kind):
+            if (
+                kind not in kinds
+                and beside.is_file()
+                and (suffix != ".csv" or kind_of(beside) == kind)
+            ):
                 found.append(beside)
     return found
 

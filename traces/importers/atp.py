@@ -15,7 +15,7 @@ from wavecast.traces.importers.atp_rows import Rows
 from wavecast.traces.importers.counters import device_metadata
 from wavecast.traces.importers.lines import Lines
 from wavecast.traces.schema import TEXT
-from wavecast.traces.table import Array, Trace
+from wavecast.traces.table import Array, Trace, where_known
 
 ROWS_AT_ONCE = 1 << 14
 CALLS, TIMES, MARKERS = "calls", "times", "markers"
@@ -86,15 +86,17 @@ def _read_calls(path: Path) -> tuple[dict[str, pa.Array], Regions]:
     del lines
     table = pa.concat_tables(tables, promote_options="default")
     del tables
+    pa.default_memory_pool().release_unused()
     columns = {}
     for name in table.column_names:  # One at a time, so that the table is never held twice.
         columns[name], table = table[name].combine_chunks(), table.drop_columns(name)
+    pa.default_memory_pool().release_unused()
     return columns, regions
 
 
 def _sections(lines: Lines) -> dict[str, Blocks]:
     marked = np.flatnonzero(lines.data[lines.starts[:-1]] == ord("="))
-    titles = [int(index) for index in marked if lines[index].startswith("=====")]
+    titles = [int(index) for index in marked if lines[int(index)].startswith("=====")]
     sections = {}
     for title, end in zip(titles, [*titles[1:], len(lines)], strict=False):
         for name, pattern in _TITLES.items():
@@ -176,10 +178,10 @@ def _devices(calls: Calls) -> tuple[pa.Array, dict[str, dict[str, int]]]:
     for _, name in used:
         numbers[name] += 1
         labels.append(f"{name} #{numbers[name]}" if alike[name] > 1 else name)
-    places = np.ma.masked_all(len(calls), np.int64)
+    places = np.full(len(calls), -1)
     places[commands] = codes
     facts = {label: _facts(calls, handle) for (handle, _), label in zip(used, labels, strict=True)}
-    return pa.array(labels, TEXT).take(pa.array(places)), facts
+    return pa.DictionaryArray.from_arrays(where_known(places, places >= 0), labels), facts
 
 
 def _facts(calls: Calls, handle: int) -> dict[str, int]:

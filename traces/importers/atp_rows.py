@@ -86,7 +86,7 @@ class Rows:
         start, end = (self._time(position, self.all) for position in (2, 3))
         spent = np.asarray(end) - np.asarray(start)
         self._refuse(spent < 0, self.time_lines, "the call ends before it starts")
-        keep, succeeded = spent > LEAST_SETUP_NS, self._succeeded()
+        keep, succeeded = spent > LEAST_SETUP_NS, self._succeeded(functions)
         encoded = functions.dictionary_encode()
         codes = np.asarray(encoded.indices)
         for code, function in enumerate(encoded.dictionary.to_pylist()):
@@ -99,7 +99,7 @@ class Rows:
         self._read_commands(np.flatnonzero(self.times.counts > PLAIN_WORDS))
         kept = np.flatnonzero(keep & succeeded)
         whole = {
-            "function": functions,
+            "function": encoded,
             "thread": pa.array(threads, HANDLE),
             "line": pa.array(self.call_lines + 1),
             **dict(zip(CALL_TIMES, (start, end), strict=True)),
@@ -130,10 +130,16 @@ class Rows:
             )
         return functions
 
-    def _succeeded(self) -> Array:
+    def _succeeded(self, functions: pa.Array) -> Array:
         results = self.calls.at(RESULT, self.all).dictionary_encode()
-        failures = r"^(CL_.*(INVALID|FAIL|OUT_OF|NOT_|ERROR|MIS|OVERLAP|EXCEEDED).*|NULL|0x0+|-\d+)$"
+        failures = (
+            r"^(CL_.*(INVALID|FAIL|OUT_OF|NOT_|ERROR|MIS|OVERLAP|EXCEEDED).*|NULL|0x0+|-\d+)$"
+        )
         failed = np.asarray(pc.match_substring_regex(results.dictionary, failures))
+        worked = pc.match_substring_regex(results.dictionary, r"^(CL_SUCCESS|0x[0-9a-fA-F]+)$")
+        unclear = ~(failed | np.asarray(worked))[np.asarray(results.indices)]
+        enqueues = np.asarray(pc.starts_with(functions, "clEnqueue"))
+        self._refuse(unclear & enqueues, self.call_lines, "expected a status or a pointer first")
         # A command that has device times ran, whatever its call returned.
         return np.asarray(~failed[np.asarray(results.indices)] | (self.times.counts > PLAIN_WORDS))
 
@@ -193,7 +199,7 @@ class Rows:
             self.parts["bytes"].append((rows, self._time(BYTES_WORD, rows)))
 
     def _read_commands(self, rows: Array) -> None:
-        self.parts["device"].append((rows, self.times.at(DEVICE_WORD, rows)))
+        self.parts["device"].append((rows, self.times.at(DEVICE_WORD, rows).dictionary_encode()))
         times = np.array([self._time(position, rows) for position in range(6, 10)], np.int64)
         # The tool starts all four as the queued time, and leaves them so if no report comes.
         reported = (times != times[0]).any(axis=0)

@@ -18,7 +18,7 @@ from wavecast.traces.errors import InputError, quote
 from wavecast.traces.importers.lines import Lines
 from wavecast.traces.ops import Op
 from wavecast.traces.schema import COLUMNS
-from wavecast.traces.table import Metadata, Origin, Trace
+from wavecast.traces.table import Metadata, Origin, Trace, where_known
 from wavecast.traces.validation import check
 
 WAVE_SIZE = 64
@@ -203,6 +203,8 @@ def read(path: Path, device: str | None = None) -> Trace:
     launches = [launch for launch in launches if launch.device == chosen]
     columns = _columns([launch.columns for launch in launches])
     columns["op"] = pa.array(["kernel"] * len(launches), COLUMNS["op"])
+    # The profiler waits for each launch to read its counters.
+    columns["blocking"] = pa.array([True] * len(launches))
     notes = ["A counter file lists kernels only: transfers, waits and host time are missing."]
     notes += [WORK_NOTE] * ("work_from" in columns)
     metadata = Metadata(**device_metadata(chosen.partition(" #")[0]), notes=tuple(notes))
@@ -222,17 +224,22 @@ def joined(trace: Trace, launches: list[Launch], kind: str) -> Trace:
         if device_metadata(launch.device.partition(" #")[0])["recorded_on"] == trace.recorded_on:
             waiting[launch.columns["name"], launch.columns["work_items"]].append(launch)
     kernels = np.flatnonzero(trace.ops == Op.KERNEL)
-    keys = zip(*(trace.column(n).take(kernels).to_pylist() for n in ("name", "work_items")), strict=True)
-    pairs = {row: waiting[key].popleft() for row, key in zip(kernels, keys, strict=True) if waiting[key]}
-    places = np.ma.masked_all(len(trace), np.int64)
+    keys = zip(
+        *(trace.column(n).take(kernels).to_pylist() for n in ("name", "work_items")), strict=True
+    )
+    pairs = {
+        row: waiting[key].popleft() for row, key in zip(kernels, keys, strict=True) if waiting[key]
+    }
+    places = np.full(len(trace), -1)
     places[list(pairs)] = np.arange(len(pairs))
     found = _columns([launch.columns for launch in pairs.values()])
     # The times are those of another run, and the dimensions are padded to three.
     for name in found.keys() - {"solo_ns", "global_size", "local_size"}:
-        filled = pc.coalesce(trace.column(name), found[name].take(pa.array(places)))
+        filled = pc.coalesce(trace.column(name), found[name].take(where_known(places, places >= 0)))
         trace = trace.with_columns(**{name: filled})
     notes = [*trace.metadata.notes, *[WORK_NOTE] * ("work_from" in found)]
     if len(pairs) < len(kernels):
         notes.append(f"The {kind} file matches {len(pairs):,} of {len(kernels):,} launches.")
-    units = {"compute_units": each.compute_units for each in pairs.values() if each.compute_units}
+    counted = next((each.compute_units for each in pairs.values()), None)
+    units = {"compute_units": counted} if counted else {}
     return check(trace.with_metadata(notes=tuple(notes), device=units | trace.metadata.device))
