@@ -11,6 +11,7 @@ import wavecast as wc
 from wavecast.traces.annotation_template import template
 from wavecast.traces.annotations import Annotations, ItemWork, KernelNotes
 from wavecast.traces.documents import parse_yaml
+from wavecast.traces.schema import WORK_COLUMNS
 
 from helpers import ROOT, kernel, round_machine, row, run_cli
 
@@ -139,6 +140,7 @@ def test_a_mistake_is_placed(trace, tmp_path, entry, message):
 def test_the_schema_lists_the_keys():
     keys = Annotations.model_json_schema()["$defs"]["KernelNotes"]["properties"]
     assert keys.keys() == KernelNotes.model_fields.keys()
+    assert set(ItemWork.model_fields) == set(WORK_COLUMNS)
 
 
 def test_the_page_runs_and_has_every_key(tmp_path, monkeypatch):

@@ -7,7 +7,6 @@ import numpy as np
 
 from wavecast.traces.annotations import (
     NO_BUFFER,
-    RESOURCES,
     SHAPE,
     ItemWork,
     KernelNotes,
@@ -20,6 +19,9 @@ from wavecast.traces.errors import InputError
 from wavecast.traces.files import reading, replacing
 from wavecast.traces.table import Array, Trace
 
+# The keys that each entry offers. The legend has them all.
+USUAL_WORK = ("flops", "flops_f64", "dram_bytes")
+USUAL_RESOURCES = ("vgprs", "lds_bytes", "group_wait")
 MOST_LISTED = 6
 # YAML allows a key without `?` up to 1,024 characters.
 LONGEST_PLAIN_KEY = 1000
@@ -41,8 +43,8 @@ def template(trace: Trace) -> str:
         lines += [f"  {key}:"] if len(key) < LONGEST_PLAIN_KEY else [f"  ? {key}", "  :"]
         lines += [f"    # {fact}" for fact in (f"launches: {launches[kernel]:,}", *facts[kernel])]
         lines += ["    read_only: []", *(f"    {key}:" for key in asked if kernel in asked[key])]
-        lines += ["    per_item:", *(f"      {key}:" for key in ItemWork.model_fields)]
-        lines += [f"    {key}:" for key in RESOURCES]
+        lines += ["    per_item:", *(f"      {key}:" for key in USUAL_WORK)]
+        lines += [f"    {key}:" for key in USUAL_RESOURCES]
     return "\n".join(lines) + "\n"
 
 
@@ -59,9 +61,9 @@ def write_template(trace: Trace, path: Path) -> None:
 def _legend() -> Iterator[str]:
     yield "# Fill in what you know. A key left blank changes nothing."
     for key, field in KernelNotes.model_fields.items():
-        yield f"#   {key:<15}{field.description}"
+        yield f"#   {key:<20}{field.description}"
         if key == "per_item":
-            yield from (f"#     {k:<13}{f.description}" for k, f in ItemWork.model_fields.items())
+            yield from (f"#     {k:<18}{f.description}" for k, f in ItemWork.model_fields.items())
 
 
 def _facts(trace: Trace, owners: Array, kernels: int) -> list[list[str]]:

@@ -24,7 +24,7 @@ from wavecast.traces.validation import MOST_WHOLE, MOST_WORK
 
 NO_BUFFER = "_"
 SHAPE = ("work_items", "group_size")
-RESOURCES = ("vgprs", "sgprs", "lds_bytes", "code_bytes", "group_wait")
+RESOURCES = ("vgprs", "sgprs", "lds_bytes", "code_bytes", "atomic_addresses", "group_wait")
 
 
 def _listed(value: Any) -> Any:
@@ -78,6 +78,16 @@ class ItemWork(_Form):
     """Traffic through the first-level caches."""
     local_bytes: Traffic | None = None
     """Traffic to and from local memory."""
+    host_read_bytes: Traffic | None = None
+    """Reads of zero-copy host memory."""
+    host_write_bytes: Traffic | None = None
+    """Writes to zero-copy host memory."""
+    atomics: Work | None = None
+    """Atomic operations on global memory."""
+    gds_atomics: Work | None = None
+    """Operations on counters in the global data share."""
+    svm_atomics: Work | None = None
+    """Atomic operations on memory shared with the host."""
 
 
 class KernelNotes(_Form):
@@ -101,6 +111,8 @@ class KernelNotes(_Form):
     """Local memory of a work-group."""
     code_bytes: Annotated[Size, Field(le=MOST_WHOLE)] | None = None
     """Size of the machine code."""
+    atomic_addresses: Annotated[Positive, Field(le=MOST_WHOLE)] | None = None
+    """Over how many addresses a launch's atomics are spread."""
     group_wait: Annotated[str | None, BeforeValidator(partial(parse_cell, "group_wait"))] = None
     """How work-groups spin on each other: `all`, or offsets such as `-1 +64`."""
 
