@@ -1,0 +1,122 @@
+"""What-if edits: functions from a program to a program that does the same work another way."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator, model_validator
+
+from wavecast.models.edits.kernels import partition, scale, share_with_cpu
+from wavecast.models.edits.loops import move_launch_loops
+from wavecast.models.edits.memory import change_host_memory
+from wavecast.models.edits.queues import flush, spread
+from wavecast.models.edits.rows import Declined
+from wavecast.models.edits.splitting import split_into_chunks
+from wavecast.models.edits.waits import drop_waits, make_nonblocking
+from wavecast.models.machine import Machine, load_machine
+from wavecast.models.replay import program_of
+from wavecast.models.sources import recorded_machine
+from wavecast.traces.documents import Place, Settings
+from wavecast.traces.files import PathLike
+from wavecast.traces.reading import TraceLike, read_trace
+from wavecast.traces.schema import MOST_QUEUES
+from wavecast.traces.table import Trace
+
+__all__ = ["Declined", "Edits", "edit"]
+
+Count = Annotated[int, Field(ge=1, le=MOST_QUEUES)]
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+Factor = Annotated[float, Field(gt=0, le=1e6)]
+
+
+class Edits(Settings):
+    """The edits, in the order in which they are made. None changes nothing."""
+
+    scale: dict[str, Factor | None] | None = None
+    """The factor on the time and work of each named kernel."""
+    host_memory: Literal["pageable", "pinned", "zero_copy"] | None = None
+    """The kind of host memory of every transfer."""
+    drop_waits: bool | None = None
+    """Drop the `finish` and `wait` calls that nothing needs."""
+    nonblocking: bool | None = None
+    """Let transfers return at once, where the host does not need them to have ended."""
+    chunks: Count | None = None
+    """Split each upload, kernel and download into this many parts."""
+    launch_loop: Literal["device", "persistent"] | None = None
+    """Launch each run of kernels from the device, or merge it into one kernel."""
+    cpu_share: Fraction | None = None
+    """The share of each kernel's work that the CPU takes."""
+    queues: Count | None = None
+    """Spread the commands over this many queues."""
+    partition: Count | Literal["each"] | None = None
+    """Deal the contexts, or else the queues, to this many equal sets of CUs."""
+    flush: bool | None = None
+    """Flush after every enqueue."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_dotted_keys(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return data
+        plain = {str(key).removeprefix("edit."): value for key, value in data.items()}
+        if len(plain) < len(data):
+            raise ValueError("an edit is given twice, with and without `edit.`")
+        dotted = [key for key in plain if key.startswith("scale.")]
+        factors = {key.removeprefix("scale."): plain.pop(key) for key in dotted}
+        given = plain.get("scale") or {}
+        if factors and isinstance(given, Mapping):
+            plain["scale"] = {**given, **factors}
+        return plain
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _read_false_as_none(cls, value: Any) -> Any:
+        return None if value is False else value
+
+    @field_validator("queues", "chunks", mode="before")
+    @classmethod
+    def _refuse_true(cls, value: Any) -> Any:
+        if value is True:
+            raise ValueError("true does not say how many; give a number")
+        return value
+
+    @field_validator("partition", mode="before")
+    @classmethod
+    def _read_true_as_each(cls, value: Any) -> Any:
+        return "each" if value is True else value
+
+
+def edit(
+    trace: TraceLike,
+    edits: Edits | Mapping[str, Any],
+    machine: Machine | PathLike | None = None,
+    source: Machine | PathLike | None = None,
+) -> Trace:
+    """Return the program of *trace* with *edits* made, and their assumptions in its notes.
+
+    *machine* is the device to be predicted, and *source* the one on which the durations hold if
+    the trace names none; each stands in for the other. Raise Declined if an edit cannot be made.
+    """
+    chosen = edits if isinstance(edits, Edits) else Place("edit").check(Edits, edits)
+    program = program_of(read_trace(trace))
+    target = None if machine is None else load_machine(machine)
+    measured_on = recorded_machine(program, source) or target
+    target = target or measured_on
+    if chosen.scale:
+        program = scale(program, chosen.scale)
+    if chosen.host_memory:
+        program = change_host_memory(program, chosen.host_memory, measured_on)
+    if chosen.drop_waits:
+        program = drop_waits(program)
+    if chosen.nonblocking:
+        program = make_nonblocking(program)
+    if chosen.chunks and chosen.chunks > 1:
+        program = split_into_chunks(program, chosen.chunks, measured_on)
+    if chosen.launch_loop:
+        program = move_launch_loops(program, chosen.launch_loop, target, measured_on)
+    if chosen.cpu_share:
+        program = share_with_cpu(program, chosen.cpu_share, target, measured_on)
+    if chosen.queues:
+        program = spread(program, chosen.queues)
+    if chosen.partition and chosen.partition != 1:
+        program = partition(program, None if chosen.partition == "each" else chosen.partition)
+    return flush(program) if chosen.flush else program

@@ -1,0 +1,122 @@
+"""Edits to what kernels do and where they run."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow.compute as pc
+
+from wavecast.models.edits import order, parts
+from wavecast.models.edits.rows import (
+    declined,
+    flushed_after,
+    in_queue,
+    marked,
+    noted,
+    put,
+    waiting_also,
+    with_new_rows,
+)
+from wavecast.models.edits.splitting import kernel_names
+from wavecast.models.lowering.features import MOST_PARTITIONS
+from wavecast.models.machine import Machine
+from wavecast.traces.errors import InputError, quote, suggest
+from wavecast.traces.ops import LAST_LAUNCH, Op
+from wavecast.traces.schema import WORK_COLUMNS
+from wavecast.traces.table import Array, Trace
+from wavecast.traces.validation import MOST_WHOLE
+
+GPU_ONLY = ("work_items", "group_size", "vgprs", "sgprs", "lds_bytes", "code_bytes", "solo_ns")
+OF_THE_CALL = ("blocking", "lead_ns", "call_ns", "profiled", "partition", "partition_share")
+
+
+def scale(trace: Trace, factors: Mapping[str, float | None]) -> Trace:
+    """Multiply the duration and the work of each named kernel."""
+    kernels = trace.ops == Op.KERNEL
+    for name, factor in factors.items():
+        chosen = kernels & np.asarray(pc.equal(trace.column("name"), name).fill_null(False))
+        if not chosen.any():
+            names = trace.column("name").filter(kernels).drop_null().unique().to_pylist()
+            cause = f"no kernel is named {quote(name)}; {suggest(name, names)}"
+            raise InputError(f"{trace.origin.name}, edit scale: {cause}")
+        if factor is None or factor == 1:
+            continue
+        for column in filter(trace.has, WORK_COLUMNS):
+            trace = put(
+                trace, chosen & trace.known(column), **{column: trace.values(column) * factor}
+            )
+        solo_ns = np.minimum(np.rint(trace.values("solo_ns") * float(factor)), MOST_WHOLE)
+        trace = put(trace, chosen & trace.known("solo_ns"), solo_ns=solo_ns.astype(np.int64))
+        trace = noted(trace, f"Assumes that kernel {quote(name)} does {factor:g} times its work.")
+    return trace
+
+
+def partition(trace: Trace, count: int | None) -> Trace:
+    """Deal the contexts, or else the queues, to *count* equal sets of CUs, or to one each."""
+    launches, owners = trace.ops <= LAST_LAUNCH, trace.values("context")
+    if len(np.unique(owners[launches])) < 2:
+        owners = trace.values("queue")
+    found = np.unique(owners[launches])
+    count = count or len(found)
+    if len(found) < max(count, 2) or count > MOST_PARTITIONS:
+        cause = (
+            f"kernels run in {len(found)} of the contexts or queues; partitions need at least "
+            f"one each, and there can be 2 to {MOST_PARTITIONS} (add the edit `queues`)"
+        )
+        raise declined(trace, "partition", cause)
+    if (trace.known("group_wait") & launches).any():
+        cause = (
+            "work-groups that spin may not all fit in a partition; give `partition` in the trace"
+        )
+        raise declined(trace, "partition", cause)
+    trace = trace.with_columns(partition=None, partition_share=None)
+    return noted(
+        put(trace, launches, partition=np.searchsorted(found, owners) % count),
+        "Assumes that the CUs can be partitioned, which is hypothetical: AMD's driver refuses it.",
+    )
+
+
+def share_with_cpu(
+    trace: Trace, share: float, machine: Machine | None, source: Machine | None
+) -> Trace:
+    """Give the last work-groups of each kernel to a `host` row that runs beside it."""
+    if cause := order.obstacle(trace):
+        raise declined(trace, "cpu_share", f"the program has {cause}; share it in its source")
+    work = sum(trace.values(name) for name in ("flops", "flops_f64", "dram_bytes"))
+    chosen = (trace.ops == Op.KERNEL) & (work > 0) & (parts.units(trace) > 1)
+    chosen &= ~trace.known("group_wait") & ~order.is_out_of_order(trace)
+    if not chosen.any():
+        cause = (
+            "no kernel of several work-groups in an in-order queue gives `flops` or `dram_bytes`"
+        )
+        raise declined(trace, "cpu_share", cause)
+    rows, names = np.flatnonzero(chosen), kernel_names(trace, chosen)
+    trace, new = with_new_rows(trace, rows + 1, rows, copies=True)
+    on_cpu, total = new >= 0, parts.units(trace)
+    on_gpu, edge = np.roll(on_cpu, -1), np.clip(np.rint(total * (1 - share)), 1, total - 1)
+    start, end = (np.where(on_cpu, *ends).astype(np.int64) for ends in ((edge, 0), (total, edge)))
+    trace = parts.cut(trace, on_cpu | on_gpu, start, end, source)
+    trace = put(trace, on_cpu, op="host", **dict.fromkeys(GPU_ONLY + OF_THE_CALL))
+    # The CPU's part needs whatever the kernel needed.
+    kernels = np.flatnonzero(on_gpu)
+    before = order.last_in_queue(trace, in_queue(trace))[kernels]
+    trace = waiting_also(trace, kernels[before >= 0] + 1, before[before >= 0])
+    trace = _with_other_instructions(trace, on_cpu, machine)
+    return noted(
+        flushed_after(trace, on_gpu | marked(len(trace), before[before >= 0])),
+        f"Assumes that {names} can be split, and that the CPU reaches the data with no transfer "
+        "and works at device.host_gflops and device.host_memory_gb_s.",
+    )
+
+
+def _with_other_instructions(trace: Trace, on_cpu: Array, machine: Machine | None) -> Trace:
+    """Time the host rows that have `alu_ops`, which the engine would take as free."""
+    counted = on_cpu & (trace.values("alu_ops") > 0)
+    if not counted.any():
+        return trace
+    if machine is None:
+        raise declined(trace, "cpu_share", "the CPU's time depends on the device; name one")
+    device = machine.device.values
+    flops = trace.values("flops") + 2 * (trace.values("flops_f64") + trace.values("alu_ops"))
+    memory_ns = trace.values("dram_bytes") / device.host_memory_gb_s
+    solo_ns = np.rint(np.maximum(flops / device.host_gflops, memory_ns)).astype(np.int64)
+    return put(trace, counted, solo_ns=solo_ns)

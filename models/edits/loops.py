@@ -1,0 +1,130 @@
+"""Moving a loop of launches onto the device."""
+
+from typing import Any
+
+import numpy as np
+
+from wavecast.models.buffers import buffer_uses, knows_buffers
+from wavecast.models.edits import order, parts
+from wavecast.models.edits.rows import (
+    declined,
+    distinct,
+    flushed_after,
+    last_marked,
+    marked,
+    name_lists,
+    next_marked,
+    noted,
+    put,
+    shifted,
+    with_waits,
+    without,
+)
+from wavecast.models.edits.splitting import kernel_names
+from wavecast.models.edits.waits import drop_waits
+from wavecast.models.engine.roofline import barrier_ns
+from wavecast.models.machine import Machine
+from wavecast.models.residency import occupancy_of
+from wavecast.traces.ops import Op
+from wavecast.traces.schema import WORK_COLUMNS
+from wavecast.traces.table import Array, Trace
+
+RESOURCES = ("vgprs", "sgprs", "lds_bytes")
+
+
+def move_launch_loops(
+    trace: Trace, how: str, machine: Machine | None, source: Machine | None
+) -> Trace:
+    if cause := order.obstacle(trace):
+        raise declined(trace, "launch_loop", f"the program has {cause}; move it in its source")
+    trace = drop_waits(trace)
+    repeats = _repeats(trace, same_shape=how == "persistent")
+    if not repeats.any():
+        cause = "no two kernels follow each other in an in-order queue with no host work between"
+        raise declined(trace, "launch_loop", cause)
+    # Only flushes stand between the launches of a loop.
+    inner = (trace.ops == Op.FLUSH) & np.append(repeats, False)[next_marked(trace.ops != Op.FLUSH)]
+    trace, repeats = without(trace, inner), repeats[~inner]
+    heads, names = np.append(repeats[1:], False) & ~repeats, kernel_names(trace, repeats)
+    if how == "device":
+        trace = flushed_after(put(trace, repeats, from_device=True, call_ns=None), heads)
+        return noted(trace, f"Assumes that the launches of {names} need nothing from the host.")
+    if machine is None or source is None:
+        raise declined(trace, "launch_loop", "a persistent kernel must fit a device; name one")
+    trace = without(_merged(trace, repeats, heads, machine, source), repeats)
+    return noted(
+        flushed_after(trace, heads[~repeats]),
+        f"Assumes that {names} can loop over its work and its launches within one kernel, with "
+        "the same registers, and needs nothing from the host meanwhile.",
+    )
+
+
+def _repeats(trace: Trace, same_shape: bool) -> Array:
+    """Return the kernels that go on with a loop, which the kernel before them is part of."""
+    queues, owners, events = trace.values("queue"), trace.waits.owners(), trace.waits.items
+    plain = (trace.ops == Op.KERNEL) & ~order.is_out_of_order(trace) & ~trace.known("group_wait")
+    plain &= ~trace.values("blocking")
+    before = shifted(last_marked(trace.ops != Op.FLUSH), -1)
+    pauses = np.cumsum(order.follows_host_work(trace) | _flushes_another(trace, before))
+    repeats = plain & plain[before] & (before >= 0) & (pauses == pauses[before])
+    alike = [queues, trace.values("partition")]
+    for values in alike + [parts.group_sizes(trace), trace.known("solo_ns")] * same_shape:
+        repeats &= values == values[before]
+    outside = (queues[owners] != queues[events]) & trace.is_command[events]
+    return np.asarray(repeats & ~marked(len(trace), owners[outside]))
+
+
+def _flushes_another(trace: Trace, before: Array) -> Array:
+    queues = trace.values("queue")
+    return np.asarray((trace.ops == Op.FLUSH) & (queues != queues[before]))
+
+
+def _merged(trace: Trace, repeats: Array, heads: Array, machine: Machine, source: Machine) -> Trace:
+    """Give the first launch of each loop the work, buffers and events of all."""
+    head_of, starts = last_marked(~repeats), np.flatnonzero(~repeats)
+
+    def over_loop(join: np.ufunc, values: Array) -> Array:
+        return np.asarray(join.reduceat(values, starts)[np.cumsum(~repeats) - 1])
+
+    edited = trace
+    for join, names in ((np.add, WORK_COLUMNS), (np.maximum, RESOURCES)):
+        for name in filter(trace.has, names):
+            known = heads & over_loop(np.logical_or, trace.known(name))
+            edited = put(edited, known, **{name: over_loop(join, trace.values(name))})
+    barriers = over_loop(np.add, repeats.astype(np.int64))
+    groups = np.minimum(
+        over_loop(np.maximum, parts.units(trace)), _resident(edited, heads, machine)
+    )
+    items = groups * parts.group_sizes(trace)
+    edited = put(edited, heads, group_wait="all", group_barriers=barriers, work_items=items)
+    device: Any = source.device.values
+    working_ns = np.maximum(trace.values("solo_ns") - device.kernel_overhead_ns, 0)
+    waiting_ns = barriers * barrier_ns(groups, device)  # type: ignore[arg-type]
+    solo_ns = np.rint(over_loop(np.add, working_ns) + waiting_ns + device.kernel_overhead_ns)
+    edited = put(edited, heads & trace.known("solo_ns"), solo_ns=solo_ns.astype(np.int64))
+    edited = put(edited, heads, global_size=None, local_size=None)
+    later, earlier = head_of[trace.waits.owners()], head_of[trace.waits.items]
+    edited = with_waits(edited, later[later != earlier], earlier[later != earlier])
+    return _with_all_buffers(
+        edited, head_of, heads, over_loop(np.logical_and, knows_buffers(trace))
+    )
+
+
+def _resident(trace: Trace, heads: Array, machine: Machine) -> Array:
+    """Return how many work-groups of each first launch the device holds at once."""
+    columns = [parts.group_sizes(trace), *(trace.values(name, -1) for name in RESOURCES)]
+    shapes, which = np.unique([each[heads] for each in columns], axis=1, return_inverse=True)
+    device, resident = machine.device.values, np.ones(len(trace), np.int64)
+    fits = np.array([occupancy_of(device, *shape).groups_per_cu for shape in shapes.T.tolist()])
+    resident[heads] = np.maximum(fits[which.ravel()], 1) * device.compute_units
+    return resident
+
+
+def _with_all_buffers(trace: Trace, head_of: Array, heads: Array, known: Array) -> Trace:
+    uses, columns = buffer_uses(trace), {}
+    count = max(len(uses.names), 1)
+    for name, side in (("reads", ~uses.written), ("writes", uses.written)):
+        keys = distinct(head_of[uses.rows[side]] * count + uses.buffers[side])
+        keys = keys[known[keys // count]]
+        columns[name] = name_lists(len(trace), keys // count, uses.names.take(keys % count), known)
+    return put(trace, heads, **columns)

@@ -1,0 +1,68 @@
+"""Changing the kind of host memory that transfers use."""
+
+import numpy as np
+
+from wavecast.models.buffers import buffer_uses, knows_buffers
+from wavecast.models.edits.rows import declined, marked, noted, put
+from wavecast.models.lowering.features import host_traffic
+from wavecast.models.machine import Machine
+from wavecast.traces.ops import HOST_MEMORY_NAMES, LAST_LAUNCH, LAST_TRANSFER, HostMemory, Op
+from wavecast.traces.table import Array, Trace
+
+IN_PLACE = (
+    "Assumes that the host makes and uses the data in the new memory, with no extra copy, and "
+    "that allocating it and touching it first take no extra time."
+)
+ONE_PASS = "Assumes that a kernel passes once over each zero-copy buffer that it names."
+
+
+def change_host_memory(trace: Trace, kind: str, source: Machine | None) -> Trace:
+    code, old = HOST_MEMORY_NAMES.index(kind), trace.codes("host_memory")
+    transfers = (trace.ops > LAST_LAUNCH) & (trace.ops <= LAST_TRANSFER)
+    # A zero-copy buffer has no transfer to pin, and a duration alone cannot be worked out anew.
+    changed = transfers & (old != code) & (old != HostMemory.ZERO_COPY)
+    unsized = changed & ~trace.known("bytes")
+    changed &= ~unsized
+    if (unsized & trace.known("solo_ns")).any():
+        trace = noted(trace, "Transfers that give no `bytes` keep their host memory.")
+    if not changed.any():
+        return trace
+    edited = put(trace, changed, host_memory=kind, solo_ns=None)
+    if code == HostMemory.PAGEABLE:
+        return edited
+    if code == HostMemory.ZERO_COPY:
+        return noted(_zero_copy(edited, changed, source), IN_PLACE, ONE_PASS)
+    if source is not None:
+        device = source.device.values
+        link_ns = np.rint(device.transfer_setup_ns + trace.values("bytes") / device.link_gb_s)
+        # What a measured transfer took beyond the link was the host's, and goes.
+        solo_ns = np.minimum(trace.values("solo_ns"), link_ns.astype(np.int64))
+        edited = put(edited, changed & trace.known("solo_ns"), solo_ns=solo_ns)
+    return noted(edited, IN_PLACE)
+
+
+def _zero_copy(trace: Trace, changed: Array, source: Machine | None) -> Trace:
+    """Map a buffer in place of its first upload and last download. The others stay as copies."""
+    kernels, uses, size = trace.ops == Op.KERNEL, buffer_uses(trace), len(trace)
+    if (unknown := (kernels | changed) & ~knows_buffers(trace)).any():
+        row = trace.label(int(unknown.argmax()))
+        cause = f"{row} does not say which buffers it uses; give `reads` and `writes`"
+        raise declined(trace, "host_memory", cause)
+    first, last_write = np.full(len(uses.names), size), np.full(len(uses.names), -1)
+    np.minimum.at(first, uses.buffers, uses.rows)
+    np.maximum.at(last_write, uses.buffers[uses.written], uses.rows[uses.written])
+    used_before = marked(size, uses.rows[first[uses.buffers] < uses.rows])
+    written_later = marked(size, uses.rows[last_write[uses.buffers] > uses.rows])
+    trace = put(trace, changed & (trace.ops == Op.WRITE) & ~used_before, op="unmap")
+    trace = put(trace, changed & (trace.ops == Op.READ) & ~written_later, op="map")
+    measured = kernels & trace.known("solo_ns")
+    if not measured.any():
+        return trace
+    if source is None:
+        raise declined(trace, "host_memory", "kernels' new times depend on the device; name one")
+    traffic, device = host_traffic(trace, uses), source.device.values
+    reading_ns = traffic["host_read_bytes"] / device.host_read_gb_s
+    bus_ns = np.maximum(reading_ns, traffic["host_write_bytes"] / device.host_write_gb_s)
+    solo_ns = np.rint(bus_ns + device.kernel_overhead_ns).astype(np.int64)
+    slower = measured & (bus_ns > 0) & (solo_ns > trace.values("solo_ns"))
+    return put(trace, slower, solo_ns=solo_ns)

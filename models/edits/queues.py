@@ -1,0 +1,146 @@
+"""Spreading a program over queues, and flushing them."""
+
+import numpy as np
+
+from wavecast.models.buffers import knows_buffers
+from wavecast.models.edits import order
+from wavecast.models.edits.order import Hazards
+from wavecast.models.edits.rows import (
+    distinct,
+    flushed_after,
+    in_queue,
+    marked,
+    next_marked,
+    noted,
+    put,
+    waiting_also,
+    with_new_rows,
+)
+from wavecast.traces.ops import LAST_TRANSFER, Op
+from wavecast.traces.table import Array, Trace
+
+SEPARATE_MEMORY = (
+    "Assumes that buffers with different names do not overlap, nor does the host memory that they "
+    "are transferred to or from."
+)
+
+
+def flush(trace: Trace) -> Trace:
+    return flushed_after(trace, trace.is_command)
+
+
+def spread(trace: Trace, count: int) -> Trace:
+    """Deal independent chains of commands to *count* in-order queues."""
+    queued, queues = in_queue(trace), trace.values("queue")
+    used = np.flatnonzero(np.bincount(queues[queued]))
+    if len(used) in (0, count):
+        return trace
+    works = queued & (trace.ops <= LAST_TRANSFER)
+    # Kernels that spin may rely on having the GPU to themselves.
+    strict = works & (~knows_buffers(trace) | trace.known("group_wait"))
+    contexts = np.ptp(trace.values("context")[queued]) > 0
+    if cause := order.obstacle(trace) or ("several contexts" if contexts else None):
+        return noted(trace, f"The queues are left as they are: the program has {cause}.")
+    if count < len(used) and (count == 1 or strict.any()):
+        # Merging queues only adds order.
+        return _submitted(_moved(trace, np.searchsorted(used, queues) % count))
+    if (strict == works).all() or (len(used) > 1 and strict.any()):
+        return noted(
+            trace,
+            "The queues are left as they are: commands that do not say which buffers they use "
+            "must keep their order. Give `reads` and `writes` to spread them.",
+        )
+    shared = order.buffer_hazards(trace)
+    chains = _chains(shared, works & ~strict, np.isin(trace.ops, (Op.READ, Op.MAP)))
+    if not chains.any() and len(used) == 1:
+        return noted(trace, "The queue is left as it is: its commands form a single chain.")
+    return noted(_dealt(trace, chains % count, shared, strict), SEPARATE_MEMORY)
+
+
+def _chains(shared: Hazards, movable: Array, is_download: Array) -> Array:
+    """Number the chains of commands, in which each goes with the first that uses its result."""
+    size = len(movable)
+    links = shared.consumes & movable[shared.later] & movable[shared.earlier]
+    later, earlier, rows = shared.later[links], shared.earlier[links], np.arange(size)
+    leader, producer = np.full(size, size), np.full(size, -1)
+    np.minimum.at(leader, earlier, later)
+    np.maximum.at(producer, later, earlier)
+    # A second download of a kernel's results has no chain of its own.
+    alone = (leader == size) & ~marked(size + 1, leader)[:-1] & (producer >= 0)
+    alone &= is_download
+    leader = np.where(leader < size, leader, rows)
+    leader[alone] = producer[alone]
+    while not np.array_equal(further := leader[leader], leader):
+        leader = further
+    return np.where(movable, np.cumsum(movable & (leader == rows))[leader] - 1, 0)
+
+
+def _dealt(trace: Trace, new: Array, shared: Hazards, strict: Array) -> Trace:
+    rows = np.flatnonzero(in_queue(trace))
+    whole = order.hazards(rows, np.zeros(len(rows), np.int8), strict[rows])
+    fenced, awaited = _fences(trace)
+    later = np.concatenate([shared.later, whole.later, fenced])
+    earlier = np.concatenate([shared.earlier, whole.earlier, awaited])
+    new = np.where(in_queue(trace), new, -1)
+    needed = (new[later] != new[earlier]) & (order.seen_at(trace)[earlier] >= later)
+    later, earlier = later[needed], earlier[needed]
+    latest = _latest_of_each(later * (new.max() + 2) + new[earlier], earlier)
+    return _submitted(_moved(waiting_also(trace, later[latest], earlier[latest]), new))
+
+
+def _fences(trace: Trace) -> tuple[Array, Array]:
+    """Pair each marker, and each command that the host looks at, with those before it.
+
+    In one queue, its end meant that all of those had ended.
+    """
+    size, queued = len(trace), in_queue(trace)
+    looked_at = trace.waits.items[~trace.is_command[trace.waits.owners()]]
+    fence = marked(size, looked_at) | trace.values("blocking") | (trace.ops > LAST_TRANSFER)
+    following = _next_in_queue(trace, fence & queued)
+    rows = np.flatnonzero(queued & (following < size))
+    return following[rows], rows
+
+
+def _next_in_queue(trace: Trace, marks: Array) -> Array:
+    """Return for each row the first later one that is marked and of its queue, or len(trace)."""
+    queues, size = trace.values("queue"), len(trace)
+    by_queue = np.argsort(queues, kind="stable")
+    found = np.append(by_queue, size)[np.append(next_marked(marks[by_queue])[1:], size)]
+    rows = np.empty(size, np.int64)
+    rows[by_queue] = np.where(np.append(queues, -1)[found] == queues[by_queue], found, size)
+    return rows
+
+
+def _latest_of_each(keys: Array, rows: Array) -> Array:
+    """Return the place of the largest of *rows* for each distinct key."""
+    places = np.lexsort((rows, keys))
+    return np.asarray(places[np.diff(keys[places], append=-2) != 0])
+
+
+def _moved(trace: Trace, new: Array) -> Trace:
+    """Put commands in their *new* queues, and finish each queue where its commands' old one was."""
+    size, queued = len(trace), in_queue(trace)
+    finishes, last = (
+        _next_in_queue(trace, trace.ops == Op.FINISH),
+        order.last_in_queue(trace, queued),
+    )
+    queues = np.where(queued, new, np.where(last >= 0, new[last], 0))
+    rows, count = np.flatnonzero(queued & (finishes < size)), queues.max() + 1
+    rows = rows[queues[rows] != queues[finishes[rows]]]
+    calls, others = np.divmod(distinct(finishes[rows] * count + queues[rows]), count)
+    trace = trace.with_columns(queue=queues, out_of_order=None)
+    if not len(calls):
+        return trace
+    trace, added = with_new_rows(trace, calls + 1, calls, copies=False)
+    return put(trace, added >= 0, op="finish", queue=others[added])
+
+
+def _submitted(trace: Trace) -> Trace:
+    """Flush what another queue waits for, and every queue before the host waits or works."""
+    queues, rows = trace.values("queue"), np.flatnonzero(in_queue(trace))
+    owners, events = trace.waits.owners(), trace.waits.items
+    crossing = events[trace.is_command[owners] & (queues[owners] != queues[events])]
+    pauses = ~trace.is_command | np.roll(trace.values("blocking"), 1)
+    stretch = np.cumsum(pauses | order.follows_host_work(trace))
+    lasts = rows[_latest_of_each(stretch[rows] * (queues.max() + 1) + queues[rows], rows)]
+    return flushed_after(trace, marked(len(trace), np.append(crossing, lasts)))

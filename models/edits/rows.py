@@ -1,0 +1,143 @@
+"""Changing, adding and removing the rows of a program. Rows that stay keep their ids."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wavecast.traces.errors import InputError
+from wavecast.traces.ops import Op
+from wavecast.traces.schema import COLUMNS
+from wavecast.traces.table import Array, Lists, Origin, Trace, to_column
+from wavecast.traces.validation import check_row_count
+
+
+class Declined(InputError):  # noqa: N818 (declining is an answer, and no fault of the trace)
+    """An edit cannot be made. The message says why, and what would let it proceed."""
+
+
+def declined(trace: Trace, key: str, cause: str) -> Declined:
+    return Declined(f"{trace.origin.name}, edit {key}: {cause}")
+
+
+def noted(trace: Trace, *notes: str) -> Trace:
+    return trace.with_metadata(notes=tuple(dict.fromkeys((*trace.metadata.notes, *notes))))
+
+
+def put(trace: Trace, where: Array, **changed: Any) -> Trace:
+    """Return the trace with new values in some rows: one for each row of the trace, or for all."""
+    if not where.any():
+        return trace
+    mask, columns = pa.array(where), {}
+    for name, values in changed.items():
+        if isinstance(values, np.ndarray | pa.Array):
+            columns[name] = pc.if_else(mask, to_column(name, values), trace.column(name))
+        elif values is not None or trace.has(name):
+            columns[name] = pc.if_else(mask, pa.scalar(values, COLUMNS[name]), trace.column(name))
+    return trace.with_columns(**columns)
+
+
+def with_new_rows(trace: Trace, places: Array, like: Array, copies: bool) -> tuple[Trace, Array]:
+    """Insert rows before the rows *places*: *copies* of the rows *like*, or empty ones beside them.
+
+    Return the trace, and for each of its rows which of the new ones it is, or -1.
+    """
+    size = len(trace)
+    check_row_count(size + len(places), f"{trace.origin.name}, edited")
+    order = np.argsort(np.concatenate([places, np.arange(size)]), kind="stable")
+    is_new, sources = order < len(places), np.concatenate([like, np.arange(size)])[order]
+    alike = pa.array(sources)
+    own = alike if copies else pa.array(sources, mask=is_new)
+    columns = {
+        name: column.take(alike if name in ("thread", "queue", "context", "region") else own)
+        for name, column in trace.columns.items()
+        if name != "id"
+    }
+    ids = trace.ids[sources]
+    ids[is_new] = _unused_ids(trace.ids, len(places))
+    columns["id"] = pa.array(ids)
+    return Trace(columns, trace.metadata, Origin(trace.origin.name)), np.where(is_new, order, -1)
+
+
+def _unused_ids(ids: Array, count: int) -> Array:
+    if int(ids.max()) + count < 2**63:
+        return np.asarray(ids.max() + 1 + np.arange(count))
+    return np.setdiff1d(np.arange(len(ids) + count), ids)[:count]
+
+
+def flushed_after(trace: Trace, commands: Array) -> Trace:
+    """Add a flush after each of the marked *commands* that is not submitted there already."""
+    queues = trace.values("queue")
+    submits = (trace.ops == Op.FLUSH) | (trace.ops == Op.FINISH)
+    same = (np.diff(queues) == 0) & (np.diff(trace.values("thread")) == 0)
+    done = np.append(submits[1:] & same, False) | trace.values("blocking")
+    rows = np.flatnonzero(commands & in_queue(trace) & ~done & ~trace.values("from_device"))
+    if not len(rows):
+        return trace
+    trace, new = with_new_rows(trace, rows + 1, rows, copies=False)
+    return put(trace, new >= 0, op="flush")
+
+
+def without(trace: Trace, dropped: Array) -> Trace:
+    """Drop calls from a program of one thread. The host's time before them goes to the next."""
+    if not dropped.any():
+        return trace
+    if trace.has("lead_ns"):
+        heirs = np.minimum(next_marked(~dropped), np.flatnonzero(~dropped)[-1])
+        lead_ns = np.zeros(len(trace), np.int64)
+        np.add.at(lead_ns, heirs, trace.values("lead_ns"))
+        trace = put(trace, lead_ns > 0, lead_ns=lead_ns)
+    return trace.take(np.flatnonzero(~dropped))
+
+
+def with_waits(trace: Trace, later: Array, earlier: Array) -> Trace:
+    """Return the trace in which the rows *later* wait for the rows *earlier*, and none else."""
+    pairs = distinct(later * len(trace) + earlier)
+    lists = Lists.of_pairs(len(trace), pairs // len(trace), trace.ids[pairs % len(trace)])
+    return trace.with_columns(wait_for=lists.to_arrow())
+
+
+def waiting_also(trace: Trace, later: Array, earlier: Array) -> Trace:
+    if not len(later):
+        return trace
+    waits = trace.waits
+    return with_waits(trace, np.append(waits.owners(), later), np.append(waits.items, earlier))
+
+
+def name_lists(size: int, rows: Array, names: pa.Array, known: Array) -> pa.Array:
+    """Return a `reads` or `writes` column that has each of *names* in its row."""
+    offsets, order = Lists.of_pairs(size, rows, np.arange(len(rows)))
+    starts, items = pa.array(offsets, pa.int32()), names.take(pa.array(order))
+    return pa.ListArray.from_arrays(starts, items, COLUMNS["reads"], mask=pa.array(~known))
+
+
+def in_queue(trace: Trace) -> Array:
+    return np.asarray(trace.is_command & ~trace.values("implicit"))
+
+
+def marked(size: int, rows: Array) -> Array:
+    marks = np.zeros(size, bool)
+    marks[rows] = True
+    return marks
+
+
+def distinct(keys: Array) -> Array:
+    """As `np.unique`, but quick on keys that are nearly in order."""
+    keys = np.sort(keys, kind="stable")
+    return np.asarray(keys[np.diff(keys, prepend=-1) != 0])
+
+
+def last_marked(marks: Array) -> Array:
+    """Return the nearest marked place at or before each place, or -1."""
+    return np.maximum.accumulate(np.where(marks, np.arange(len(marks)), -1))
+
+
+def next_marked(marks: Array) -> Array:
+    """Return the nearest marked place at or after each place, or the number of places."""
+    return len(marks) - 1 - last_marked(marks[::-1])[::-1]
+
+
+def shifted(values: Array, first: int) -> Array:
+    """Return what stands before each value."""
+    return np.concatenate([np.array([first], values.dtype), values[:-1]])
