@@ -94,10 +94,11 @@ ceil = _rounding(math.ceil, np.ceil)
 
 
 @cache
-def source_hash() -> str:
-    """Return a hash of everything that goes into compiled code."""
-    models = Path(__file__).parent.parent
-    files = [*sorted(models.glob("*/*.py")), models / "hardware.py", Path(ops.__file__)]
+def source_hash(package: Path) -> str:
+    """Return a hash of everything that goes into the compiled code of a package."""
+    engine = Path(__file__).parent
+    modules = sorted({*engine.glob("*.py"), *package.glob("*.py")})
+    files = [*modules, engine.parent / "hardware.py", Path(ops.__file__)]
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
 
@@ -105,7 +106,7 @@ class EntryPoint(Generic[Arguments, Result]):
     """A `compiled` function as Python calls it: cached on disk, and run without the GIL."""
 
     def __init__(self, function: Callable[Arguments, Result]) -> None:
-        stamp = source_hash()
+        stamp = source_hash(Path(function.__code__.co_filename).parent)
 
         def entry(*arguments: Any) -> Any:
             # Numba's cache notices changes to this file and to this closure, not to helpers.
