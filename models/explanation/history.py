@@ -47,7 +47,7 @@ class History:
 
     def first_slot_ns(self, rows: Array) -> Array:
         slotted_ns = self.state.blames["slotted_ns"][rows]
-        return np.where(self.is_launch[rows], slotted_ns, self.marks["start_ns"][rows])
+        return np.asarray(np.where(self.is_launch[rows], slotted_ns, self.marks["start_ns"][rows]))
 
     def cost(self, name: str, rows: Array | slice = slice(None)) -> Array:
         return np.asarray(self.state.costs[name][self.kind[rows]])
