@@ -147,6 +147,8 @@ class Device(Description):
     host_write_gb_s: Rate
     """The same for writing."""
 
+    is_cpu: bool
+    """A CPU used through OpenCL. Its bare durations are not carried to a GPU."""
     shares_host_memory: bool
     """The GPU and the CPU use the same DRAM, as on an APU."""
     host_memory_gb_s: Rate

@@ -124,6 +124,11 @@ def find_preset(name: str) -> Machine | None:
     return next((each for each in machines if wanted in map(_plain, each.aliases)), None)
 
 
+def unknown_machine(is_cpu: bool) -> Machine:
+    """Return what stands in for a device that is no preset."""
+    return _device_preset("_cpu" if is_cpu else "_unknown")
+
+
 def load_machine(device: "Machine | PathLike", folder: Path = Path()) -> Machine:
     """Return a preset, or the device in a file, under its default runtime."""
     return device if isinstance(device, Machine) else _load_device(device, folder, ())

@@ -2,16 +2,58 @@
 
 import numpy as np
 
+from wavecast.models.contention import overlapped, times_alone
+from wavecast.models.machine import Machine
+from wavecast.models.overheads import measured_overheads
+from wavecast.models.sources import recorded_machine
 from wavecast.traces.ops import LAST_TRANSFER, Op
 from wavecast.traces.schema import TIMES
 from wavecast.traces.table import Array, Trace, where_known
 
+LONG_CALL_NS = 500_000
 
-def program_of(trace: Trace) -> Trace:
-    """Return the trace without its timeline, keeping durations and the host's own time."""
+
+def program_of(trace: Trace, source: Machine | None = None) -> Trace:
+    """Return the trace without its timeline.
+
+    What stays is the host's own time, each command's time alone, and a few overheads in the
+    metadata. *source* is where it ran, if the trace does not say.
+    """
     if not any(name in trace.columns for name in TIMES):
         return trace
-    return trace.remember("program", lambda: _without_timeline(trace))
+    key = ("program", source and source.numbers)
+    return trace.remember(key, lambda: _program(trace, source or recorded_machine(trace)))
+
+
+def _program(run: Trace, source: Machine | None) -> Trace:
+    run = _split_long_calls(run)
+    program = _without_timeline(run)
+    if source is None:
+        return program
+    if run.recorded_on:
+        overheads = measured_overheads(run, source.get("runtime.lazy")) | run.metadata.runtime
+        program = program.with_metadata(runtime=overheads)
+        source = source.overridden({f"runtime.{key}": value for key, value in overheads.items()})
+    ran = run.known("start_ns") & run.known("end_ns") & (run.ops <= LAST_TRANSFER)
+    contended = overlapped(run.values("start_ns"), run.values("end_ns"), ran) & ~run.known(
+        "solo_ns"
+    )
+    return times_alone(program, contended, source) if contended.any() else program
+
+
+def _split_long_calls(run: Trace) -> Trace:
+    """End a call where its command is queued if it goes on long after; the rest is host time.
+
+    The runtime reads the host's clock for `queued_ns`, so this says nothing about the device.
+    """
+    if not (run.has("queued_ns") and run.has("call_end_ns")):
+        return run
+    queued_ns, returned_ns = run.values("queued_ns"), run.values("call_end_ns")
+    inside = run.known("queued_ns") & (queued_ns >= run.values("call_start_ns"))
+    long = inside & ~run.values("blocking") & (returned_ns - queued_ns > LONG_CALL_NS)
+    long[-1] = False
+    ends = where_known(np.where(long, queued_ns, returned_ns), run.known("call_end_ns"))
+    return run.with_columns(call_end_ns=ends)
 
 
 def _without_timeline(trace: Trace) -> Trace:

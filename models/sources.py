@@ -1,14 +1,19 @@
-"""Durations belong to a device: finding the one on which a trace's hold."""
+"""Durations belong to a device: finding the one on which a trace's hold, and leaving it."""
 
 from dataclasses import replace
 from pathlib import Path
 
-from wavecast.models.machine import Machine, find_preset, load_machine
+import numpy as np
+
+from wavecast.models.machine import Machine, find_preset, load_machine, unknown_machine
 from wavecast.traces.documents import Place
 from wavecast.traces.errors import InputError
-from wavecast.traces.files import PathLike
-from wavecast.traces.ops import LAST_TRANSFER
-from wavecast.traces.table import Trace
+from wavecast.traces.files import CONFIGS, PathLike
+from wavecast.traces.ops import LAST_TRANSFER, Op
+from wavecast.traces.schema import WORK_COLUMNS
+from wavecast.traces.table import Trace, where_known
+
+PRESETS = CONFIGS / "devices"
 
 
 def has_durations(trace: Trace) -> bool:
@@ -19,9 +24,15 @@ def has_durations(trace: Trace) -> bool:
 def recorded_machine(
     trace: Trace, recorded_on: Machine | PathLike | None = None, folder: Path = Path()
 ) -> Machine | None:
-    """Return the device that the trace names, else *recorded_on*, else None."""
+    """Return the device that the trace names, else *recorded_on*, else None.
+
+    *recorded_on* also stands for a named device that is no preset.
+    """
     given = None if recorded_on is None else load_machine(recorded_on, folder)
-    return trace.remember("source", lambda: _named_machine(trace)) if trace.recorded_on else given
+    if not trace.recorded_on:
+        return given
+    named = trace.remember("source", lambda: _named_machine(trace))
+    return given if given is not None and is_guessed(named) else named
 
 
 def _named_machine(trace: Trace) -> Machine:
@@ -30,12 +41,80 @@ def _named_machine(trace: Trace) -> Machine:
     facts |= {f"runtime.{key}": value for key, value in metadata.runtime.items()}
     with Place(f"{trace.origin.name}, recorded_on").blamed():
         base = find_preset(name)
-        if base is None and not facts:
+        if base is None and not facts and metadata.device_type is None:
+            # Somebody typed this name, so it is a file or a slip.
             return load_machine(name, Path(trace.origin.name).parent)
         if base is None:
-            base = load_machine("tahiti")
-            base = replace(base, device=replace(base.device, name=name, summary=""))
+            base = unknown_machine(is_cpu=metadata.device_type == "cpu")
+            base = replace(base, device=replace(base.device, name=name))
         return base.overridden(facts, "stored in the trace")
+
+
+def is_guessed(machine: Machine) -> bool:
+    """Return whether the device's main rates are stand-ins."""
+    return machine.origin("device.memory_gb_s").startswith(
+        ("assumed: the device", "assumed: a CPU")
+    )
+
+
+def source_for(source: Machine | None, target: Machine) -> Machine:
+    """Return the device from which durations are carried to *target*, before its overrides.
+
+    A device file that names the recorded device as an alias describes it better than the trace.
+    """
+    if source is None:
+        return target
+    shape = ("device.compute_units", "device.clock_mhz")
+    fits = is_guessed(source) or all(source.get(key) == target.get(key) for key in shape)
+    names = {name.lower() for name in (source.name, *source.aliases)}
+    is_named = any(alias.lower() in names for alias in target.aliases)
+    return target if fits and is_named and target.device.files[-1].parent != PRESETS else source
+
+
+def carried(program: Trace, source: Machine, target: Machine, rescale_cpu: bool = False) -> Trace:
+    """Return the program as it can be predicted on *target*, with notes on what is guessed."""
+    if source is target or source.name == target.name or not has_durations(program):
+        return program
+    leaves_cpu = source.device.values.is_cpu and not target.device.values.is_cpu
+    if not leaves_cpu and not is_guessed(source):
+        return program
+    key = ("carried", leaves_cpu, rescale_cpu, source.name)
+    return program.remember(key, lambda: _carried(program, source, leaves_cpu, rescale_cpu))
+
+
+def _carried(program: Trace, source: Machine, leaves_cpu: bool, rescale_cpu: bool) -> Trace:
+    guess = (
+        f"Guessed: {source.name} is not a preset, so its durations are rescaled from assumed "
+        "rates. Give a device file for it as recorded_on."
+    )
+    if not leaves_cpu:
+        return noted(program, guess)
+    is_kernel, timed = program.ops == Op.KERNEL, program.known("solo_ns")
+    has_work = np.logical_or.reduce([program.values(name) > 0 for name in WORK_COLUMNS])
+    bare = is_kernel & timed & ~has_work
+    if bare.any() and not rescale_cpu:
+        row = int(bare.argmax())
+        raise program.origin.error(
+            row,
+            "solo_ns",
+            f"{program.label(row)} has only a duration from a CPU ({source.name}), which says "
+            "little about a GPU. Give its work with `record --describe`, --kernels or "
+            "--annotations, or insist with --rescale-cpu",
+        )
+    modelled = (program.ops <= LAST_TRANSFER) & np.where(
+        is_kernel, has_work, program.known("bytes")
+    )
+    program = program.with_columns(
+        solo_ns=where_known(program.values("solo_ns"), timed & ~modelled)
+    )
+    note = f"Durations from the CPU ({source.name}) are not used; times come from sizes and work."
+    rescaled = "Guessed: kernels' durations on a CPU are rescaled to a GPU, as asked."
+    return noted(program, rescaled if bare.any() else note)
+
+
+def noted(trace: Trace, note: str) -> Trace:
+    notes = tuple(dict.fromkeys((*trace.metadata.notes, note)))
+    return trace.remember(notes, lambda: trace.with_metadata(notes=notes))
 
 
 def with_source(trace: Trace, machine: Machine) -> Trace:
@@ -44,6 +123,7 @@ def with_source(trace: Trace, machine: Machine) -> Trace:
         recorded_on=machine.name,
         device=machine.device.values.model_dump(),
         runtime=machine.runtime.values.model_dump(),
+        device_type="cpu" if machine.device.values.is_cpu else "gpu",
     )
 
 

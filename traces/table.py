@@ -38,7 +38,8 @@ class Metadata(Settings):
     """What is known of that device's numbers, by the keys of a device file."""
     runtime: dict[str, Any] = {}  # noqa: RUF012
     """The same for its driver."""
-    device_type: Literal["gpu", "cpu"] = "gpu"
+    device_type: Literal["gpu", "cpu"] | None = None
+    """Set by recordings, whose device may have any name."""
     buffers: dict[str, int] = {}  # noqa: RUF012
     """The size in bytes of each buffer whose creation was seen."""
     notes: tuple[str, ...] = ()

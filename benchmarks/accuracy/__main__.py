@@ -2,16 +2,19 @@
 
 from pathlib import Path
 
-from benchmarks.accuracy import kernels, overheads, rescaling, scope
+from benchmarks.accuracy import counters, h100, kernels, overheads, replay, rescaling, scope
 from benchmarks.accuracy.page import ROOT, Page, data_parser
 from wavecast.traces.errors import InputError
 from wavecast.traces.files import replacing
 
 SECTIONS = (
     scope,
+    h100,
     kernels,
     overheads,
     rescaling,
+    counters,
+    replay,
 )
 """Modules with `section(page: Page) -> str`, which returns Markdown, in the page's order."""
 

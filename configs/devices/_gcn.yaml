@@ -57,6 +57,7 @@ transfer_setup_ns: {value: 10.4 us, origin: "fitted: ViennaCL transfer times on 
 host_read_gb_s: {value: 9.5, origin: "documented: AMD OpenCL optimization guide"}
 host_write_gb_s: {value: 2.5, origin: "documented: AMD OpenCL optimization guide"}
 
+is_cpu: {value: false, origin: "documented: a GPU"}
 shares_host_memory: {value: false, origin: "documented: a discrete board"}
 host_memory_gb_s: {value: 20, origin: "assumed: a desktop CPU of 2013"}
 host_gflops: {value: 100, origin: "assumed: a desktop CPU of 2013"}
