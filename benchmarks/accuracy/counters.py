@@ -48,7 +48,8 @@ def section(page: Page) -> str:
 
 Each kernel is predicted from the instruction counts, DRAM traffic, registers and launch shape in
 a counter file, without `Time` or any busy share. A case is one kernel at one size in one file,
-at the median of its launches. Nothing was fitted to these files. They come from two programs:
+at the median of its launches. Two choices were made on these files: that time in local
+memory adds to arithmetic, and that an access to it moves 8 bytes. The files come from two programs:
 caps-tum/opencl-dyn-codegen on Tahiti, and SG++ on a Hawaii taken to be a FirePro W8100 (40 CUs at
 824 MHz), the board that their command lines name. The target of 10% for the median is
 **{"met" if median <= 0.1 else "not met"}**.

@@ -48,9 +48,12 @@ def set_shape(cost: Cost, kind: Kind, hw: Numbers) -> None:
 
 @compiled
 def lane_cycles(kind: Kind, hw: Numbers) -> float:
-    """Return the launch's arithmetic in full-rate instructions, one work-item at a time."""
+    """Return the launch's arithmetic and local traffic, as full-rate instructions of one item."""
     doubles = kind.flops_f64 / hw.f64_rate if kind.flops_f64 > 0 else 0.0
-    return (max(kind.flops, 0.0) + doubles) / 2 + max(kind.alu_ops, 0.0)
+    arithmetic = (max(kind.flops, 0.0) + doubles) / 2 + max(kind.alu_ops, 0.0)
+    # A wave waits for local memory much as for DRAM, but the unit is the CU's own.
+    local = max(kind.local_bytes, 0.0) / hw.local_bytes_per_cycle * hw.simds_per_cu * hw.simd_lanes
+    return max(arithmetic, local) + hw.stall_exposure * min(arithmetic, local)
 
 
 @compiled
@@ -145,8 +148,7 @@ def roofline_ns(cost: Cost, kind: Kind, hw: Numbers) -> float:
     """Fill in the kernel's demands and return its time alone, without the fixed overhead."""
     set_work(cost, group_size(kind, hw), lane_cycles(kind, hw), max(kind.dram_bytes, 0.0), hw)
     set_side_work(cost, kind, hw)
-    cache_cycles = max(kind.cache_bytes, kind.dram_bytes, 0.0) / hw.cache_bytes_per_cycle
-    cycles = max(cache_cycles, kind.local_bytes / hw.local_bytes_per_cycle)
+    cycles = max(kind.cache_bytes, kind.dram_bytes, 0.0) / hw.cache_bytes_per_cycle
     busiest_cu_share = ceil(cost.groups / hw.compute_units) / cost.groups
     memory_units_ns = cycles * busiest_cu_share / ghz(hw)
     dispatch_ns = cost.groups * hw.group_dispatch_ns if kind.work_items > 0 else 0.0

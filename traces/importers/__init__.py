@@ -7,6 +7,7 @@ from pathlib import Path
 from wavecast.traces.errors import InputError
 from wavecast.traces.files import reading
 from wavecast.traces.importers import atp, counters, intercept
+from wavecast.traces.recorder import journal
 from wavecast.traces.table import Trace
 
 START_BYTES = 1 << 16
@@ -17,6 +18,7 @@ _KINDS: dict[str, Callable[[bytes], object]] = {
     "occupancy": counters.recognises_occupancy,
     "marker": re.compile(rb"(\xef\xbb\xbf)?=====.*PerfMarker Output", re.IGNORECASE).match,
     "intercept": intercept.recognises,
+    "journal": journal.recognises,
 }
 _COMPANIONS = {"counter": ".csv", "occupancy": ".occupancy", "marker": ".clperfmarker"}
 
@@ -65,6 +67,8 @@ def import_files(paths: Sequence[Path], device: str | None = None) -> Trace:
         files[kind] = path
     if "intercept" in files:
         return intercept.read(list(paths), device)
+    if "journal" in files:
+        return journal.read(paths, device)
     if "trace" in files:
         trace = atp.read(files["trace"], files.get("marker"), device)
         if "counter" in files:

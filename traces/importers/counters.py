@@ -23,10 +23,12 @@ from wavecast.traces.validation import check
 
 WAVE_SIZE = 64
 ACCESS_BYTES = 4
+LOCAL_ACCESS_BYTES = 8
+"""The compiler joins neighbouring reads of local memory in pairs."""
 """The counters give instructions and not their widths; most move at least this much an item."""
 KILOBYTE = 1024
 WORK_NOTE = (
-    "Work from counters takes every vector instruction as full rate and every access as 4 bytes, "
+    "Work from counters takes every vector instruction as full rate and every fetch as 4 bytes, "
     "so it is too low for double precision and wide loads."
 )
 
@@ -186,7 +188,7 @@ def _work(row: _Row, items: int) -> dict[str, Any]:
         "alu_ops": instructions * items,
         "dram_bytes": total("FetchSize", "WriteSize") * KILOBYTE if has_traffic else None,
         "cache_bytes": accesses * items * ACCESS_BYTES,
-        "local_bytes": total("LDSInsts", "FlatLDSInsts") * items * ACCESS_BYTES,
+        "local_bytes": total("LDSInsts", "FlatLDSInsts") * items * LOCAL_ACCESS_BYTES,
         "work_from": "counters",
     }
 
