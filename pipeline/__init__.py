@@ -4,44 +4,75 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from wavecast.advice import advise
+    from wavecast.calibration import calibrate
+    from wavecast.comparison import Comparison, compare, gate
+    from wavecast.describing import describe
+    from wavecast.live import measure
+    from wavecast.models.edits import edit
     from wavecast.models.machine import Machine, load_machine
     from wavecast.prediction import Prediction, predict
+    from wavecast.reports import report
     from wavecast.sweeps.results import Results, load_results
     from wavecast.sweeps.run import sweep
+    from wavecast.traces.annotations import annotate
     from wavecast.traces.errors import InputError, SweepError
     from wavecast.traces.reading import read_trace
+    from wavecast.traces.recorder import record
     from wavecast.traces.table import Trace
     from wavecast.traces.workloads import workload
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Comparison",
     "InputError",
     "Machine",
     "Prediction",
     "Results",
     "SweepError",
     "Trace",
+    "advise",
+    "annotate",
+    "calibrate",
+    "compare",
+    "describe",
+    "edit",
+    "gate",
     "load_machine",
     "load_results",
+    "measure",
     "predict",
     "read_trace",
+    "record",
+    "report",
     "sweep",
     "workload",
 ]
 
 # Names are imported on first use, so that the command line starts without NumPy or Dask.
 _HOMES = {
+    "Comparison": "comparison",
     "InputError": "traces.errors",
     "Machine": "models.machine",
     "Prediction": "prediction",
     "Results": "sweeps.results",
     "SweepError": "traces.errors",
     "Trace": "traces.table",
+    "advise": "advice",
+    "annotate": "traces.annotations",
+    "calibrate": "calibration",
+    "compare": "comparison",
+    "describe": "describing",
+    "edit": "models.edits",
+    "gate": "comparison",
     "load_machine": "models.machine",
     "load_results": "sweeps.results",
+    "measure": "live",
     "predict": "prediction",
     "read_trace": "traces.reading",
+    "record": "traces.recorder",
+    "report": "reports",
     "sweep": "sweeps.run",
     "workload": "traces.workloads",
 }

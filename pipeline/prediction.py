@@ -8,18 +8,20 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from wavecast.models import diagnosis, ranges, results
-from wavecast.models.machine import Machine, load_machine, preset_names
-from wavecast.models.replay import program_of
+from wavecast.models.machine import Machine
 from wavecast.models.simulation import Run, Simulation
-from wavecast.models.sources import has_durations, recorded_machine
+from wavecast.models.sources import has_durations
+from wavecast.models.spans import command_span
 from wavecast.models.timeline import timeline_of
-from wavecast.traces.errors import InputError
+from wavecast.preparation import Reading, prepare
 from wavecast.traces.files import PathLike
-from wavecast.traces.reading import TraceLike, read_trace
+from wavecast.traces.reading import TraceLike
 from wavecast.traces.table import Array, Trace
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from wavecast.models.explanation import Explanation
 
 
 def predict(
@@ -27,31 +29,29 @@ def predict(
     device: Machine | PathLike | None = None,
     overrides: Mapping[str, Any] | None = None,
     *,
+    edits: Mapping[str, Any] | None = None,
     recorded_on: Machine | PathLike | None = None,
+    annotations: Mapping[str, Any] | PathLike | None = None,
+    window: str | None = None,
+    rescale_cpu: bool = False,
 ) -> Prediction:
     """Predict how *trace* runs on *device*: a preset's name, a device file or a Machine.
 
-    *overrides* sets `device.KEY`, `runtime.KEY` or `runtime`. *recorded_on* is the device on
-    which the durations hold, if the trace names none. With no device, the trace is replayed on
-    its own. Bad input raises InputError; a program that cannot run is a status, not an error.
+    *overrides* sets `device.KEY`, `runtime.KEY` or `runtime`, and *edits* changes the program.
+    *recorded_on* is the device on which the durations hold, if the trace names none. *window*
+    picks a part: `commands`, `kernels`, `FIRST:LAST` ids or a region. With no device, the trace
+    is replayed on its own. Bad input raises InputError; a program that cannot run is a status.
     """
-    program = program_of(read_trace(trace))
-    source = recorded_machine(program, recorded_on)
-    base = source if device is None else load_machine(device)
-    if base is None:
-        raise InputError(
-            f"{program.origin.name} names no device, so say which one to predict: "
-            f"{', '.join(preset_names('devices'))} or a device file"
-        )
-    notes = list(program.metadata.notes)
-    if source is None and has_durations(program):
-        notes.append(
-            f"The trace names no device, so its durations are taken to hold on {base.name}."
-        )
-    elif source and recorded_on and load_machine(recorded_on).name != source.name:
-        notes.append(f"The trace says that it was recorded on {source.name}, so that is used.")
-    simulation = Simulation.of(program, base.overridden(overrides or {}), source or base)
-    return Prediction(program, simulation, simulation.run(), source or base, tuple(notes))
+    overrides, edits = dict(overrides or {}), dict(edits or {})
+    edits |= {key: overrides.pop(key) for key in list(overrides) if str(key).startswith("edit.")}
+    reading = Reading(recorded_on=recorded_on, annotations=annotations, window=window)
+    program, machine, source = prepare(trace, device, overrides, reading, rescale_cpu)
+    if edits:
+        from wavecast.models.edits import edit
+
+        program = edit(program, edits, machine, source)
+    simulation = Simulation.of(program, machine, source)
+    return Prediction(program, simulation, simulation.run(), source)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,7 +62,6 @@ class Prediction:
     simulation: Simulation
     run: Run
     source: Machine
-    notes: tuple[str, ...]
 
     def __repr__(self) -> str:
         time = "" if self.makespan_ns is None else f", {self.makespan_ns:,} ns"
@@ -75,6 +74,11 @@ class Prediction:
     @property
     def device(self) -> str:
         return self.machine.name
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was guessed, assumed or left out on the way to this prediction."""
+        return self.program.metadata.notes
 
     @property
     def status(self) -> str:
@@ -109,6 +113,17 @@ class Prediction:
         return None if is_exact else ranges.narrowing(self.simulation)
 
     @property
+    def device_span_ns(self) -> int | None:
+        """From the first command's start to the last one's end, so without set-up around them."""
+        span = command_span(self.to_trace(), "start_ns")
+        return span.length_ns if span and self.makespan_ns is not None else None
+
+    @property
+    def setup_ns(self) -> int:
+        """The host's time in builds and in creating and releasing objects."""
+        return int(self.program.values("solo_ns")[self.program.values("setup")].sum())
+
+    @property
     def utilisation(self) -> dict[str, float]:
         """The share of the makespan for which each resource is busy."""
         return {name: float(busy[0]) for name, busy in results.utilisation(self._summaries).items()}
@@ -133,6 +148,37 @@ class Prediction:
         """The trace table with the predicted times."""
         return self.to_trace().to_pandas()
 
+    @cached_property
+    def explanation(self) -> Explanation:
+        from wavecast.models.explanation import Explanation
+
+        return Explanation(self.program, self.simulation)
+
+    @property
+    def waits(self) -> pd.DataFrame:
+        """Each command's waiting time by cause."""
+        return self.explanation.waits
+
+    @property
+    def slowdowns(self) -> pd.DataFrame:
+        """How much longer than alone each command runs, by resource."""
+        return self.explanation.slowdowns
+
+    @property
+    def critical_path(self) -> pd.DataFrame:
+        """Segments that follow one another from time 0, and add up to the makespan."""
+        return self.explanation.critical_path
+
+    @property
+    def bounds(self) -> pd.DataFrame:
+        """The makespan with free transfers, and with perfect overlap."""
+        return self.explanation.bounds
+
+    @property
+    def assumptions(self) -> list[str]:
+        """The assumed numbers and rules on which this result rests."""
+        return self.explanation.assumptions
+
     def to_trace(self) -> Trace:
         return self._timed
 
@@ -153,10 +199,13 @@ class Prediction:
             "makespan_low_ns": self.makespan_low_ns,
             "makespan_high_ns": self.makespan_high_ns,
             "to_narrow": self.to_narrow,
+            "device_span_ns": self.device_span_ns,
+            "setup_ns": self.setup_ns,
             "utilisation": self.utilisation if ends else None,
             "overlap": self.overlap if ends else None,
             "bottleneck": self.bottleneck if ends else None,
             "concurrent_kernels": self.concurrent_kernels,
+            **self.explanation.to_dict(),
             "notes": list(self.notes),
         }
 

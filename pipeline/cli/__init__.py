@@ -7,7 +7,20 @@ from typing import Annotated
 import typer
 
 from wavecast import __version__
-from wavecast.cli import devices, predict, sweep
+from wavecast.cli import (
+    advise,
+    annotate,
+    calibrate,
+    compare,
+    describe,
+    devices,
+    importing,
+    measure,
+    predict,
+    record,
+    report,
+    sweep,
+)
 from wavecast.cli.options import FAILED
 from wavecast.formatting import printable
 from wavecast.traces.errors import InputError, SweepError
@@ -17,6 +30,15 @@ BAD_INPUT = 2
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(predict.predict)
 app.command()(sweep.sweep)
+app.command()(compare.compare)
+app.command()(calibrate.calibrate)
+app.command("import")(importing.import_trace)
+app.command()(record.record)
+app.command()(measure.measure)
+app.command()(annotate.annotate)
+app.command()(advise.advise)
+app.command()(describe.describe)
+app.command()(report.report)
 app.command()(devices.devices)
 app.command()(devices.examples)
 

@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -30,6 +31,21 @@ RecordedOnOption = Annotated[
         help="The device on which durations hold, if the trace names none.",
     ),
 ]
+EditOption = Annotated[
+    list[str] | None,
+    typer.Option("--edit", metavar="KEY=VALUE", help="Change the program first, such as queues=2."),
+]
+AnnotationsOption = Annotated[
+    str | None,
+    typer.Option(metavar="NOTES.yaml", help="What the trace lacks; see `wavecast annotate`."),
+]
+WindowOption = Annotated[
+    str | None,
+    typer.Option(metavar="PART", help="Only `commands`, `kernels`, FIRST:LAST ids, or a region."),
+]
+RescaleCpuOption = Annotated[
+    bool, typer.Option("--rescale-cpu", help="Carry a CPU's bare durations to a GPU all the same.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -46,3 +62,11 @@ def assignments(texts: list[str] | None, option: str = "--set") -> dict[str, Any
             raise InputError(f"{option}: {key.strip()} is given twice")
         values[key.strip()] = parse_yaml(value, f"{option} {key}")
     return values
+
+
+def trace_files(trace: str) -> list[Path]:
+    """Return the files that reading *trace* may open, which no output may replace."""
+    from wavecast.traces.files import locate
+    from wavecast.traces.importers import with_companions
+
+    return list(with_companions([locate(trace)]))

@@ -9,16 +9,22 @@ import typer
 
 from wavecast.cli.options import (
     FAILED,
+    AnnotationsOption,
     DeviceOption,
+    EditOption,
     JsonOption,
     RecordedOnOption,
+    RescaleCpuOption,
     SetOption,
     TraceArgument,
+    WindowOption,
     assignments,
+    trace_files,
 )
 from wavecast.cli.terminal import say, show_json
+from wavecast.cli.why import show_why
 from wavecast.formatting import duration
-from wavecast.traces.files import locate, protect_inputs
+from wavecast.traces.files import protect_inputs
 
 if TYPE_CHECKING:
     from wavecast.prediction import Prediction
@@ -28,29 +34,47 @@ def predict(
     trace: TraceArgument,
     device: DeviceOption = None,
     settings: SetOption = None,
+    edits: EditOption = None,
     recorded_on: RecordedOnOption = None,
+    annotations: AnnotationsOption = None,
+    window: WindowOption = None,
+    rescale_cpu: RescaleCpuOption = False,
     out: Annotated[
         Path | None, typer.Option(metavar="T.parquet", help="Write the predicted timeline.")
     ] = None,
+    why: Annotated[
+        bool, typer.Option("--why", help="Show the critical path, waits and slow-downs in full.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Predict how a trace runs on a device."""
     from wavecast import prediction
 
-    overrides = assignments(settings)
-    predicted = prediction.predict(trace, device, overrides, recorded_on=recorded_on)
+    predicted = prediction.predict(
+        trace,
+        device,
+        assignments(settings),
+        edits=assignments(edits, "--edit"),
+        recorded_on=recorded_on,
+        annotations=annotations,
+        window=window,
+        rescale_cpu=rescale_cpu,
+    )
     if out is not None:
-        protect_inputs(out, [locate(trace), *predicted.machine.files, *predicted.source.files])
+        protect_inputs(
+            out,
+            [*trace_files(trace), annotations, *predicted.machine.files, *predicted.source.files],
+        )
         predicted.save(out)
     if as_json:
         show_json(predicted.to_dict())
     else:
-        show_prediction(predicted)
+        show_prediction(predicted, why)
     if predicted.status != "ok":
         raise typer.Exit(FAILED)
 
 
-def show_prediction(predicted: Prediction) -> None:
+def show_prediction(predicted: Prediction, why: bool = False) -> None:
     from wavecast.cli.gantt import draw
 
     machine, style = predicted.machine, "bold" if predicted.status == "ok" else "bold red"
@@ -59,6 +83,7 @@ def show_prediction(predicted: Prediction) -> None:
         say(predicted.reason)
     if predicted.makespan_ns is not None:
         _show_figures(predicted)
+    show_why(predicted.explanation, full=why)
     say()
     draw(predicted.to_trace())
     for note in predicted.notes:
@@ -72,6 +97,10 @@ def _show_figures(predicted: Prediction) -> None:
         low, high = duration(predicted.makespan_low_ns), duration(predicted.makespan_high_ns)
         say(f"range        {low} to {high}, as durations come from {predicted.source.name}")
         say(f"to narrow    {predicted.to_narrow}")
+    span_ns = predicted.device_span_ns
+    if span_ns is not None and span_ns < 0.9 * (predicted.makespan_ns or 0):
+        setup = f"; set-up takes {duration(predicted.setup_ns)}" if predicted.setup_ns else ""
+        say(f"device work  spans {duration(span_ns)}{setup} (see --window)")
     say(f"bottleneck   {predicted.bottleneck}")
     say(f"overlap      {predicted.overlap:.0%} of kernels or transfers, whichever take less time")
     say(f"kernels      at most {predicted.concurrent_kernels} at once")

@@ -79,12 +79,17 @@ class Designs:
                 if hasattr(bound, "le"):
                     yield values > bound.le, f"{key} must be at most {bound.le:g}"
 
+    @cached_property
+    def structural_keys(self) -> tuple[str, ...]:
+        """The settings that need a new lowering. A persistent kernel is sized to the chip."""
+        return SETTING_KEYS if "edit.launch_loop" in self.parameters else RULE_KEYS
+
     def groups(self, chosen: Array) -> list[Array]:
         """Split the *chosen* designs into those that can share one lowering."""
         keys = [
             self.settings[key] if key in SETTINGS else draw
             for key, draw in self.draws.items()
-            if key not in SETTINGS or key in RULE_KEYS
+            if key not in SETTINGS or key in self.structural_keys
         ]
         if not keys or not len(chosen):
             return [chosen] if len(chosen) else []

@@ -8,17 +8,19 @@ import numpy as np
 import pyarrow as pa
 
 from wavecast.models import diagnosis, results
+from wavecast.models.edits import edit
 from wavecast.models.engine.state import Summary, Verdict
-from wavecast.models.lowering import RULE_KEYS
+from wavecast.models.machine import Machine
+from wavecast.models.ranges import Backend, makespan_range
 from wavecast.models.simulation import Simulation
+from wavecast.models.sources import carried, source_for
 from wavecast.sweeps.columns import RESULT_FIELDS
 from wavecast.sweeps.designs import Designs
-from wavecast.sweeps.plan import Plan
+from wavecast.sweeps.plan import Plan, Subject
 from wavecast.traces.errors import InputError
 from wavecast.traces.table import Array, Trace, where_known
 
-Backend = Callable[[Simulation, Mapping[str, Any], int], Array]
-"""Runs a number of points of a simulation and returns their summaries."""
+Variant = tuple[Trace, Machine | None]
 
 MOST_VARIANT_ROWS = 2_000_000
 """A worker forgets the traces that it has generated once they add up to this many rows."""
@@ -69,35 +71,52 @@ def run_designs(plan: Plan, designs: Designs, backend: Backend) -> Outcomes:
         outcomes.explain(wrong, reason)
     for group in designs.groups(np.flatnonzero(outcomes.reason_codes == 0)):
         try:
-            trace, simulation = simulation_of(plan, designs, int(group[0]))
+            trace, simulation, source = prepared(plan, designs, int(group[0]))
         except InputError as error:
             outcomes.explain(group, str(error))
             continue
         points = {key: values[group] for key, values in designs.settings.items()}
         summaries = outcomes.summaries[group] = backend(simulation, points, len(group))
+        if plan.study.ranges:
+            ends_ns = makespan_range(simulation, source, points, summaries, backend)
+            outcomes.low_ns[group], outcomes.high_ns[group] = ends_ns
         if summaries["verdict"].any():
             _explain_failures(trace, simulation, designs, group, outcomes)
     return outcomes
 
 
-def program_of_design(plan: Plan, designs: Designs, design: int) -> Trace:
-    """Return the subject's trace with one design's workload parameters."""
-    subject, changed = designs.subject, designs.values_under("workload.", design)
+def prepared(plan: Plan, designs: Designs, design: int) -> tuple[Trace, Simulation, Machine]:
+    """Return one design's program, its simulation, and the device on which its durations hold."""
+    machines, index = designs.machines
+    base, subject = machines[int(index[design])], designs.subject
+    changed, edits = (designs.values_under(prefix, design) for prefix in ("workload.", "edit."))
+    program, recorded = _variant(
+        plan, (subject.name, changed), lambda: _generated(subject, changed)
+    )
+    source = source_for(recorded, base)
+    program = carried(program, source, base, plan.study.rescale_cpu)
+    machine = designs.machine(design, designs.structural_keys)
+    if edits:
+        key = (subject.name, changed, edits, base.name, machine.numbers)
+        program, _ = _variant(plan, key, lambda: (edit(program, edits, machine, source), source))
+    return program, Simulation.of(program, machine, source), source
+
+
+def _generated(subject: Subject, changed: Mapping[str, Any]) -> tuple[Trace, Machine | None]:
     if not changed or subject.workload is None:
-        return subject.program
-    key = (subject.name, repr(changed))
-    trace: Trace | None = plan.variants.get(key)
-    if trace is None:
-        trace = subject.workload.with_parameters(changed).generate()
-        if len(plan.variants) * max(len(trace), 4000) > MOST_VARIANT_ROWS:
+        return subject.program, subject.source
+    trace = subject.workload.with_parameters(changed).generate()
+    return subject.reading.program(trace, subject.source)
+
+
+def _variant(plan: Plan, key: object, make: Callable[[], Variant]) -> Variant:
+    variant: Variant | None = plan.variants.get(repr(key))
+    if variant is None:
+        variant = make()
+        if len(plan.variants) * max(len(variant[0]), 4000) > MOST_VARIANT_ROWS:
             plan.variants.clear()
-        plan.variants[key] = trace
-    return trace
-
-
-def simulation_of(plan: Plan, designs: Designs, design: int) -> tuple[Trace, Simulation]:
-    trace, machine = program_of_design(plan, designs, design), designs.machine(design, RULE_KEYS)
-    return trace, Simulation.of(trace, machine, designs.subject.source or machine)
+        plan.variants[repr(key)] = variant
+    return variant
 
 
 def _explain_failures(

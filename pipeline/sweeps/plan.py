@@ -2,15 +2,16 @@
 
 import glob
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
+from wavecast.models.edits import Edits
 from wavecast.models.machine import Machine, load_machine, load_runtime, suggest_key
-from wavecast.models.replay import program_of
-from wavecast.models.sources import has_durations, no_source_error, recorded_machine
+from wavecast.models.sources import has_durations, no_source_error
 from wavecast.models.spans import Span, measured_span
+from wavecast.preparation import Reading
 from wavecast.sweeps.columns import MEASURED_RESULTS, NUMERIC_RESULTS, RESULT_FIELDS
 from wavecast.sweeps.expressions import Expression
 from wavecast.sweeps.parameters import SETTINGS, Domain, read_parameter, read_space
@@ -32,6 +33,7 @@ class Subject:
     program: Trace
     """For a workload, with its parameters as written."""
     workload: Workload | None
+    reading: Reading
     source: Machine | None
     measured: Span | None
     baseline_ns: float | None = None
@@ -47,7 +49,6 @@ class Plan:
     constraints: list[Expression]
     derived: dict[str, Expression]
     baseline: dict[str, Parameter] | None
-    notes: list[str]
     variants: dict[Any, Any] = field(default_factory=dict, compare=False)
     """The traces that a worker has generated or edited lately."""
 
@@ -69,6 +70,8 @@ def read_plan(source: StudyLike, changes: Mapping[str, Any] | None = None) -> Pl
     study, place, folder = read_study(source, changes or {})
     subjects = _read_subjects(study, place, folder)
     domains = _domains(subjects, folder)
+    named = [*study.parameters, *(study.baseline or {})]
+    domains |= {key: Domain(float) for key in named if key.startswith("edit.scale.")}
     for section in ("parameters", "baseline"):
         for key in getattr(study, section) or {}:
             if key not in domains:
@@ -77,11 +80,11 @@ def read_plan(source: StudyLike, changes: Mapping[str, Any] | None = None) -> Pl
     if space.size * len(subjects) > MOST_POINTS:
         points = f"{space.size * len(subjects):,} points"
         raise place.error(f"{points} is past the limit of a billion points in a sweep")
-    notes: list[str] = []
-    subjects = [_with_source(subject, space, place, notes) for subject in subjects]
+    for subject in subjects:
+        _check_source(subject, space, place)
     constraints, derived = _read_expressions(study, space, subjects, place)
     baseline = _read_baseline(study, space, domains, place.at("baseline"))
-    return Plan(study, subjects, space, constraints, derived, baseline, notes)
+    return Plan(study, subjects, space, constraints, derived, baseline)
 
 
 def _unknown_key(key: str, domains: Mapping[str, Domain]) -> str:
@@ -102,8 +105,14 @@ def _read_subjects(study: Study, place: Place, folder: Path) -> list[Subject]:
     if not sources:
         raise place.error("a study needs `trace` or `workload`")
     with place.at("recorded_on").blamed():
-        recorded_on = study.recorded_on and load_machine(study.recorded_on, folder)
-    return [_read_subject(name, source, recorded_on or None) for name, source in sources.items()]
+        recorded_on = load_machine(study.recorded_on, folder) if study.recorded_on else None
+    annotations = locate(study.annotations, folder) if study.annotations else None
+    reading = Reading(recorded_on=recorded_on, annotations=annotations, window=study.window)
+    devices = study.parameters.get("device")
+    devices = devices[0] if isinstance(devices, list | tuple) and len(devices) == 1 else devices
+    with place.at("parameters", "device").blamed():
+        only = load_machine(devices, folder) if isinstance(devices, str | Path) else None
+    return [_read_subject(name, source, reading, only) for name, source in sources.items()]
 
 
 def _matching_files(pattern: str, folder: Path) -> dict[str, Path]:
@@ -115,30 +124,25 @@ def _matching_files(pattern: str, folder: Path) -> dict[str, Path]:
     return {name: folder / name for name in names}
 
 
-def _read_subject(name: str, source: Path | Workload, recorded_on: Machine | None) -> Subject:
-    if isinstance(source, Path) and source.suffix.lower() in (".yaml", ".yml"):
-        source = read_workload(source)
-    workload = source if isinstance(source, Workload) else None
-    trace = source.generate() if isinstance(source, Workload) else read_trace(source)
-    machine = recorded_machine(trace, recorded_on)
-    return Subject(name, program_of(trace), workload, machine, measured_span(trace))
+def _read_subject(
+    name: str, given: Path | Workload, reading: Reading, only: Machine | None
+) -> Subject:
+    if isinstance(given, Path) and given.suffix.lower() in (".yaml", ".yml"):
+        given = read_workload(given)
+    workload = given if isinstance(given, Workload) else None
+    trace = given.generate() if isinstance(given, Workload) else read_trace(given)
+    program, source = reading.program(trace, only)
+    measured = measured_span(trace) if reading.window is None else None
+    return Subject(name, program, workload, reading, source, measured)
 
 
-def _with_source(subject: Subject, space: Space, place: Place, notes: list[str]) -> Subject:
-    """Settle on which device the subject's durations hold, if it has any."""
-    devices = space.parameters.get("device")
+def _check_source(subject: Subject, space: Space, place: Place) -> None:
     if subject.source is not None:
-        return subject
-    if not isinstance(devices, Choices):
+        return
+    if "device" not in space.parameters:
         raise place.at("parameters").error(f"{subject.name} names no device, so list `device` here")
-    if devices.steps > 1:
-        if has_durations(subject.program) or "workload.kernel_ns" in space.parameters:
-            raise place.error(str(no_source_error(subject.program)))
-        return subject
-    if has_durations(subject.program):
-        note = f"Durations of traces that name no device are taken to hold on {devices.column[0]}."
-        notes += [] if note in notes else [note]
-    return replace(subject, source=devices.values[0])
+    if has_durations(subject.program) or "workload.kernel_ns" in space.parameters:
+        raise place.error(str(no_source_error(subject.program)))
 
 
 def _domains(subjects: list[Subject], folder: Path) -> dict[str, Domain]:
@@ -150,10 +154,16 @@ def _domains(subjects: list[Subject], folder: Path) -> dict[str, Domain]:
         "device": Domain(str, partial(named, load_machine)),
         "runtime": Domain(str, partial(named, load_runtime)),
         **{key: Domain(setting.annotation) for key, setting in SETTINGS.items()},
+        **{f"edit.{key}": _edit_domain(key) for key in Edits.model_fields if key != "scale"},
     }
     kinds = [_parameter_types(subject.workload) for subject in subjects]
     shared = [name for name in kinds[0] if all(name in each for each in kinds)]
     return domains | {f"workload.{name}": Domain(_plain_type(kinds[0][name])) for name in shared}
+
+
+def _edit_domain(key: str) -> Domain:
+    kind = _plain_type(Edits.model_fields[key].annotation)
+    return Domain(kind if kind in (int, float) else None)
 
 
 def _parameter_types(workload: Workload | None) -> dict[str, Any]:

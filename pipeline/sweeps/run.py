@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from wavecast.models.simulation import Simulation
+from wavecast.models.sources import carried, source_for
 from wavecast.sweeps import fingerprints, pacing
 from wavecast.sweeps.folder import DATASETS, UNFINISHED, Folder, Span
 from wavecast.sweeps.locks import locked
@@ -47,7 +48,7 @@ def sweep(
     """
     if batch_size is not None and batch_size < 1:
         raise InputError(f"the batch size must be at least 1, not {batch_size}")
-    plan, folder = prepare(study, overrides), Folder(out)
+    (plan, notes), folder = prepare(study, overrides), Folder(out)
     backend_named(backend)
     folder.refuse_foreign_files()
     with locked(folder):
@@ -57,16 +58,21 @@ def sweep(
             folder.mark_unfinished()
             _fill(folder, plan, gaps, client, scheduler, backend, batch_size, progress)
         folder.remove(UNFINISHED)
-    return Results(folder, tuple(plan.notes))
+    return Results(folder, notes)
 
 
-def prepare(study: StudyLike, overrides: Mapping[str, Any] | None) -> Plan:
-    """Return the study's plan, once each trace has shown that it can be lowered."""
+def prepare(study: StudyLike, overrides: Mapping[str, Any] | None) -> tuple[Plan, tuple[str, ...]]:
+    """Return the study's plan and its notes, once each trace has shown that it can be lowered."""
     plan = read_plan(study, overrides)
+    notes: list[str] = []
     for subject in plan.subjects:
-        machine = plan.machines[0]
-        Simulation.of(subject.program, machine, subject.source or machine)
-    return with_baselines(plan)
+        for machine in plan.machines if "device" in plan.space.parameters else [subject.source]:
+            assert machine is not None
+            source = source_for(subject.source, machine)
+            program = carried(subject.program, source, machine, plan.study.rescale_cpu)
+            Simulation.of(program, machine, source)
+            notes += program.metadata.notes
+    return with_baselines(plan), tuple(dict.fromkeys(notes))
 
 
 def _fill(

@@ -33,6 +33,12 @@ class Study(Settings):
     """A synthetic workload, or the file that describes one."""
     recorded_on: str | None = None
     """The device on which durations hold, for traces that name none."""
+    annotations: str | None = None
+    """A file of annotations, applied to every trace."""
+    window: str | None = None
+    """The part of each trace to predict: `commands`, `kernels`, `FIRST:LAST` ids or a region."""
+    rescale_cpu: bool = False
+    """Carry bare durations from a CPU to a GPU all the same."""
     method: Literal["grid", "random", "sobol"] = "grid"
     samples: Annotated[Positive, Field(le=MOST_POINTS)] | None = None
     """How many designs `random` or `sobol` draws."""

@@ -8,12 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wavecast.models.engine.state import Verdict
+from wavecast.models.ranges import Backend
 from wavecast.models.simulation import Simulation
 from wavecast.models.spans import Span
 from wavecast.models.timeline import timeline_of
 from wavecast.sweeps.columns import FORMAT_VERSION, RESULT_FIELDS
 from wavecast.sweeps.designs import Designs
-from wavecast.sweeps.outcomes import Backend, run_designs, simulation_of
+from wavecast.sweeps.outcomes import prepared, run_designs
 from wavecast.sweeps.plan import Plan, Subject
 from wavecast.traces.errors import InputError
 from wavecast.traces.schema import COLUMNS
@@ -136,7 +137,7 @@ def _timelines(plan: Plan, designs: Designs, points: pa.Table) -> list[pa.Table]
     tables = []
     ran = pc.is_in(points["status"], pa.array(["ok", "incomplete", "deadlock"]))
     for design in np.flatnonzero(np.asarray(ran)):
-        trace, simulation = simulation_of(plan, designs, int(design))
+        trace, simulation, _ = prepared(plan, designs, int(design))
         run = simulation.run({key: values[design] for key, values in designs.settings.items()})
         timeline = timeline_of(trace, simulation, run)
         table = timeline.to_arrow()

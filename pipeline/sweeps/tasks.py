@@ -6,10 +6,10 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from wavecast.models.ranges import Backend
 from wavecast.models.simulation import Simulation
 from wavecast.sweeps.fingerprints import release
 from wavecast.sweeps.folder import Span
-from wavecast.sweeps.outcomes import Backend
 from wavecast.sweeps.plan import Plan
 from wavecast.sweeps.tables import evaluate
 from wavecast.traces.errors import InputError, quote
