@@ -6,6 +6,7 @@ calling thread's CPU time, so it leaves out the device's work and includes readi
 
 import sys
 import tempfile
+from itertools import cycle
 from statistics import median
 from time import thread_time_ns
 
@@ -25,9 +26,11 @@ def cases(context):
     """Return, by name, how many calls a step makes and the step."""
     a, b, c = (cl.Buffer(context, cl.mem_flags.READ_WRITE, 256) for _ in range(3))
     add, n = cl.Program(context, SOURCE).build("-cl-kernel-arg-info").add, np.int32(64)
+    shapes = cycle([(64,), (128,)])
     host = np.zeros(64, np.float32)
     return {
         "kernel, 4 arguments": (1, lambda queue: add(queue, (64,), (64,), a, b, c, n)),
+        "kernel, new shape": (1, lambda queue: add(queue, next(shapes), (64,), a, b, c, n)),
         "kernel and wait": (2, lambda queue: add(queue, (64,), (64,), a, b, c, n).wait()),
         "blocking read": (1, lambda queue: cl.enqueue_copy(queue, host, a)),
         "write, event dropped": (

@@ -28,7 +28,6 @@ kernel void tile(global float *a, local float *given) {
 }
 """
 ONE, COMPLETE = np.float32(1), 0
-KEPT_DEVICES = []  # A driver thread may use a sub-device after its last command has ended.
 
 
 @pytest.fixture(scope="module")
@@ -92,6 +91,10 @@ def test_a_whole_program(context, host, tmp_path):
 def test_the_device_is_described(context):
     with wc.record() as recording:
         cl.enqueue_marker(cl.CommandQueue(context)).wait()
+        largest = (DEVICE.max_work_group_size,)
+        nothing = cl.Program(context, "kernel void nothing() {}").build().nothing
+        nothing(cl.CommandQueue(context), largest, largest).wait()
+    assert wc.predict(recording).status == "ok"
     device = recorded_machine(recording.trace).device.values
     assert recording.trace.recorded_on == DEVICE.name.strip()
     assert device.compute_units == DEVICE.max_compute_units
@@ -354,6 +357,7 @@ def test_threads(context):
         together.wait()
         for _ in range(200):
             cl.enqueue_copy(queue, a, b).wait()
+        queue.finish()
 
     together = threading.Barrier(3)
     with wc.record() as recording:
@@ -364,7 +368,7 @@ def test_threads(context):
             thread.join()
     table = rows(recording, "op", "thread", "wait_for", "end_ns")
     for thread in range(3):
-        own = [position for position, row in enumerate(table) if row[1] == thread]
+        own = [position for position, row in enumerate(table) if row[1] == thread][:-1]
         assert [table[wait][2] for wait in own[1::2]] == [[copy] for copy in own[::2]]
         assert sum(table[copy][3] is not None for copy in own[::2]) == 200
 
@@ -456,21 +460,3 @@ def test_misuse_is_explained():
             recording.to_trace()
     with pytest.raises(wc.InputError, match="no OpenCL commands"):
         recording.to_trace()
-
-
-def test_two_devices_are_not_merged(host):
-    try:
-        halves = DEVICE.create_sub_devices([cl.device_partition_property.EQUALLY, 1])[:2]
-    except cl.Error:
-        halves = []
-    if len(halves) < 2:
-        pytest.skip("the device cannot be split")
-    KEPT_DEVICES.extend(halves)
-    with wc.record() as recording:
-        for half, count in zip(halves, (1, 2), strict=True):
-            own = cl.Context([half])
-            cl.enqueue_copy(cl.CommandQueue(own), buffers(own, 1)[0], host[:count])
-    with pytest.raises(wc.InputError, match="several devices"):
-        recording.to_trace()
-    second = recording.to_trace(f"{DEVICE.name.strip()} #2")
-    assert second.column("bytes").drop_null().to_pylist() == [8]

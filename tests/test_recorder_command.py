@@ -9,7 +9,7 @@ import time
 from contextlib import contextmanager, suppress
 
 import pytest
-from opencl import needs_opencl, opencl_environment
+from opencl import DEVICE, PLACE, needs_opencl, opencl_environment
 
 import wavecast as wc
 from wavecast.traces.recorder import journal, process, writer
@@ -35,7 +35,21 @@ SHOW = """
 import json, __main__
 print(json.dumps([sys.argv, __name__, sys.path, __main__.__file__, sorted(globals())]))
 """
+ON_SECOND_DEVICE = """
+others = [each for each in queue.device.platform.get_devices() if each != queue.device]
+second = cl.Context(others[:1] or sys.exit(77))
+queue2 = cl.CommandQueue(second)
+cl.enqueue_copy(queue2, cl.Buffer(second, cl.mem_flags.READ_WRITE, 4), bytes(2))
+"""
 TIMEOUT_S = 60
+
+
+@pytest.fixture
+def record(tmp_path, monkeypatch):
+    """Return a function that runs the command in this process, for programs that end."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYOPENCL_CTX", PLACE)
+    return lambda *command: run_cli("record", "--out", "t.parquet", "--", *command)
 
 
 @contextmanager
@@ -79,18 +93,17 @@ def assert_shows_the_hang(trace):
 
 
 @needs_opencl
-@pytest.mark.parametrize("command", [["sub/app.py"], ["-m", "sub.app"]])
-def test_the_program_runs_as_under_python(tmp_path, command):
-    (tmp_path / "sub").mkdir()
-    (tmp_path / "sub/app.py").write_text(START + SHOW + "sys.exit(7)")
+@pytest.mark.parametrize("command", [["my_tools/app.py"], ["-m", "my_tools.app"]])
+def test_the_program_runs_as_under_python(tmp_path, record, capfd, command):
+    (tmp_path / "my_tools").mkdir()
+    (tmp_path / "my_tools/app.py").write_text(START + SHOW + "sys.exit(7)")
     command = [*command, "--out", "a b", "--", "--help"]
-    with recording(tmp_path, *command) as parent:
-        shown, _ = parent.communicate(timeout=TIMEOUT_S)
+    assert record(*command).code == 7
+    shown = capfd.readouterr().out
     plain = subprocess.run(
         [sys.executable, *command], cwd=tmp_path, env=opencl_environment(), capture_output=True
     )
     assert json.loads(shown) == json.loads(plain.stdout)
-    assert parent.returncode == 7
     trace = wc.read_trace(tmp_path / "t.parquet")
     assert list(calls(trace).op) == ["write"]
     assert tmp_path.name not in trace.metadata.model_dump_json() + trace.to_pandas().to_csv()
@@ -101,12 +114,10 @@ def test_the_program_runs_as_under_python(tmp_path, command):
 @pytest.mark.parametrize(
     ("ending", "code"), [("1 / 0", 1), ("os._exit(3)", 3), ("os.kill(os.getpid(), 9)", 137)]
 )
-def test_a_sudden_end_leaves_a_trace(tmp_path, ending, code):
+def test_a_sudden_end_leaves_a_trace(tmp_path, record, capfd, ending, code):
     (tmp_path / "app.py").write_text(START + ending)
-    with recording(tmp_path, "app.py") as parent:
-        _, said = parent.communicate(timeout=TIMEOUT_S)
-    assert parent.returncode == code
-    assert "child.py" not in said
+    assert record("app.py").code == code
+    assert "child.py" not in capfd.readouterr().err
     assert list(calls(wc.read_trace(tmp_path / "t.parquet")).end_ns.notna()) == [True]
 
 
@@ -123,12 +134,34 @@ def test_a_hung_kernel_is_in_the_trace(tmp_path, send, number):
 
 
 @needs_opencl
+def test_a_forked_process_stays_out_of_the_journal(tmp_path, record):
+    fork = "if not os.fork():\n    [queue.flush() for _ in range(9)]\n    os._exit(0)\nos.wait()"
+    (tmp_path / "app.py").write_text(START + fork)
+    assert record("app.py").code == 0
+    assert list(calls(wc.read_trace("t.parquet")).op) == ["write"]
+
+
+@needs_opencl
 def test_the_journal_outlives_both_processes(tmp_path):
     with hanging(tmp_path):
         pass
     (path,) = tmp_path.glob("*.journal")
     assert journal.recognises(path.read_bytes()[:64])
     assert_shows_the_hang(journal.read([path]))
+
+
+@needs_opencl
+def test_two_equal_devices_are_not_merged(tmp_path, record, monkeypatch):
+    monkeypatch.setenv("POCL_DEVICES", f"{DEVICE.name.partition('-')[0]} " * 2)
+    (tmp_path / "app.py").write_text(START + ON_SECOND_DEVICE)
+    code, _, said = record("app.py")
+    if code == 77:
+        pytest.skip("needs two devices, which PoCL can provide")
+    (path,) = tmp_path.glob("*.journal")
+    assert code == 2
+    assert "several devices" in said
+    assert path.name in said
+    assert list(calls(journal.read([path], f"{DEVICE.name.strip()} #2")).bytes) == [2]
 
 
 @needs_opencl

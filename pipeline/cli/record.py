@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -32,12 +33,12 @@ def record(
     ] = None,
 ) -> None:
     """Run a pyopencl program and record its trace. The exit code is the program's."""
-    from wavecast.live.devices import opencl
     from wavecast.traces.recorder.process import run
 
     _check_command(command)
     protect_inputs(out, [word for word in command if os.access(word, os.F_OK)])
-    opencl()
+    if find_spec("pyopencl") is None:
+        _explain_missing_device()
     journal = _new_journal(out)
     code = run(command, journal)
     try:
@@ -56,6 +57,13 @@ def record(
 def _tell(text: str) -> None:
     # Standard output is the program's.
     print(printable(text), file=sys.stderr)
+
+
+def _explain_missing_device() -> None:
+    """Say how to get pyopencl or a device, if either is missing."""
+    from wavecast.live.devices import choose_device
+
+    choose_device()
 
 
 def _check_command(command: list[str]) -> None:
@@ -91,14 +99,13 @@ def _new_journal(out: Path) -> Path:
 
 def _save(journal: Path, out: Path, device: str | None) -> Trace:
     """Turn the journal into *out*. It stays if that fails and it has any command."""
-    from wavecast.live.devices import choose_device
     from wavecast.traces.recorder.journal import read
 
     with reading(journal), journal.open("rb") as lines:
         has_commands = any(b'"clEnqueue' in line for line in lines)
     if not has_commands:
         journal.unlink()
-        choose_device()  # If the cause is that there is none, this says how to get one.
+        _explain_missing_device()
         raise InputError("the program enqueued no OpenCL commands, so there is no trace")
     try:
         trace = read([journal], device)

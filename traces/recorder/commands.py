@@ -18,6 +18,8 @@ _LISTS = (type(None), list, tuple)
 def command_hook(
     recorder: Recorder, describe: Callable[..., Command], original: Function
 ) -> Function:
+    queues = recorder.queues
+
     def enqueue(*arguments: Any, **options: Any) -> Any:
         if not recorder.active:
             return original(*arguments, **options)
@@ -25,7 +27,7 @@ def command_hook(
             queue, wait_for, fields, blocking = describe(*arguments, **options)
             if type(wait_for) not in _LISTS:
                 wait_for, arguments, options = _listed(wait_for, arguments, options)
-            known = recorder.queue(queue)
+            known = queues.get(queue.int_ptr) or recorder.queue(queue)
             number = recorder.begin(
                 fields + (known.blocking if blocking else known.plain), wait_for
             )

@@ -19,6 +19,7 @@ Command = tuple[Any, Any, bytes, bool]
 """The queue, the wait list, the journal's fields, and whether the call blocks."""
 
 _SIZES = [b"[%b]" % b",".join([b"%d"] * count) for count in range(4)]
+_ACCESS = b'"clEnqueue%b","buffer":%b,"bytes":%d'
 _LAUNCH = (
     b'"clEnqueueNDRangeKernel",%b,"arguments":[%b],"global_size":%b,"local_size":%b,"lds_bytes":%d'
 )
@@ -68,8 +69,12 @@ class Enqueues:
         allow_empty_ndrange: bool = False,
     ) -> Command:
         whole, local = tuple(global_work_size), b"null"
-        if local_work_size is not None:
-            group = tuple(local_work_size)
+        group = None if local_work_size is None else tuple(local_work_size)
+        known, shape = self.recorder.kernel(kernel), (whole, group, g_times_l)
+        last_shape, fields = known.last_launch
+        if shape == last_shape:
+            return queue, wait_for, fields % b",".join(known.buffers), False
+        if group is not None:
             if g_times_l:
                 pairs = list(zip_longest(whole, group, fillvalue=1))
                 whole = tuple([int(groups) * int(items) for groups, items in pairs])
@@ -77,23 +82,23 @@ class Enqueues:
             local = _SIZES[len(group)] % group
         if 0 in whole:
             return _order(b'"clEnqueueMarkerWithWaitList"', queue, wait_for)
-        known = self.recorder.kernel(kernel)
         sizes, lds_bytes = _SIZES[len(whole)] % whole, known.lds_bytes(kernel, queue)
-        fields = _LAUNCH % (known.fields, b",".join(known.buffers), sizes, local, lds_bytes)
-        return queue, wait_for, fields, False
+        fields = _LAUNCH % (known.fields, b"%b", sizes, local, lds_bytes)
+        known.last_launch = (shape, fields)
+        return queue, wait_for, fields % b",".join(known.buffers), False
 
     def read(
         self, queue: Any, mem: Any, hostbuf: Any, src_offset: int = 0, wait_for: Any = None,
         is_blocking: bool = True,
     ) -> Command:
-        fields = self._transfer(b"ReadBuffer", mem, hostbuf, memoryview(hostbuf).nbytes)
+        fields = self._transfer(b"ReadBuffer", mem, hostbuf)
         return queue, wait_for, fields, is_blocking
 
     def write(
         self, queue: Any, mem: Any, hostbuf: Any, dst_offset: int = 0, wait_for: Any = None,
         is_blocking: bool = True,
     ) -> Command:
-        fields = self._transfer(b"WriteBuffer", mem, hostbuf, memoryview(hostbuf).nbytes)
+        fields = self._transfer(b"WriteBuffer", mem, hostbuf)
         return queue, wait_for, fields, is_blocking
 
     def transfer_rect(
@@ -155,7 +160,7 @@ class Enqueues:
     # fmt: on
 
     def _access(self, function: bytes, memory: Any, size: int) -> bytes:
-        return b'"clEnqueue%b","buffer":%b,"bytes":%d' % (function, self.buffer(memory), size)
+        return _ACCESS % (function, self.buffer(memory), size)
 
     def _copy(self, function: bytes, source: Any, target: Any, size: int) -> bytes:
         return self._access(function, target, size) + b',"source":' + self.buffer(source)
@@ -164,8 +169,10 @@ class Enqueues:
         names = flag_names(cl.map_flags, "CL_MAP_", flags)
         return b'"clEnqueue%b","buffer":%b,"flags":"%b"' % (function, self.buffer(memory), names)
 
-    def _transfer(self, function: bytes, memory: Any, host: Any, size: int) -> bytes:
-        fields = self._access(function, memory, size)
+    def _transfer(self, function: bytes, memory: Any, host: Any, size: int | None = None) -> bytes:
+        if size is None:
+            size = host.nbytes if type(host) is np.ndarray else memoryview(host).nbytes
+        fields = _ACCESS % (function, self.buffer(memory), size)
         # The address is slow to get, and only tells whether it lies in a mapped, pinned buffer.
         return fields + b',"pointer":%d' % address(host) if self.recorder.open_maps else fields
 

@@ -12,6 +12,7 @@ from functools import partial
 from time import perf_counter_ns
 from typing import Any
 
+import numpy as np
 import pyopencl as cl
 import pyopencl.characterize
 from pyopencl import _cl
@@ -27,6 +28,8 @@ from wavecast.traces.recorder.writer import Write
 
 _STATUS = cl.event_info.COMMAND_EXECUTION_STATUS
 _MEMORY, _LOCAL, _SHARED = cl.MemoryObjectHolder, cl.LocalMemory, getattr(cl, "SVMPointer", ())
+# The common types of argument, which skip the slower `isinstance`.
+_BUFFER, _NUMBERS = cl.Buffer, frozenset(np.sctypeDict.values())
 
 _in_use = threading.Lock()
 
@@ -237,6 +240,7 @@ def _bind(recorder: Recorder, kernel: Kernel, index: int, value: Any) -> None:
         kernel.buffers[index] = recorder.buffer(value)
     elif isinstance(value, _LOCAL):
         kernel.buffers[index], kernel.local_bytes[index] = NO_BUFFER, value.size
+        kernel.last_launch = (None, b"")
     else:
         kernel.buffers[index] = UNKNOWN_BUFFER if isinstance(value, _SHARED) else NO_BUFFER
 
@@ -250,6 +254,8 @@ def _set_argument(recorder: Recorder, original: Function) -> Function:
 
 
 def _set_arguments(recorder: Recorder, original: Function) -> Function:
+    number_of = recorder.buffer
+
     def set_arg_multi(self: Any, indices_and_values: tuple[Any, ...]) -> None:
         original(self, indices_and_values)
         kernel, items = recorder.kernel(self), iter(indices_and_values)
@@ -257,6 +263,10 @@ def _set_arguments(recorder: Recorder, original: Function) -> Function:
             # This is part of setting every argument. Those that are not here are plain values.
             kernel.buffers, kernel.all_set = [NO_BUFFER] * kernel.count, True
         for index in items:
-            _bind(recorder, kernel, index, next(items))
+            value = next(items)
+            if type(value) is _BUFFER:
+                kernel.buffers[index] = number_of(value)
+            elif type(value) not in _NUMBERS:
+                _bind(recorder, kernel, index, value)
 
     return set_arg_multi

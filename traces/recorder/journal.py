@@ -102,6 +102,8 @@ def _calls(lines: pa.Table) -> dict[str, pa.Array]:
     rows = np.flatnonzero(np.asarray(pc.and_not(begun, failed)))
     calls = {name: lines[name].take(rows) for name in _AT_CALL}
     numbers = lines["call"].take(rows)
+    # An event goes by the number of the call that made it.
+    calls["event"] = pc.coalesce(calls["event"], numbers.cast(FIELDS["event"], safe=False))
     for key, names in _LATER.items():
         found = pc.index_in(numbers, lines[key], skip_nulls=True)
         for name in names:

@@ -17,8 +17,6 @@ UNSEEN = 2**62
 """Stands for a buffer or event that the recorder cannot identify."""
 NO_BUFFER, UNKNOWN_BUFFER = b"0", b"%d" % UNSEEN
 
-# A description is completed from a GCN chip, whose CUs must be made to hold the largest group.
-_GCN_WAVE, _GCN_WAVES_PER_CU, _GCN_LDS_BYTES = 64, 40, 65536
 _MOST_UNITS = 4096
 
 
@@ -60,9 +58,11 @@ class Kernel:
         self.local_bytes: dict[int, int] = {}
         self.own_lds_bytes: int | None = None
         self.all_set = False
+        self.last_launch: tuple[object, bytes] = (None, b"")
+        """The sizes of the latest launch and its fields but for the buffers."""
         fields = {"name": kernel.function_name, "read_only": _read_only(kernel)}
         self.has_qualifiers = fields["read_only"] is not None
-        self.fields = json.dumps(fields)[1:-1].encode()
+        self.fields = json.dumps(fields, separators=(",", ":"))[1:-1].encode().replace(b"%", b"%%")
 
     def lds_bytes(self, kernel: Any, queue: Any) -> int:
         given = sum(self.local_bytes.values()) if self.local_bytes else 0
@@ -110,8 +110,4 @@ def describe(device: Any) -> dict[str, Any]:
         "max_lds_bytes": device.local_mem_size,
     }
     facts = {key: value for key, value in facts.items() if value > 0}
-    if device.local_mem_size > _GCN_LDS_BYTES:
-        facts["lds_per_cu_bytes"] = device.local_mem_size
-    if (waves := -(-device.max_work_group_size // _GCN_WAVE)) > _GCN_WAVES_PER_CU:
-        facts["waves_per_cu"] = min(waves, _MOST_UNITS)
     return {"device": facts, "device_type": "cpu" if device.type & cl.device_type.CPU else "gpu"}

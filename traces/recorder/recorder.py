@@ -23,7 +23,7 @@ PROFILING = cl.command_queue_properties.PROFILING_ENABLE
 MOST_POLLS_KEPT = 2
 """Of a run of equal status queries: enough for the builder to see that it is a loop."""
 
-_CALL = b'{"call":%d,"event":%d,"thread":%d,"call_start_ns":%d,"function":%b%b}\n'
+_CALL = b'{"call":%d,"thread":%d,"call_start_ns":%d,"function":%b%b}\n'
 _WHOLE_CALL = b'{"thread":%d,"call_start_ns":%d,"call_end_ns":%d,"function":%b}\n'
 _RETURNED = b'{"returned":%d,"call_end_ns":%d}\n'
 _UNSEEN_EVENT = (UNSEEN, None)
@@ -61,7 +61,7 @@ class Recorder:
             numbers = [known(event.int_ptr, _UNSEEN_EVENT)[0] for event in wait_for]
             waits = b',"wait_for":%a' % numbers
         self.latest_call = number = next(self.numbers)
-        self.write(_CALL % (number, number, get_ident(), perf_counter_ns(), fields, waits))
+        self.write(_CALL % (number, get_ident(), perf_counter_ns(), fields, waits))
         return number
 
     def end(self, number: int) -> None:
