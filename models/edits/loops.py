@@ -99,6 +99,7 @@ def _merged(trace: Trace, repeats: Array, heads: Array, machine: Machine, source
     edited = put(edited, heads, group_wait="all", group_barriers=barriers, work_items=items)
     device: Any = source.device.values
     working_ns = np.maximum(trace.values("solo_ns") - device.kernel_overhead_ns, 0)
+    working_ns = working_ns * _stretch(trace, edited, head_of, heads, source)
     waiting_ns = barriers * barrier_ns(groups, device)  # type: ignore[arg-type]
     solo_ns = np.rint(over_loop(np.add, working_ns) + waiting_ns + device.kernel_overhead_ns)
     edited = put(edited, heads & trace.known("solo_ns"), solo_ns=solo_ns.astype(np.int64))
@@ -108,6 +109,19 @@ def _merged(trace: Trace, repeats: Array, heads: Array, machine: Machine, source
     return _with_all_buffers(
         edited, head_of, heads, over_loop(np.logical_and, knows_buffers(trace))
     )
+
+
+def _stretch(loops: Trace, merged: Trace, head_of: Array, heads: Array, source: Machine) -> Array:
+    """Return how much longer each launch takes on *source* with only the resident work-groups."""
+    rows, stretch = np.flatnonzero(heads[head_of] & loops.known("solo_ns")), np.ones(len(loops))
+    if len(rows):
+        firsts = head_of[rows]
+        old_ns, old_unit_ns = parts.model_ns(loops, rows, source)
+        new_ns, new_unit_ns = parts.model_ns(merged, firsts, source)
+        by_work = new_ns / np.maximum(np.bincount(firsts, old_ns)[firsts], 1e-9)
+        by_shape = new_unit_ns / old_unit_ns
+        stretch[rows] = np.maximum(np.where(parts.has_work(merged)[firsts], by_work, by_shape), 1)
+    return stretch
 
 
 def _resident(trace: Trace, heads: Array, machine: Machine) -> Array:

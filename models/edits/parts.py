@@ -17,6 +17,10 @@ def group_sizes(trace: Trace) -> Array:
     return trace.values("group_size", UNKNOWN_GROUP_SIZE)
 
 
+def has_work(trace: Trace) -> Array:
+    return np.asarray(np.logical_or.reduce([trace.values(name) > 0 for name in WORK_COLUMNS]))
+
+
 def units(trace: Trace) -> Array:
     """Return into how many parts each row can be cut: its work-groups, or its bytes."""
     groups = -(-trace.values("work_items") // np.maximum(group_sizes(trace), 1))
@@ -56,16 +60,15 @@ def _time_shares(whole: Trace, part: Trace, kernels: Array, share: Array, source
         return share
     rows, share = np.flatnonzero(kernels), share.copy()
     (whole_ns, whole_unit_ns), (part_ns, part_unit_ns) = (
-        _model_ns(each, rows, source) for each in (whole, part)
+        model_ns(each, rows, source) for each in (whole, part)
     )
-    has_work = np.logical_or.reduce([whole.values(name)[rows] > 0 for name in WORK_COLUMNS])
     by_work, by_shape = part_ns / np.maximum(whole_ns, 1e-9), part_unit_ns / whole_unit_ns
-    modelled = np.where(has_work, by_work, share[rows] * by_shape)
+    modelled = np.where(has_work(whole)[rows], by_work, share[rows] * by_shape)
     share[rows] = np.clip(modelled, share[rows], 1)
     return share
 
 
-def _model_ns(trace: Trace, rows: Array, source: Machine) -> tuple[Array, Array]:
+def model_ns(trace: Trace, rows: Array, source: Machine) -> tuple[Array, Array]:
     """Return the model's time for the kernels' work, and for a unit of work in their shapes."""
     kept = ("op", "solo_ns", "work_items", "group_size", "vgprs", "sgprs", "lds_bytes")
     columns = {name: trace.columns[name] for name in (*kept, *WORK_COLUMNS) if trace.has(name)}

@@ -89,12 +89,13 @@ def _dealt(trace: Trace, new: Array, shared: Hazards, strict: Array) -> Trace:
 
 
 def _fences(trace: Trace) -> tuple[Array, Array]:
-    """Pair each marker, and each command that the host looks at, with those before it.
+    """Pair each marker, and each command that is awaited from outside its queue, with those before.
 
     In one queue, its end meant that all of those had ended.
     """
     size, queued = len(trace), in_queue(trace)
-    looked_at = trace.waits.items[~trace.is_command[trace.waits.owners()]]
+    owners, events, queues = trace.waits.owners(), trace.waits.items, trace.values("queue")
+    looked_at = events[~queued[owners] | (queues[owners] != queues[events])]
     fence = marked(size, looked_at) | trace.values("blocking") | (trace.ops > LAST_TRANSFER)
     following = _next_in_queue(trace, fence & queued)
     rows = np.flatnonzero(queued & (following < size))

@@ -1,0 +1,58 @@
+"""What makes a program end that is incomplete or deadlocks."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from wavecast.advice.items import Step, Suggestion, suggestion
+from wavecast.advice.wording import FLUSH, step
+from wavecast.models.edits.rows import flushed_after, in_queue, marked, noted, put
+from wavecast.models.residency import spinner
+from wavecast.prediction import Prediction, predict
+from wavecast.traces.table import Trace
+
+MOST_ROUNDS = 8
+
+
+def fix(baseline: Prediction) -> Iterator[Suggestion]:
+    """Yield the fix, if there is one. Each round mends what stops the program first."""
+    current, steps = baseline, []
+    for _ in range(MOST_ROUNDS):
+        if current.status not in ("incomplete", "deadlock"):
+            break
+        if (mended := _smaller_launches(current) or _flushes(current)) is None:
+            break
+        steps += mended[1]
+        current = predict(mended[0], baseline.machine, recorded_on=baseline.source)
+    if current.status == "ok":
+        yield suggestion(baseline, current, {}, steps)
+
+
+def _flushes(stuck: Prediction) -> tuple[Trace, list[Step]] | None:
+    """Flush each queue after the last command that was enqueued but never submitted."""
+    program, timeline = stuck.program, stuck.to_trace()
+    held = in_queue(program) & timeline.known("queued_ns") & ~timeline.known("submit_ns")
+    rows = np.flatnonzero(held & ~program.values("from_device"))[::-1]
+    lasts = np.sort(rows[np.unique(program.values("queue")[rows], return_index=True)[1]])
+    flushed = flushed_after(program, marked(len(program), lasts))
+    if len(flushed) == len(program):
+        return None
+    return flushed, [step("add a flush", program, lasts, FLUSH)]
+
+
+def _smaller_launches(stuck: Prediction) -> tuple[Trace, list[Step]] | None:
+    program, lowered, steps = stuck.program, stuck.simulation.program, []
+    kinds, spins = lowered.rows["kind"], program.known("group_wait") & program.known("work_items")
+    for kind in np.unique(kinds[spins]):
+        alike = spins & (kinds == kind)
+        facts = spinner(lowered, stuck.run.state, int(alike.argmax()))
+        if facts.safe_groups and facts.groups > facts.safe_groups:
+            items = facts.safe_groups * facts.group_size
+            text = (
+                f"launch at most {facts.safe_groups} work-groups (a global size of {items}; the "
+                f"limit is {facts.limit}), and let each loop over its share of the work."
+            )
+            steps.append(step("launch fewer work-groups", program, np.flatnonzero(alike), text))
+            program = put(program, alike, work_items=items, global_size=None, local_size=None)
+    note = "Assumes that fewer work-groups can do the same work by looping over it."
+    return (noted(program, note), steps) if steps else None

@@ -1,0 +1,135 @@
+"""Searching the edits and their combinations."""
+
+import math
+from collections.abc import Iterable, Mapping
+from itertools import product
+from typing import Any
+
+from wavecast.models.edits import Declined, Edits, edit
+from wavecast.models.edits.rows import noted
+from wavecast.prediction import Prediction, predict
+from wavecast.traces.table import Trace
+
+Choice = Mapping[str, Any]
+
+LEAST_SAVING = 0.02
+LEAST_CONTRIBUTION = 0.01
+"""What each edit of a combination must save, as a share of the program's time."""
+LARGE_ROWS = 20_000
+"""A longer trace is tried with fewer values, and is not split into chunks."""
+
+ORDER = ("profiling", *Edits.model_fields)
+REWRITES = ("chunks", "launch_loop", "cpu_share")
+"""Edits for which kernels have to change, and not just calls."""
+
+
+class Search:
+    """Predictions of one program under edits, each worked out once."""
+
+    def __init__(self, baseline: Prediction) -> None:
+        self.baseline, self.options = baseline, _options(baseline)
+        self._times_ns: dict[frozenset[tuple[str, Any]], float] = {}
+        self._base_ns = baseline.makespan_ns or 0
+
+    def edited(self, edits: Choice) -> Trace:
+        program = self.baseline.program
+        if "profiling" in edits:
+            note = "Assumes that the program does not need its events' profiling times."
+            program = noted(program.with_columns(profiled=None), note)
+        others = {key: value for key, value in edits.items() if key != "profiling"}
+        return edit(program, others, self.baseline.machine, self.baseline.source)
+
+    def predict(self, edits: Choice) -> Prediction:
+        program = self.edited(edits)
+        if program.columns is self.baseline.program.columns:
+            return self.baseline
+        return predict(program, self.baseline.machine, recorded_on=self.baseline.source)
+
+    def time_ns(self, edits: Choice) -> float:
+        """Return the makespan, or infinity unless the edits can be made and the result is `ok`."""
+        key = frozenset(edits.items())
+        if key not in self._times_ns:
+            try:
+                after = self.predict(edits)
+                self._times_ns[key] = (after.makespan_ns or 0) if after.status == "ok" else math.inf
+            except Declined:
+                self._times_ns[key] = math.inf
+        return self._times_ns[key]
+
+    def best(self) -> list[Choice]:
+        """Return each edit that helps alone, and the best combinations, rewrites or none."""
+        singles = [
+            self._pick({key: value} for value in values) for key, values in self.options.items()
+        ]
+        calls_only = [key for key in self.options if key not in REWRITES]
+        found = [*singles, *(self._combined(keys, singles) for keys in (calls_only, self.options))]
+        distinct = {frozenset(edits.items()): edits for edits in found}.values()
+        most_ns = self._base_ns * (1 - LEAST_SAVING)
+        worthwhile = [edits for edits in distinct if edits and self.time_ns(edits) < most_ns]
+        return sorted(worthwhile, key=lambda edits: (self.time_ns(edits), len(edits)))
+
+    def _combined(self, keys: Iterable[str], singles: list[Choice]) -> Choice:
+        """Start from the best pipeline, then change one edit at a time while that helps."""
+        options = {key: self.options[key] for key in keys}
+        # Overlap needs these at once: none of them may save anything without the others.
+        free: Choice = {
+            key: options[key][0]
+            for key in ("drop_waits", "nonblocking", "profiling")
+            if key in options
+        }
+        memories = (None, "pinned")
+        pipelines = (
+            _with(free, host_memory=memory, chunks=chunks, queues=queues)
+            for memory, chunks, queues in product(
+                memories, (None, *options.get("chunks", ())[:3:2]), (None, *options["queues"][:2])
+            )
+        )
+        best = self._pick(
+            [*(each for each in singles if each.keys() <= options.keys()), *pipelines]
+        )
+        while True:
+            start = best
+            for key, values in options.items():
+                trial = self._pick([_with(best, **{key: value}) for value in values])
+                best = trial if self._saves(trial, best) else best
+            if best is start:
+                return self._pruned(best)
+
+    def _pruned(self, edits: Choice) -> Choice:
+        while edits:
+            fewer = min((_with(edits, **{key: None}) for key in edits), key=self.time_ns)
+            if self._saves(edits, fewer):
+                break
+            edits = fewer
+        return {key: edits[key] for key in ORDER if key in edits}
+
+    def _pick(self, choices: Iterable[Choice]) -> Choice:
+        """Return the first choice, which is the simplest, that no other clearly beats."""
+        choices = list(choices)
+        fastest = min(choices, key=self.time_ns)
+        return next(each for each in choices if not self._saves(fastest, each))
+
+    def _saves(self, edits: Choice, over: Choice) -> bool:
+        return self.time_ns(edits) + LEAST_CONTRIBUTION * self._base_ns < self.time_ns(over)
+
+
+def _with(edits: Choice, **changed: Any) -> Choice:
+    return {key: value for key, value in {**edits, **changed}.items() if value is not None}
+
+
+def _options(baseline: Prediction) -> dict[str, tuple[Any, ...]]:
+    """Return the values to try. Partitions and scaled kernels are hypothetical, so no advice."""
+    program, device = baseline.program, baseline.machine.device.values
+    is_small = len(program) <= LARGE_ROWS
+    options = {
+        "profiling": (False,) * bool(program.values("profiled").any()),
+        "host_memory": ("pinned", "zero_copy") if device.shares_host_memory else ("pinned",),
+        "drop_waits": (True,),
+        "nonblocking": (True,) * bool(program.values("blocking").any()),
+        "chunks": (2, 4, 8, 16) * is_small,
+        "launch_loop": ("device",) * device.device_enqueue + ("persistent",),
+        "cpu_share": (0.05, 0.1, 0.2, 0.3, 0.5) * device.shares_host_memory,
+        "queues": (2, 3, 4, 8, 1) if is_small else (2, 3),
+        "flush": (True,) * baseline.machine.runtime.values.lazy,
+    }
+    return {key: values for key, values in options.items() if values}

@@ -1,0 +1,81 @@
+"""`wavecast advise`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from wavecast.cli.options import (
+    FAILED,
+    DeviceOption,
+    JsonOption,
+    RecordedOnOption,
+    SetOption,
+    TraceArgument,
+    assignments,
+)
+from wavecast.cli.terminal import say, show_json
+from wavecast.formatting import duration
+from wavecast.traces.files import locate, protect_inputs
+
+if TYPE_CHECKING:
+    from wavecast.advice import Advice, Suggestion
+
+
+def advise(
+    trace: TraceArgument,
+    device: DeviceOption = None,
+    settings: SetOption = None,
+    recorded_on: RecordedOnOption = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="T.parquet", help="Write the program with the best change made."),
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the changes that would make a program faster, with what each saves."""
+    from wavecast import advice
+
+    found = advice.advise(trace, device, assignments(settings), recorded_on=recorded_on)
+    baseline = found.baseline
+    if out is not None:
+        protect_inputs(out, [locate(trace), *baseline.machine.files, *baseline.source.files])
+        (found[0].trace if found else baseline.program).save(out)
+    if as_json:
+        show_json(found.to_dict())
+    else:
+        show_advice(found)
+    if baseline.status != "ok":
+        raise typer.Exit(FAILED)
+
+
+def show_advice(found: Advice) -> None:
+    baseline, machine = found.baseline, found.baseline.machine
+    state = duration(baseline.makespan_ns) if baseline.status == "ok" else baseline.status
+    say(f"{machine.name} under {machine.runtime.name}: {state}", "bold")
+    say(found.summary + " These are alternatives: their savings do not add up." * (len(found) > 1))
+    for number, item in enumerate(found, 1):
+        say()
+        _show_item(number, item)
+    if baseline.notes:
+        say()
+    for note in baseline.notes:
+        say(f"Note: {note}", "dim")
+
+
+def _show_item(number: int, item: Suggestion) -> None:
+    result = f"then it takes {duration(item.makespan_ns)}"
+    if item.saving_ns is not None:
+        result = f"saves {duration(item.saving_ns)} ({item.saving_share:.0%}), {result}"
+    say(f"{number}. {item.title[:1].upper()}{item.title[1:]}: {result}", "bold")
+    for step in item.steps:
+        say(f"   - {step.text}")
+    for assumption in item.assumptions:
+        say(f"   {assumption}", "dim")
+    if item.flips_with:
+        say(
+            f"   Uncertain: the saving is lost with {' or '.join(item.flips_with)}.",
+            "yellow",
+        )
