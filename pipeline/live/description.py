@@ -57,7 +57,7 @@ def _cpu_shape(device: Any) -> dict[str, Any]:
         "sgprs_per_simd": 2**30,
         "f64_rate": 0.5,
         "memory_gb_s": 20,
-        "wave_memory_gb_s": 10,
+        "wave_bytes_per_cycle": 4,
         "memory_knee": 0,
         "compute_rings": cores,
         "dma_engines": cores,

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import warnings
+from functools import cache
 from typing import Any
 
 from wavecast.traces.errors import InputError, quote
@@ -68,9 +70,22 @@ def _listed(devices: dict[str, Any]) -> str:
     return ", ".join(f"{place} ({device.name.strip()})" for place, device in devices.items())
 
 
+@cache
+def context_of(device: Any) -> Any:
+    """Return the one context that all measurements on *device* share; making one is slow."""
+    return opencl().Context([device])
+
+
+def build(context: Any, source: str, options: list[str] | None = None) -> Any:
+    """Return a built program. Some compilers always write a log, which pyopencl would warn of."""
+    cl = opencl()
+    with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+        return cl.Program(context, source).build(options or [], cache_dir=False)
+
+
 def _can_build(cl: Any, device: Any) -> bool:
     try:
-        cl.Program(cl.Context([device]), "kernel void nothing() {}").build(cache_dir=False)
+        build(context_of(device), "kernel void nothing() {}")
     except cl.Error:
         return False
     return True

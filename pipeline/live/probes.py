@@ -19,6 +19,7 @@ Finding = tuple[str, float | bool, str]
 """A setting, its value, and what was measured."""
 
 EMPTY = {"op": "kernel", "work_items": 1, "flops": 2.0}
+SMALL_WRITE = {"op": "write", "bytes": 4, "host_memory": "pinned"}
 FLUSH, FINISH = {"op": "flush"}, {"op": "finish"}
 MOST_IN_FLIGHT = 32
 CHAIN = 12
@@ -43,7 +44,7 @@ class Probes:
         gflops = launch.flops / self._alone_ns(launch)
         units = ("compute_units", "simds_per_cu", "simd_lanes", "clock_mhz")
         share = gflops / (2e-3 * np.prod([self._get(f"device.{key}") for key in units]))
-        how = f"multiply-adds at {gflops:,.4g} GFLOP/s"
+        how = f"multiply-adds at {gflops:,.1f} GFLOP/s"
         if share > 1:
             lanes = self._get("device.simd_lanes")
             needed = int(np.ceil(lanes * share))
@@ -51,14 +52,16 @@ class Probes:
             yield "device.simd_lanes", needed, how
         yield "device.alu_efficiency", max(share, 1e-3), how
         if self.rig.device.double_fp_config:
-            doubles = launch._replace(flops=0, flops_f64=max(launch.flops / 2, 8 * launch[0]))
+            doubles = launch._replace(
+                flops=0, flops_f64=max(launch.flops / 2, 8 * launch.work_items)
+            )
             rate = doubles.flops_f64 / self._alone_ns(doubles) / gflops
             yield "device.f64_rate", min(rate, 1), "multiply-adds in both precisions"
 
     def dram(self) -> Iterator[Finding]:
         launch = self._full_launch._replace(dram_bytes=16 * self.large_bytes)
         gb_s = launch.dram_bytes / self._alone_ns(launch)
-        how, peak = f"a streaming kernel at {gb_s:,.4g} GB/s", self._get("device.memory_gb_s")
+        how, peak = f"a streaming kernel at {gb_s:,.1f} GB/s", self._get("device.memory_gb_s")
         if gb_s > peak or self.rig.machine.is_assumed("device.memory_gb_s"):
             peak = gb_s / self._get("device.memory_efficiency")
             yield "device.memory_gb_s", peak, f"{how}, over memory_efficiency"
@@ -66,18 +69,20 @@ class Probes:
             yield "device.memory_efficiency", max(gb_s / peak, 1e-3), how
 
     def launches(self) -> Iterator[Finding]:
-        small = {"op": "write", "bytes": 4, "host_memory": "pinned"}
-        run = self._run([EMPTY, FLUSH, FINISH, small, FINISH] * CHAIN)
+        run = self._run([EMPTY, FLUSH, FINISH, SMALL_WRITE, FINISH] * CHAIN)
         called, returned, submitted, start, end = (
             run.values(f"{name}_ns").reshape(CHAIN, -1).T
             for name in ("call_start", "call_end", "submit", "start", "end")
         )
         # In the model, the driver takes a command up when its call has returned.
         submitted = np.maximum(submitted, returned)
-        profiling_ns, how = self._profiling_ns(), "launching an empty kernel and waiting for it"
+        worker_ns = _typical(submitted[0] - returned[0])
+        # Whatever else profiling costs is in the other overheads already.
+        profiling_ns = min(self._profiling_ns(), worker_ns)
+        how = "launching an empty kernel and waiting for it"
         yield "device.kernel_overhead_ns", _typical(end[0] - start[0]), how
         yield "runtime.profiling_ns", profiling_ns, f"{how}, with and without profiling"
-        yield "runtime.record_ns", _typical(submitted[0] - returned[0] - profiling_ns), how
+        yield "runtime.record_ns", worker_ns - profiling_ns, how
         yield "runtime.launch_ns", _typical(start[0] - submitted[0]), how
         yield "runtime.wake_ns", _typical(returned[2] - end[0]), how
         for key, index in (("kernel", 0), ("other", 1), ("transfer", 3)):
@@ -87,11 +92,12 @@ class Probes:
     def gaps(self) -> Iterator[Finding]:
         kernel = self._one_group(self.long_ns / 20)
         crossing = [
-            {**kernel, "queue": row % 2, "wait_for": [row - 1][:row]} for row in range(CHAIN)
+            {**(kernel, SMALL_WRITE)[row % 2], "queue": row % 2, "wait_for": [row - 1][:row]}
+            for row in range(CHAIN)
         ]
         for key, rows, how in (
             ("kernel_gap_ns", [kernel] * CHAIN, "a chain of kernels in one queue"),
-            ("event_ns", crossing, "a chain of kernels across two queues"),
+            ("event_ns", crossing, "a chain of kernels and transfers across two queues"),
         ):
             run = self._run([*rows, *_drain(2)])
             gaps_ns = run.values("start_ns")[1:CHAIN] - run.values("end_ns")[: CHAIN - 1]

@@ -7,7 +7,7 @@ from typing import Any
 
 from wavecast.live import stand_ins
 from wavecast.live.description import describe, is_cpu
-from wavecast.live.devices import choose_device, opencl
+from wavecast.live.devices import build, choose_device, context_of, opencl
 from wavecast.live.stand_ins import Launch
 from wavecast.models.machine import Machine
 from wavecast.traces.errors import InputError
@@ -26,7 +26,7 @@ class Rig:
         self.name: str = self.device.name.strip()
         self.is_cpu = is_cpu(self.device)
         self.machine = describe(self.device, base)
-        self.context = self.cl.Context([self.device])
+        self.context = context_of(self.device)
         self._queues: dict[tuple[int, int], Any] = {}
         self._programs: dict[bool, Any] = {}
         self._flops_per_ns: dict[Launch, float] = {}
@@ -71,7 +71,10 @@ class Rig:
         scratch = self.cl.LocalMemory(max(launch.lds_bytes, 4))
         for index, value in enumerate([*buffers, scratch, *launch.scalars(most_bytes)]):
             kernel.set_arg(index, value)
-        enqueue, sizes = self.cl.enqueue_nd_range_kernel, ((launch[0],), (launch[1],))
+        enqueue, sizes = (
+            self.cl.enqueue_nd_range_kernel,
+            ((launch.work_items,), (launch.group_size,)),
+        )
         # A kernel does not keep its arguments alive, so the function does.
         return lambda queue, waits, _=buffers: enqueue(queue, kernel, *sizes, None, waits)  # type: ignore[misc]
 
@@ -100,8 +103,8 @@ class Rig:
 
     def _program(self, doubles: bool) -> Any:
         if doubles not in self._programs:
-            program = self.cl.Program(self.context, stand_ins.SOURCE)
-            self._programs[doubles] = program.build(["-w", *["-DDOUBLES"] * doubles])
+            options = ["-w", "-DDOUBLES"] if doubles else ["-w"]
+            self._programs[doubles] = build(self.context, stand_ins.SOURCE, options)
         return self._programs[doubles]
 
 
