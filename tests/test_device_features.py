@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import wavecast as wc
+
 from helpers import kernel, predict_rows, row, spans
 
 # Each of these keeps its resource busy for 512 ns.

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import wavecast as wc
+
 from helpers import predict_rows, row, spans
 
 
@@ -22,7 +23,11 @@ def test_a_barrier_costs_a_count_and_a_hand_off_each_time():
 
 @pytest.mark.parametrize(
     ("columns", "resident", "limit"),
-    [({}, 40, "wave slots"), ({"vgprs": 128}, 8, "VGPRs"), ({"lds_bytes": 20_000}, 12, "local memory")],
+    [
+        ({}, 40, "wave slots"),
+        ({"vgprs": 128}, 8, "VGPRs"),
+        ({"lds_bytes": 20_000}, 12, "local memory"),
+    ],
 )
 def test_a_barrier_deadlocks_one_work_group_past_what_is_resident(columns, resident, limit):
     assert predict_rows([spinner("all", resident, **columns)]).status == "ok"

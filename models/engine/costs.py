@@ -173,7 +173,8 @@ def stretch(cost: Cost, factor: float) -> None:
 @compiled
 def _set_threshold_work(cost: Cost, kind: Kind, hw: Numbers) -> None:
     """Fill in the driver's estimate of the kernel's time, which knows nothing of loops."""
-    lanes = hw.simds_per_cu * hw.simd_lanes * hw.compute_units
+    # It counts four cycles for a wave's instruction, so a VLIW lane's slots count as one.
+    lanes = hw.simds_per_cu * hw.wave_size / 4 * hw.compute_units
     dwords = ceil((kind.code_bytes if kind.code_bytes >= 0 else hw.unknown_code_bytes) / 4)
     cycles = round_up(max(kind.work_items, 1.0), 4.0 * lanes) * dwords / lanes
     cost.threshold_work = cycles / ghz(hw) if hw.work_threshold_ns > 0 else 0.0

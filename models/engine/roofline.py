@@ -67,6 +67,13 @@ def dram_gb_s(hw: Numbers) -> float:
 
 
 @compiled
+def dram_traffic(kind: Kind, hw: Numbers) -> float:
+    """On an APU host memory is the same DRAM. `dram_bytes` may count that traffic already."""
+    on_host = max(kind.host_read_bytes, 0.0) + max(kind.host_write_bytes, 0.0)
+    return max(kind.dram_bytes, on_host if hw.shares_host_memory else 0.0)
+
+
+@compiled
 def set_work(cost: Cost, size: float, cycles: float, dram_bytes: float, hw: Numbers) -> None:
     """Fill in a work-group's demands. A wave that is partly empty takes as long as a full one."""
     lanes_per_ns = hw.simd_lanes * ghz(hw) * hw.alu_efficiency
@@ -146,7 +153,7 @@ def rounds_ns(cost: Cost, hw: Numbers) -> float:
 @compiled
 def roofline_ns(cost: Cost, kind: Kind, hw: Numbers) -> float:
     """Fill in the kernel's demands and return its time alone, without the fixed overhead."""
-    set_work(cost, group_size(kind, hw), lane_cycles(kind, hw), max(kind.dram_bytes, 0.0), hw)
+    set_work(cost, group_size(kind, hw), lane_cycles(kind, hw), dram_traffic(kind, hw), hw)
     set_side_work(cost, kind, hw)
     cycles = max(kind.cache_bytes, kind.dram_bytes, 0.0) / hw.cache_bytes_per_cycle
     busiest_cu_share = ceil(cost.groups / hw.compute_units) / cost.groups

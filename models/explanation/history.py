@@ -76,7 +76,7 @@ class History:
         found = [(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))]
         start_ns, ready_ns = self.marks["start_ns"], self.marks["ready_ns"]
         late = self.uses_ring & (start_ns > ready_ns)
-        for line in self._lines(self.uses_ring, late, self.ring, start_ns.__getitem__):
+        for line in self._lines(self.uses_ring, late, self.ring):
             places = np.flatnonzero(late[line[1:]])
             rows, before = line[places + 1], line[places]
             # A queue keeps its ring until all its kernels have ended.
@@ -98,13 +98,13 @@ class History:
         holders[rows], held[rows] = ring_holders, Wait.RING
         late = self.uses_dma & (start_ns > self.marks["ready_ns"])
         late[rows] &= start_ns[rows] > got_ns
-        for line in self._lines(self.uses_dma, late, self.engine, start_ns.__getitem__):
+        for line in self._lines(self.uses_dma, late, self.engine, start_ns, self.end_ns):
             places = np.flatnonzero(late[line[1:]])
             holders[line[places + 1]], held[line[places + 1]] = line[places], Wait.DMA_ENGINE
-        launches = self.ran & self.is_launch
+        launches, slotted_ns = self.ran & self.is_launch, self.state.blames["slotted_ns"]
         # A slot at time 0 is stamped just after it.
-        late = launches & (self.state.blames["slotted_ns"] > np.maximum(start_ns, 1e-9))
-        for line in self._lines(launches, late, self._partition, self.first_slot_ns):
+        late = launches & (slotted_ns > np.maximum(start_ns, 1e-9))
+        for line in self._lines(launches, late, self._partition, slotted_ns):
             places = np.flatnonzero(late[line[1:]])
             rows = line[places + 1]
             holders[rows], held[rows] = self._slot_holders(line, places), Wait.SLOTS
@@ -129,13 +129,17 @@ class History:
         users: Array,
         late: Array,
         port_of: Callable[[Array], Array],
-        time_of: Callable[[Array], Array],
+        *times_ns: Array,
     ) -> list[Array]:
-        """Return the users of each port in the order in which it served them, if any was late."""
+        """Return the users of each port in the order in which it served them, if any was late.
+
+        That is by *times_ns*, then by their starts, and then first come, first served.
+        """
         if not late.any():
             return []
         rows = np.flatnonzero(users)
-        rows = rows[np.lexsort((self.end_ns[rows], time_of(rows), port_of(rows)))]
+        times_ns = (*times_ns, self.marks["start_ns"], self.marks["ready_ns"])
+        rows = rows[np.lexsort((*(each[rows] for each in times_ns[::-1]), port_of(rows)))]
         return np.split(rows, np.flatnonzero(np.diff(port_of(rows))) + 1)
 
     def _last_to_end(self, line: Array) -> Array:
