@@ -1,0 +1,1 @@
+"""Describing kernels from their source."""

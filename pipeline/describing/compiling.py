@@ -1,0 +1,188 @@
+"""What each kernel of a program needs on a chip, by LLVM's AMDGPU back end."""
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from wavecast.describing.cache import cached
+from wavecast.describing.tools import find_clang, find_libclc, run_tool
+from wavecast.models.engine.occupancy import VCC_REGISTERS
+from wavecast.traces.errors import InputError, quote
+
+PROCESSORS = {
+    "tahiti": "tahiti",
+    "pitcairn": "pitcairn",
+    "hd7850": "pitcairn",
+    "hawaii": "hawaii",
+    "hawaii-linux": "hawaii",
+    "w9100": "hawaii",
+    "bonaire": "bonaire",
+    "kaveri": "kaveri",
+}
+"""LLVM's `-mcpu` for each preset."""
+
+# AMD's compiler inlines every function, and emits those declared `inline`.
+FLAGS = ("-target", "amdgcn-mesa-mesa3d", "-O3", "-S", "-mllvm", "-amdgpu-function-calls=false")
+SOURCE_FLAGS = ("-emit-llvm", "-cl-kernel-arg-info", "-fgnu89-inline", "-ferror-limit=5")
+SPACES = {"0": "private", "1": "global", "2": "constant", "3": "local", "4": "generic"}
+
+# Options may come from a trace, and clang has some that write files or load plug-ins.
+_BUILD_OPTION = re.compile(r"-[DUI][^@\0][^\0]*|-cl-[\w=.-]+|-W[\w=+-]+|-O[0-3s]?|-w")
+_WITHOUT_EFFECT = re.compile(r"-cl-(nv|intel)-.*|-f(no-)?bin-\w+|-save-temps.*|-g|-legacy")
+_KERNEL = re.compile(r'^define [^@\n]*amdgpu_kernel [^@\n]*@"?([^"(]+)"?\((.*)$', re.MULTILINE)
+_COUNTS = {
+    "vgprs": "NumVgprs",
+    "sgprs": "(?:Total)?NumSgprs",
+    "lds_bytes": "LDSByteSize",
+    "scratch_bytes": "ScratchSize",
+    "code_bytes": "codeLenInByte",
+    "llvm_waves_per_simd": "Occupancy",
+}
+
+
+@dataclass(frozen=True)
+class Argument:
+    name: str
+    type: str
+    space: str
+    """`global` (images too), `constant`, `local`, or `private` for a value."""
+    is_pointer: bool
+    """Whether it takes a buffer or an image. A `local` pointer takes only a size."""
+    read_only: bool
+    """Whether it is such a pointer, and declared or proved never to be written through."""
+
+
+@dataclass(frozen=True)
+class Resources:
+    vgprs: int
+    sgprs: int
+    """As in a trace: without the two VCC registers."""
+    lds_bytes: int
+    """For a work-group, without what `local` arguments are given at launch."""
+    scratch_bytes: int
+    """For a work-item."""
+    code_bytes: int
+    llvm_waves_per_simd: int
+    arguments: tuple[Argument, ...]
+    required_group_size: tuple[int, ...] | None
+    """The three numbers of `reqd_work_group_size`."""
+    missing_functions: tuple[str, ...]
+    """Functions that it calls and libclc lacks. With any, the counts are LLVM's guess."""
+
+
+def compile_kernels(
+    source: str, options: Sequence[str], chip: str, name: str = "<source>"
+) -> dict[str, Resources]:
+    """Return each kernel's needs on the preset *chip*. Messages call the source *name*."""
+    if chip not in PROCESSORS:
+        raise InputError(f"cannot compile for {quote(chip)}; expected {', '.join(PROCESSORS)}")
+    flags = [*FLAGS, f"-mcpu={PROCESSORS[chip]}"]
+    build = [*build_options(options), "-I.", *_pyopencl_headers()]
+    clang, libclc = find_clang(), find_libclc()
+    code, assembly = cached(
+        lambda: _compile(source, name, [clang.path, *flags], build, libclc),
+        source,
+        build,
+        clang.version,
+        [flags, SOURCE_FLAGS, str(libclc), libclc.stat().st_mtime_ns],
+    )
+    return dict(_kernels(code, assembly))
+
+
+def split_options(text: str) -> list[str]:
+    """Return the words of a string of build options, as `clBuildProgram` takes it."""
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise InputError(f"build options {quote(text)}: {str(error).lower()}") from None
+
+
+def build_options(options: Sequence[str]) -> list[str]:
+    """Return OpenCL's build options with each value joined to its flag, and refuse others."""
+    kept, words = [], iter(options)
+    for word in words:
+        option = word + next(words, "") if word in ("-D", "-U", "-I") else word
+        if _WITHOUT_EFFECT.fullmatch(option):
+            continue
+        if not _BUILD_OPTION.fullmatch(option):
+            raise InputError(
+                f"{quote(option)} is not an OpenCL build option; "
+                "expected -D NAME, -U NAME, -I FOLDER, -cl-..., -O..., -W... or -w"
+            )
+        kept.append(option)
+    return kept
+
+
+def _pyopencl_headers() -> list[str]:
+    spec = find_spec("pyopencl")
+    return [f"-I{Path(spec.origin).parent / 'cl'}"] if spec and spec.origin else []
+
+
+def _compile(source: str, name: str, clang: list[str], build: list[str], libclc: Path) -> list[str]:
+    """Return the optimised LLVM code and the assembly."""
+    link = ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(libclc)]
+    with TemporaryDirectory() as folder:
+        text, code, assembly = (Path(folder, f"program.{kind}") for kind in ("cl", "ll", "s"))
+        text.write_text(source, "utf-8", errors="replace")
+        for step in (
+            [*clang, *SOURCE_FLAGS, *link, *build, str(text), "-o", str(code)],
+            [*clang, "-Xclang", "-disable-llvm-passes", str(code), "-o", str(assembly)],
+        ):
+            if (result := run_tool(step)).returncode:
+                message = result.stderr.replace(str(text), name).strip()
+                raise InputError(f"{name} does not compile:\n{message}")
+        return [path.read_text("utf-8", errors="replace") for path in (code, assembly)]
+
+
+def _kernels(code: str, assembly: str) -> Iterator[tuple[str, Resources]]:
+    nodes = dict(re.findall(r"^!(\d+) = !\{(.*)\}$", code, re.MULTILINE))
+    declared = set(re.findall(r"^declare [^@\n]*@(?!llvm\.)([\w.]+)", code, re.MULTILINE))
+    for match in _KERNEL.finditer(code):
+        name = re.sub(rb"\\(\w\w)", lambda byte: bytes([int(byte[1], 16)]), match[1].encode())
+        facts = {
+            key: [text or number for text, number in re.findall(r'!"(.*?)"|i32 (\d+)', nodes[node])]
+            for key, node in re.findall(r"!((?:kernel_arg|reqd)_\w+) !(\d+)", match[2])
+        }
+        body = code[match.end() : code.index("\n}", match.end())]
+        yield (
+            name.decode(),
+            Resources(
+                **_counts(name.decode(), assembly),
+                arguments=tuple(_arguments(match[2], facts)),
+                required_group_size=tuple(map(int, facts.get("reqd_work_group_size", ()))) or None,
+                missing_functions=tuple(sorted(declared & set(re.findall(r"@([\w.]+)", body)))),
+            ),
+        )
+
+
+def _counts(kernel: str, assembly: str) -> dict[str, int]:
+    after = re.split(rf'^"?{re.escape(kernel)}"?:', assembly, maxsplit=1, flags=re.MULTILINE)[-1]
+    comments = after.partition("; Kernel info:")[2].partition("; WaveLimiterHint")[0]
+    counts = {}
+    for key, label in _COUNTS.items():
+        if not (match := re.search(rf"^; {label}(?::| =) (\d+)", comments, re.MULTILINE)):
+            raise InputError(f"{find_clang().version} gives no {key} for the kernel {kernel}")
+        counts[key] = int(match[1])
+    return {**counts, "sgprs": max(counts["sgprs"] - VCC_REGISTERS, 0)}
+
+
+def _arguments(signature: str, facts: dict[str, list[str]]) -> Iterator[Argument]:
+    # Each parameter ends with its value's name; a struct's type also starts with `%`.
+    parameters = re.findall(r"(.*?) %[\w.]+(?:, |\) (?=local_unnamed_addr|#))", signature)
+    for index, name in enumerate(facts.get("kernel_arg_name", ())):
+        space = SPACES[facts["kernel_arg_addr_space"][index]]
+        is_pointer = space in ("global", "constant")
+        read_only = (
+            "const" in facts["kernel_arg_type_qual"][index]
+            or facts["kernel_arg_access_qual"][index] == "read_only"
+            or (
+                facts["kernel_arg_access_qual"][index] == "none"
+                and re.search(r"\bread(only|none)\b", parameters[index]) is not None
+            )
+        )
+        type_name = facts["kernel_arg_type"][index]
+        yield Argument(name, type_name, space, is_pointer, is_pointer and read_only)
