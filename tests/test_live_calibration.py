@@ -46,6 +46,13 @@ def test_a_device_without_a_preset_borrows_no_origin(calibrated):
 
 
 @needs_opencl
+def test_durations_from_the_device_hold_on_its_file(calibrated):
+    measured = wc.measure(wc.workload(pattern="concurrent", kernels=2, flops=1e6), 1)
+    predicted = wc.predict(measured, calibrated[0]).to_trace()
+    assert predicted.values("solo_ns").tolist() == measured.trace.values("solo_ns").tolist()
+
+
+@needs_opencl
 def test_the_loop_from_recording_to_comparison(calibrated):
     machine = calibrated[0]
     serial = live_runs.record_serial(live_runs.Serial(4, 2**18, 50, 2), Rig().context)

@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ruamel.yaml import YAML
+
 from wavecast.calibration import _check_output
 from wavecast.calibration.device_file import write_device
 from wavecast.live.probes import Probes
 from wavecast.live.rig import Rig
 from wavecast.models.machine import SETTING_KEYS, Machine, load_machine
-from wavecast.traces.files import PathLike
+from wavecast.traces.files import PathLike, replacing
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,12 @@ class LiveCalibration:
 
     def save(self, path: PathLike) -> None:
         """Write a device file that extends the base."""
-        write_device(self.machine, path, f"{self.device}, calibrated live")
+        _check_output(path, self.machine.files)
+        with replacing(path) as scratch:
+            write_device(self.machine, scratch, f"{self.device}, calibrated live")
+            # With this, the durations of traces from the device are not rescaled to the file.
+            with scratch.open("a", encoding="utf-8") as file:
+                YAML().dump({"aliases": [self.device]}, file)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result, as `--json` prints it."""

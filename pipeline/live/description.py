@@ -25,6 +25,7 @@ def describe(device: Any, base: Machine | None = None) -> Machine:
     }
     # Virtual machines report a clock of 0.
     known = {key: value for key, value in queried.items() if value}
+    known["device.is_cpu"] = is_cpu(device)
     known["device.shares_host_memory"] = bool(device.host_unified_memory)
     if not device.double_fp_config:
         known["device.f64_rate"] = 0
