@@ -20,14 +20,15 @@ def timeline_of(trace: Trace, simulation: Simulation, run: Run) -> Trace:
     submitted = (stamps[:, Milestone.SUBMITTED] >= 0) | (
         trace.is_command & (marks["start_ns"] >= 0)
     )
+    latest_ns = np.where(trace.values("from_device"), marks["ready_ns"], np.inf)
     works = submitted | (trace.ops == Op.HOST)
     solo_ns = run.state.costs["solo_ns"][simulation.program.rows["kind"]]
     timed = trace.with_columns(
         solo_ns=_times(solo_ns, (trace.ops <= LAST_TRANSFER) | (trace.ops == Op.HOST)),
         call_start_ns=_times(marks["call_start_ns"], True),
         call_end_ns=_times(marks["call_end_ns"], _returned(trace, run)),
-        queued_ns=_times(stamps[:, Milestone.CALLED], submitted),
-        submit_ns=_times(marks["recorded_ns"], submitted),
+        queued_ns=_times(np.minimum(stamps[:, Milestone.CALLED], latest_ns), submitted),
+        submit_ns=_times(np.minimum(marks["recorded_ns"], latest_ns), submitted),
         start_ns=_times(marks["start_ns"], works),
         end_ns=_times(stamps[:, Milestone.ENDED], works),
     )

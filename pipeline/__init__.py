@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from wavecast.calibration import calibrate
     from wavecast.comparison import Comparison, compare, gate
     from wavecast.describing import describe
-    from wavecast.live import measure
+    from wavecast.live import calibrate_live, measure
     from wavecast.models.edits import edit
     from wavecast.models.machine import Machine, load_machine
     from wavecast.prediction import Prediction, predict
@@ -35,6 +35,7 @@ __all__ = [
     "advise",
     "annotate",
     "calibrate",
+    "calibrate_live",
     "compare",
     "describe",
     "edit",
@@ -62,6 +63,7 @@ _HOMES = {
     "advise": "advice",
     "annotate": "traces.annotations",
     "calibrate": "calibration",
+    "calibrate_live": "live",
     "compare": "comparison",
     "describe": "describing",
     "edit": "models.edits",

@@ -51,7 +51,7 @@ def predict(
 
         program = edit(program, edits, machine, source)
     simulation = Simulation.of(program, machine, source)
-    return Prediction(program, simulation, simulation.run(), source)
+    return Prediction(program, simulation, simulation.run(blame=True), source)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -152,7 +152,7 @@ class Prediction:
     def explanation(self) -> Explanation:
         from wavecast.models.explanation import Explanation
 
-        return Explanation(self.program, self.simulation)
+        return Explanation(self.program, self.simulation, self.run)
 
     @property
     def waits(self) -> pd.DataFrame:

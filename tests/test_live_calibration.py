@@ -6,9 +6,9 @@ from opencl import DEVICE, needs_opencl
 import wavecast as wc
 from benchmarks.accuracy import live, live_runs
 from benchmarks.accuracy.h100 import makespan_errors, predict_cases, stored_runs
-from wavecast.live.description import is_cpu
 from wavecast.live.rig import Rig
 from wavecast.models.machine import SETTING_KEYS, find_preset
+from wavecast.traces.opencl import is_cpu
 
 from helpers import run_cli
 

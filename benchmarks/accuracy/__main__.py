@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from benchmarks.accuracy import counters, h100, kernels, overheads, replay, rescaling, scope
+from benchmarks.accuracy import counters, h100, kernels, live, overheads, replay, rescaling, scope
 from benchmarks.accuracy.page import ROOT, Page, data_parser
 from wavecast.traces.errors import InputError
 from wavecast.traces.files import replacing
@@ -10,6 +10,7 @@ from wavecast.traces.files import replacing
 SECTIONS = (
     scope,
     h100,
+    live,
     kernels,
     overheads,
     rescaling,

@@ -11,12 +11,13 @@ import pyarrow.parquet as pq
 
 import wavecast as wc
 from wavecast.live import calibrate_live
-from wavecast.live.devices import build, opencl
+from wavecast.live.devices import build
 from wavecast.live.measurement import RUNS, measure_on
 from wavecast.live.rig import Rig
 from wavecast.models.replay import program_of
 from wavecast.models.sources import with_source
 from wavecast.traces.files import replacing
+from wavecast.traces.opencl import opencl
 from wavecast.traces.ops import Op
 
 MIB = 2**20

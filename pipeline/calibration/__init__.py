@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from wavecast.calibration import determination
-from wavecast.calibration.device_file import write_device
+from wavecast.calibration.device_file import check_output, write_device
 from wavecast.calibration.evidence import MEASURES, Evidence, Measured
 from wavecast.calibration.parameters import DEFAULT_KEYS, Parameter
 from wavecast.calibration.search import Problem
@@ -41,11 +41,14 @@ class Calibration:
     """Each run judged by a fit that did not see it; None if there is only one."""
     notes: tuple[str, ...]
     inputs: tuple[Path, ...]
+    devices: tuple[str, ...]
+    """What the runs call the device."""
 
     def save(self, path: PathLike) -> None:
         """Write a device file that extends the base."""
-        _check_output(path, self.inputs)
-        write_device(self.machine, path, f"{self.base.name}, fitted to {_count(self.runs)}")
+        check_output(path, self.inputs)
+        summary = f"{self.base.name}, fitted to {_count(self.runs)}"
+        write_device(self.machine, path, summary, self.devices)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result, as `--json` prints it."""
@@ -81,7 +84,7 @@ def calibrate(
     sources = _sources(traces)
     inputs = (*(source for source in sources if isinstance(source, Path)), *machine.files)
     if out is not None:
-        _check_output(out, inputs)
+        check_output(out, inputs)
     runs = _read_runs(sources, machine)
 
     def fitted_to(some: Sequence[Measured]) -> tuple[Machine, determination.Fit]:
@@ -103,6 +106,7 @@ def calibrate(
         held_out=held_out,
         notes=_notes(parameters, found.values, held_out),
         inputs=inputs,
+        devices=tuple(sorted({run.device or "" for run in runs} - {""})),
     )
     if out is not None:
         result.save(out)
@@ -111,12 +115,6 @@ def calibrate(
 
 def _count(runs: int) -> str:
     return f"{runs} measured run{'s' * (runs != 1)}"
-
-
-def _check_output(path: PathLike, inputs: Iterable[Path]) -> None:
-    protect_inputs(path, inputs)
-    if Path(path).suffix.lower() not in (".yaml", ".yml"):
-        raise InputError(f"{path}: a device file ends in .yaml")
 
 
 def _sources(traces: TraceLike | Sequence[TraceLike]) -> list[Any]:

@@ -1,6 +1,7 @@
 """Writing a machine as a device file."""
 
 import os
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,23 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 
 from wavecast.models.machine import FORMAT_VERSION, Machine, Sheet, load_machine, load_runtime
+from wavecast.traces.errors import InputError
 from wavecast.traces.files import CONFIGS, PathLike, protect_inputs, replacing
 
 
-def write_device(machine: Machine, path: PathLike, summary: str) -> None:
-    """Write what *machine* changes in the file that it came from, each setting with its origin."""
+def check_output(path: PathLike, inputs: Iterable[Path]) -> None:
+    protect_inputs(path, inputs)
+    if Path(path).suffix.lower() not in (".yaml", ".yml"):
+        raise InputError(f"{path}: a device file ends in .yaml")
+
+
+def write_device(
+    machine: Machine, path: PathLike, summary: str, aliases: Sequence[str] = ()
+) -> None:
+    """Write what *machine* changes in the file that it came from, each setting with its origin.
+
+    Durations recorded on a device with one of the *aliases* are not rescaled to this file.
+    """
     protect_inputs(path, machine.files)
     parent_file, runtime_file = machine.device.files[-1], machine.runtime.files[-1]
     parent = load_machine(parent_file)
@@ -24,6 +37,7 @@ def write_device(machine: Machine, path: PathLike, summary: str) -> None:
         "format": FORMAT_VERSION,
         "extends": _reference(parent_file, Path(path)),
         "summary": summary,
+        **({"aliases": list(aliases)} if aliases else {}),
         **_changes(machine.device, parent.device),
         **({"runtime": runtime} if runtime else {}),
     }

@@ -61,8 +61,9 @@ class Timeline:
 
 @dataclass(frozen=True)
 class Measured:
-    """One run. Its metadata is never read."""
+    """One run. Of its metadata, only the device's name is read."""
 
+    device: str | None
     bare: Trace
     """Its calls, without the durations that the model can work out."""
     alone_ns: Array
@@ -88,7 +89,8 @@ class Measured:
                 "or solo_ns beside bytes, flops or dram_bytes"
             )
         call_ns = (program.values("call_ns") * ~trace.values("blocking"))[rows]
-        return cls(_without_durations(program, modelled).take(rows), alone_ns, call_ns, timeline)
+        bare = _without_durations(program, modelled).take(rows)
+        return cls(trace.recorded_on, bare, alone_ns, call_ns, timeline)
 
 
 def _overlaps(trace: Trace) -> Array:

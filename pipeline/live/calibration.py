@@ -4,14 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ruamel.yaml import YAML
-
-from wavecast.calibration import _check_output
-from wavecast.calibration.device_file import write_device
+from wavecast.calibration.device_file import check_output, write_device
 from wavecast.live.probes import Probes
 from wavecast.live.rig import Rig
 from wavecast.models.machine import SETTING_KEYS, Machine, load_machine
-from wavecast.traces.files import PathLike, replacing
+from wavecast.traces.files import PathLike
 
 
 @dataclass(frozen=True)
@@ -32,12 +29,8 @@ class LiveCalibration:
 
     def save(self, path: PathLike) -> None:
         """Write a device file that extends the base."""
-        _check_output(path, self.machine.files)
-        with replacing(path) as scratch:
-            write_device(self.machine, scratch, f"{self.device}, calibrated live")
-            # With this, the durations of traces from the device are not rescaled to the file.
-            with scratch.open("a", encoding="utf-8") as file:
-                YAML().dump({"aliases": [self.device]}, file)
+        check_output(path, self.machine.files)
+        write_device(self.machine, path, f"{self.device}, calibrated live", [self.device])
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result, as `--json` prints it."""
@@ -65,7 +58,7 @@ def calibrate_live(
     """
     given = None if base is None else load_machine(base)
     if out is not None:
-        _check_output(out, given.files if given else ())
+        check_output(out, given.files if given else ())
     rig, fixed = Rig(opencl, given), overrides or {}
     machine = rig.machine = rig.machine.overridden(fixed, "assumed: set for the calibration")
     probes = Probes(rig, 3, 2**22, 2_000_000) if quick else Probes(rig, 9, 2**26, 20_000_000)

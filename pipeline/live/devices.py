@@ -8,22 +8,7 @@ from functools import cache
 from typing import Any
 
 from wavecast.traces.errors import InputError, quote
-
-HOW_TO_GET_ONE = (
-    "install the OpenCL driver of your GPU's vendor or, for a CPU device, PoCL "
-    "(`apt install pocl-opencl-icd`, or `pip install 'pyopencl[pocl]'`)"
-)
-
-
-def opencl() -> Any:
-    """Return pyopencl, which only the commands that touch a device need."""
-    try:
-        import pyopencl
-    except ImportError:
-        raise InputError(
-            f"this needs pyopencl: run `pip install pyopencl`, and {HOW_TO_GET_ONE}"
-        ) from None
-    return pyopencl
+from wavecast.traces.opencl import HOW_TO_GET_ONE, opencl
 
 
 def choose_device(choice: str | None = None) -> tuple[str, Any]:

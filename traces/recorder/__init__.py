@@ -10,10 +10,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from wavecast.traces.errors import InputError
+from wavecast.traces.opencl import require_pyopencl
 from wavecast.traces.recorder.writer import HEADER
 
 if TYPE_CHECKING:
@@ -47,11 +47,7 @@ class Recording:
 @contextmanager
 def record() -> Iterator[Recording]:
     """Record the pyopencl calls that any thread makes inside the block, even if it raises."""
-    if find_spec("pyopencl") is None:
-        raise InputError(
-            "recording needs pyopencl: run `pip install pyopencl`, "
-            "or `pip install 'pyopencl[pocl]'` to get a CPU device with it"
-        )
+    require_pyopencl()
     from wavecast.traces.recorder.hooks import intercepting
 
     recording = Recording()

@@ -12,12 +12,12 @@ from typing import Any
 
 import pyopencl as cl
 
+from wavecast.traces.opencl import is_cpu, queried_facts
+
 TAG = "_wavecast"
 UNSEEN = 2**62
 """Stands for a buffer or event that the recorder cannot identify."""
 NO_BUFFER, UNKNOWN_BUFFER = b"0", b"%d" % UNSEEN
-
-_MOST_UNITS = 4096
 
 
 @dataclass(slots=True)
@@ -102,12 +102,4 @@ def flag_names(kind: Any, prefix: str, flags: int) -> bytes:
 
 def describe(device: Any) -> dict[str, Any]:
     """Return a trace's metadata for *device*."""
-    facts = {
-        "compute_units": min(device.max_compute_units, _MOST_UNITS),
-        "clock_mhz": device.max_clock_frequency,
-        "memory_bytes": device.global_mem_size,
-        "max_group_size": device.max_work_group_size,
-        "max_lds_bytes": device.local_mem_size,
-    }
-    facts = {key: value for key, value in facts.items() if value > 0}
-    return {"device": facts, "device_type": "cpu" if device.type & cl.device_type.CPU else "gpu"}
+    return {"device": queried_facts(device), "device_type": "cpu" if is_cpu(device) else "gpu"}
