@@ -31,7 +31,7 @@ def fix(baseline: Prediction) -> Iterator[Suggestion]:
 def _flushes(stuck: Prediction) -> tuple[Trace, list[Step]] | None:
     """Flush each queue after the last command that was enqueued but never submitted."""
     program, timeline = stuck.program, stuck.to_trace()
-    held = in_queue(program) & timeline.known("queued_ns") & ~timeline.known("submit_ns")
+    held = in_queue(program) & timeline.known("call_start_ns") & ~timeline.known("submit_ns")
     rows = np.flatnonzero(held & ~program.values("from_device"))[::-1]
     lasts = np.sort(rows[np.unique(program.values("queue")[rows], return_index=True)[1]])
     flushed = flushed_after(program, marked(len(program), lasts))

@@ -58,9 +58,11 @@ class Search:
 
     def best(self) -> list[Choice]:
         """Return each edit that helps alone, and the best combinations, rewrites or none."""
-        singles = [
-            self._pick({key: value} for value in values) for key, values in self.options.items()
-        ]
+        singles: list[Choice] = []
+        for key, values in self.options.items():
+            each = [{key: value} for value in values]
+            # Words name different changes; of numbers, only the best is of interest.
+            singles += each if isinstance(values[0], str) else [self._pick(each)]
         calls_only = [key for key in self.options if key not in REWRITES]
         found = [*singles, *(self._combined(keys, singles) for keys in (calls_only, self.options))]
         distinct = {frozenset(edits.items()): edits for edits in found}.values()

@@ -1,0 +1,97 @@
+"""Advice: its savings, its wording and its fixes."""
+
+import json
+
+import pandas as pd
+import pytest
+
+import wavecast as wc
+
+from helpers import SHARED, kernel, needs_shared, round_machine, row, run_cli, transfer
+
+FINISH = row("finish")
+LAZY = round_machine("catalyst")
+UNFLUSHED = [kernel(400, name="scan"), row("host", solo_ns=300)]
+
+
+def advise(rows, machine=LAZY):
+    return wc.advise(pd.DataFrame(rows), machine)
+
+
+def test_advice_says_which_call_what_to_write_and_what_it_saves():
+    (item,) = advise([*UNFLUSHED, FINISH])
+    assert (item.edits, item.saving_ns, item.makespan_ns) == ({"flush": True}, 300, 400)
+    assert item.steps[0].text.startswith("kernel 'scan' (id 0): follow with clFlush")
+
+
+def test_a_good_program_is_left_alone():
+    advice = advise([kernel(10**6), FINISH])
+    assert "already good" in advice.summary
+    assert advice.to_pandas().empty
+
+
+def test_edits_that_only_help_together_are_found_and_each_contributes():
+    rows = [
+        transfer("write", 10**6, blocking=True),
+        row("kernel", work_items=2**22, flops=1e9),
+        transfer("read", 10**6, blocking=True),
+    ]
+    best = wc.advise(pd.DataFrame(rows), "hawaii")[0]
+    assert {"chunks", "queues"} <= best.edits.keys()
+    assert any("can be split" in note for note in best.assumptions)
+    assert wc.predict(best.trace, "hawaii").makespan_ns == best.makespan_ns
+    for key in best.edits:
+        fewer = wc.edit(pd.DataFrame(rows), {**best.edits, key: None}, "hawaii")
+        assert wc.predict(fewer, "hawaii").makespan_ns > best.makespan_ns
+
+
+def test_profiling_is_turned_off_where_it_costs():
+    advice = wc.advise(pd.DataFrame([kernel(3000, profiled=True), FINISH]), "tahiti")
+    assert advice[0].edits == {"profiling": False}
+
+
+def test_advice_that_rests_on_a_guess_is_marked():
+    advice = wc.advise(pd.DataFrame([kernel(3000), FINISH] * 20), "hawaii", {"runtime.wake_ns": 0})
+    by_edits = {tuple(item.edits.values()): item.flips_with for item in advice}
+    assert by_edits[("device",)] == ("device.child_launch_ns=20000",)
+    assert by_edits[(True,)] == ()
+
+
+def test_an_incomplete_program_is_told_where_to_flush():
+    (item,) = advise(UNFLUSHED)
+    assert (item.steps[0].ids, item.saving_ns, item.makespan_ns) == ((0,), None, 400)
+
+
+def test_a_launch_that_spins_for_ever_is_told_its_largest_safe_size():
+    (item,) = advise([kernel(100, work_items=256 * 41, group_size=256, group_wait="all"), FINISH])
+    assert "at most 40 work-groups" in item.steps[0].text
+    assert wc.predict(item.trace, LAZY).status == "ok"
+
+
+def test_an_unsupported_program_gets_its_reason_and_no_advice():
+    advice = advise([kernel(100, work_items=1024, group_size=1024), FINISH])
+    assert not advice.items
+    assert "max_group_size" in advice.summary
+
+
+def test_the_command_writes_the_best_program_and_spares_its_input(tmp_path):
+    path, out = tmp_path / "app.csv", tmp_path / "best.parquet"
+    path.write_text("op,solo_ns,work_items\nkernel,4 ms,64\nhost,3 ms,\nfinish,,\n")
+    best = json.loads(run_cli("advise", path, "-d", "hawaii", "--json", "--out", out).stdout)
+    assert wc.predict(out).makespan_ns == best["advice"][0]["makespan_ns"]
+    assert "clFlush" in run_cli("advise", path, "-d", "hawaii").stdout
+    assert run_cli("advise", path, "-d", "hawaii", "--out", path).code == 2
+
+
+@needs_shared
+@pytest.mark.parametrize("device", ["hawaii", "kaveri"])
+def test_a_real_trace_is_told_to_pin_its_three_transfers(device):
+    best = wc.advise(SHARED / "traces/atp-tahiti/ATI_Benchmark_KV1.atp", device)[0]
+    assert best.edits == {"host_memory": "pinned"}
+    assert [len(step.ids) for step in best.steps] == [2, 1]
+
+
+def test_a_deadlock_for_want_of_a_flush_is_told_where_it_goes():
+    rows = [kernel(100), kernel(100, 1, wait_for=[0]), row("finish", queue=1)]
+    advice = advise(rows, round_machine("catalyst", waits_flush_producer=False))
+    assert (advice.baseline.status, advice[0].steps[0].ids) == ("deadlock", (0,))

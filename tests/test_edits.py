@@ -1,0 +1,168 @@
+"""Each edit on a program whose result can be worked out by hand."""
+
+import pandas as pd
+import pytest
+
+import wavecast as wc
+from wavecast.models.edits import Declined
+
+from helpers import kernel, round_machine, row, transfer
+
+EAGER = round_machine(dma_by_direction=True)
+FINISH = row("finish")
+
+
+def edited(rows, machine=EAGER, **edits):
+    return wc.edit(pd.DataFrame(rows), edits, machine)
+
+
+def column(trace, name):
+    return trace.to_arrow()[name].to_pylist()
+
+
+def makespan(trace, machine=EAGER):
+    return wc.predict(trace, machine).makespan_ns
+
+
+def stage(name, **columns):
+    return [
+        transfer("write", 1200, writes=[name], **columns),
+        kernel(
+            1200, name="scan", work_items=10240 * 12, group_size=256, reads=[name], writes=[name]
+        ),
+        transfer("read", 1200, reads=[name], **columns),
+    ]
+
+
+def test_neutral_values_change_nothing():
+    trace = wc.read_trace(pd.DataFrame([*stage("a"), FINISH]))
+    neutral = {"edit.queues": 1, "chunks": 1, "flush": False, "cpu_share": 0, "scale.scan": 1}
+    same = wc.edit(trace, {**neutral, "launch_loop": False, "host_memory": None, "partition": 1})
+    assert same.to_arrow().equals(trace.to_arrow(), check_metadata=True)
+
+
+@pytest.mark.parametrize(
+    ("edits", "message"),
+    [
+        ({"queus": 2}, "did you mean 'queues'"),
+        ({"queues": 0}, "queues: 0 should be greater"),
+        ({"queues": True}, "give a number"),
+        ({"scale.scam": 2}, "did you mean 'scan'"),
+        ({"host_memory": "fast"}, "'pinned'"),
+    ],
+)
+def test_a_bad_edit_is_refused_with_its_cause(edits, message):
+    with pytest.raises(wc.InputError, match=message):
+        edited(stage("a"), **edits)
+
+
+def test_independent_chains_go_to_queues_of_their_own():
+    rows = [*stage("a"), *stage("b"), FINISH]
+    spread = edited(rows, queues=2).to_pandas().set_index("id")
+    assert list(spread.queue[range(6)]) == [0, 0, 0, 1, 1, 1]
+    assert sorted(spread.queue[spread.op == "finish"]) == [0, 1]
+    assert (makespan(edited(rows)), makespan(edited(rows, queues=2))) == (7200, 4800)
+
+
+def test_commands_of_unknown_buffers_keep_their_queue():
+    same = edited([kernel(10), kernel(10), FINISH], queues=2)
+    assert column(same, "queue") == [0, 0, 0]
+    assert "Give `reads` and `writes`" in same.metadata.notes[0]
+
+
+def test_a_flush_lets_the_host_work_beside_a_kernel():
+    lazy, rows = round_machine("catalyst"), [kernel(400), row("host", solo_ns=300), FINISH]
+    assert [makespan(edited(rows, flush=flush), lazy) for flush in (False, True)] == [700, 400]
+
+
+def test_a_transfer_blocks_where_the_host_may_touch_its_memory():
+    rows = [*stage("a", blocking=True), row("host", solo_ns=5), *stage("b", blocking=True), FINISH]
+    blocking = edited(rows, nonblocking=True).to_pandas().query("blocking == True")
+    assert list(blocking.id) == [2]
+
+
+def test_a_download_of_a_flag_still_blocks():
+    rows = [kernel(10), row("read", bytes=4, blocking=True), kernel(10), FINISH]
+    assert column(edited(rows, nonblocking=True), "blocking")[1]
+
+
+def test_a_dropped_wait_leaves_its_host_time():
+    rows = [kernel(10), row("finish", lead_ns=7), kernel(10, lead_ns=1), FINISH]
+    fewer = edited(rows, drop_waits=True)
+    assert (column(fewer, "id"), column(fewer, "lead_ns")) == ([0, 2, 3], [None, 8, None])
+
+
+def test_a_wait_between_queues_becomes_a_wait_list():
+    fewer = edited([kernel(10), FINISH, kernel(10, 1), row("finish", queue=1)], drop_waits=True)
+    assert column(fewer, "op") == ["kernel", "flush", "kernel", "finish"]
+    assert column(fewer, "wait_for")[2] == [0]
+
+
+def test_pinning_removes_what_the_link_does_not_explain():
+    rows = [row("read", bytes=1000, solo_ns=900, blocking=True)]
+    assert makespan(edited(rows, host_memory="pinned")) == 100
+
+
+def test_zero_copy_moves_the_traffic_into_the_kernel():
+    slow_bus = round_machine(host_read_gb_s=5, host_write_gb_s=5)
+    mapped = edited([*stage("a"), FINISH], slow_bus, host_memory="zero_copy")
+    assert column(mapped, "op")[:3] == ["unmap", "kernel", "map"]
+    assert makespan(mapped, slow_bus) == 2400
+
+
+def test_chunks_on_several_queues_overlap():
+    split = edited([*stage("a"), FINISH], chunks=3, queues=3)
+    assert makespan(split) == 1200 + 2 * 400
+    assert split.metadata.notes[0].startswith("Assumes that kernel 'scan' can be split")
+
+
+def test_a_kernel_too_small_to_fill_the_gpu_gains_nothing_from_splitting():
+    rows = [transfer("write", 10), kernel(1000, work_items=256), FINISH]
+    split = edited(rows, chunks=2).to_pandas()
+    assert list(split.solo_ns[split.op == "kernel"]) == [1000, 1000]
+
+
+def test_a_later_kernel_uses_every_part_of_a_split_buffer():
+    rows = [*stage("a"), kernel(10, reads=["a"], writes=["b"]), FINISH]
+    assert column(edited(rows, chunks=2), "reads")[-2] == ["a#0", "a#1"]
+
+
+def test_a_persistent_kernel_fits_the_device_and_pays_for_its_barriers():
+    machine = round_machine(group_handoff_ns=100, atomic_cycles=1e-6)
+    rows = [kernel(1000, work_items=102400, group_size=256), FINISH] * 3
+    merged = edited(rows, machine, launch_loop="persistent")
+    assert column(merged, "work_items") == [40 * 256, None]
+    assert makespan(merged, machine) == 3200
+
+
+def test_the_device_launches_all_but_the_first_kernel():
+    moved = edited([kernel(10), FINISH] * 3, launch_loop="device").to_pandas()
+    assert list(moved.id[moved.from_device.fillna(False)]) == [2, 4]
+
+
+def test_the_cpu_works_beside_the_gpu():
+    rows = [row("kernel", work_items=102400, group_size=256, flops=1e6), FINISH]
+    shared = edited(rows, cpu_share=0.1)
+    assert column(shared, "flops") == [9e5, None, 1e5, None]
+    assert makespan(shared) == 1000
+
+
+def test_partitions_and_scaling():
+    rows = [kernel(100, name="a.b"), kernel(100, 1), FINISH, row("finish", queue=1)]
+    assert column(edited(rows, partition=True), "partition") == [0, 1, None, None]
+    assert makespan(edited(rows, **{"scale.a.b": 2.5})) == 250
+
+
+@pytest.mark.parametrize(
+    "edits", [{"chunks": 2}, {"launch_loop": "device"}, {"cpu_share": 0.5}, {"partition": 2}]
+)
+def test_an_edit_with_nothing_to_work_on_declines(edits):
+    with pytest.raises(Declined, match=f"edit {next(iter(edits))}: "):
+        edited([kernel(10), FINISH], **edits)
+
+
+def test_a_program_of_several_threads_keeps_its_waits():
+    rows = [kernel(10), FINISH, kernel(10, thread=1), row("finish", thread=1)]
+    same = edited(rows, drop_waits=True)
+    assert len(same) == 4
+    assert "several threads" in same.metadata.notes[0]
