@@ -6,9 +6,11 @@ import numpy as np
 
 from wavecast.advice.items import Step, Suggestion, suggestion
 from wavecast.advice.wording import FLUSH, step
+from wavecast.models.edits.order import last_in_queue
 from wavecast.models.edits.rows import flushed_after, in_queue, marked, noted, put
 from wavecast.models.residency import spinner
 from wavecast.prediction import Prediction, predict
+from wavecast.traces.ops import Op
 from wavecast.traces.table import Trace
 
 MOST_ROUNDS = 8
@@ -34,6 +36,10 @@ def _flushes(stuck: Prediction) -> tuple[Trace, list[Step]] | None:
     held = in_queue(program) & timeline.known("call_start_ns") & ~timeline.known("submit_ns")
     rows = np.flatnonzero(held & ~program.values("from_device"))[::-1]
     lasts = np.sort(rows[np.unique(program.values("queue")[rows], return_index=True)[1]])
+    submits = np.isin(program.ops, (Op.FLUSH, Op.FINISH)) & timeline.known("call_start_ns")
+    # A command that is flushed already is held by something else.
+    lasts = lasts[~np.isin(lasts, last_in_queue(program, in_queue(program))[submits])]
+    lasts = lasts[~program.values("blocking")[lasts]]
     flushed = flushed_after(program, marked(len(program), lasts))
     if len(flushed) == len(program):
         return None
