@@ -1,1 +1,155 @@
-"""Describing kernels from their source."""
+"""Describing kernels from their source, without the hardware."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from wavecast.describing.compiling import PROCESSORS, Resources, compile_kernels, split_options
+from wavecast.models.machine import Machine, load_machine
+from wavecast.models.residency import Occupancy, occupancy_of
+from wavecast.traces.errors import InputError, quote
+from wavecast.traces.files import PathLike, reading
+
+__all__ = ["KernelDescription", "NextLevel", "describe"]
+
+CHIPS = ("tahiti", "pitcairn", "hawaii", "kaveri")
+DEFAULT_GROUP_SIZE = 256
+CAVEAT = "The counts are LLVM's. AMD's own compiler may allocate differently."
+
+
+@dataclass(frozen=True)
+class NextLevel:
+    """The least change that fits more waves on a CU."""
+
+    waves_per_cu: int
+    needs: dict[str, int]
+    """The most `vgprs`, `sgprs` and `lds_bytes` that it allows, or else another `group_size`."""
+
+
+@dataclass(frozen=True)
+class KernelDescription:
+    """One kernel on one device."""
+
+    name: str
+    device: str
+    resources: Resources
+    group_size: int
+    lds_bytes: int
+    """With what `local` arguments are given."""
+    occupancy: Occupancy
+    wave_slots: int
+    next_level: NextLevel | None
+    notes: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        own = asdict(self)
+        return {**own.pop("resources"), **own, "occupancy": self.occupancy._asdict()}
+
+
+def describe(
+    path: PathLike,
+    devices: Sequence[Machine | PathLike] | Machine | PathLike = CHIPS,
+    options: str | Sequence[str] = (),
+    *,
+    group_size: int | None = None,
+    local_bytes: int = 0,
+) -> list[KernelDescription]:
+    """Compile an OpenCL C file for each device, and return each kernel's needs and occupancy.
+
+    *options* are OpenCL's build options. *group_size* is for kernels that require none, and
+    *local_bytes* is what the `local` arguments of a kernel are given in all.
+    """
+    if group_size is not None and group_size < 1:
+        raise InputError(f"the group size must be 1 or more, not {group_size}")
+    if local_bytes < 0:
+        raise InputError(f"the local bytes must be 0 or more, not {local_bytes}")
+    with reading(path):
+        source = Path(path).read_text("utf-8-sig")
+    words = split_options(options) if isinstance(options, str) else options
+    build, found = [f"-I{Path(path).absolute().parent}", *words], []
+    several = isinstance(devices, Sequence) and not isinstance(devices, str)
+    for machine in map(load_machine, devices if several else [devices]):  # type: ignore[arg-type]
+        kernels = compile_kernels(source, build, chip_of(machine), str(path))
+        if not kernels:
+            raise InputError(f"{path}: no kernel is defined (with these build options)")
+        found += [
+            _described(name, resources, machine, group_size, local_bytes)
+            for name, resources in kernels.items()
+        ]
+    return sorted(found, key=lambda kernel: kernel.name)
+
+
+def chip_of(machine: Machine) -> str:
+    """Return the GCN preset that *machine* is, or that its file extends."""
+    presets = {load_machine(name).device.files: name for name in PROCESSORS}
+    bases = [files for files in presets if set(files) <= set(machine.device.files)]
+    if not bases:
+        raise InputError(
+            f"cannot compile for {quote(machine.name)}; expected {', '.join(PROCESSORS)}, "
+            "or a device file that extends one"
+        )
+    return presets[max(bases, key=len)]
+
+
+def _described(
+    name: str, resources: Resources, machine: Machine, group_size: int | None, local_bytes: int
+) -> KernelDescription:
+    device, required = machine.device.values, resources.required_group_size
+    size = prod(required) if required else group_size or DEFAULT_GROUP_SIZE
+    takes_local = any(argument.space == "local" for argument in resources.arguments)
+    lds_bytes = resources.lds_bytes + local_bytes * takes_local
+    needs = {"vgprs": resources.vgprs, "sgprs": resources.sgprs, "lds_bytes": lds_bytes}
+    fit = occupancy_of(device, size, **needs)
+    if size > device.max_group_size:
+        fit = Occupancy(0, 0, "group size")
+        level = _level(machine, {**needs, "group_size": size}, group_size=device.max_group_size)
+    elif lds_bytes > device.max_lds_bytes:
+        fit = Occupancy(0, 0, "local memory")
+        level = _level(machine, {**needs, "group_size": size}, lds_bytes=device.max_lds_bytes)
+    else:
+        level = _next_level(machine, fit, {**needs, "group_size": size}, bool(required))
+    notes = {
+        "It cannot be launched like this.": not fit.groups_per_cu,
+        "It requires its group size, so the one given is not used.": group_size not in (None, size),
+        "Its local arguments are taken as empty; give their size with --local-bytes.": (
+            takes_local and not local_bytes
+        ),
+        "It keeps private arrays or spilled registers in scratch memory, which is DRAM.": (
+            resources.scratch_bytes and not resources.missing_functions
+        ),
+        f"Its counts are a guess, as it calls {', '.join(resources.missing_functions)}, "
+        "which neither the source nor libclc defines.": resources.missing_functions,
+    }
+    applying = tuple(note for note, applies in notes.items() if applies)
+    return KernelDescription(
+        name, machine.name, resources, size, lds_bytes, fit, device.waves_per_cu, level, applying
+    )
+
+
+def _level(machine: Machine, launch: dict[str, int], **changes: int) -> NextLevel:
+    return NextLevel(occupancy_of(machine.device.values, **launch | changes).waves_per_cu, changes)
+
+
+def _next_level(
+    machine: Machine, fit: Occupancy, launch: dict[str, int], size_is_fixed: bool
+) -> NextLevel | None:
+    device, size = machine.device.values, launch["group_size"]
+    if occupancy_of(device, size).groups_per_cu == fit.groups_per_cu:
+        sizes = () if size_is_fixed else range(device.max_group_size, 0, -device.wave_size)
+        levels = [_level(machine, launch, group_size=other) for other in sizes]
+        best = max(levels, key=lambda level: level.waves_per_cu, default=None)
+        return best if best and best.waves_per_cu > fit.waves_per_cu else None
+
+    def is_too_much(key: str) -> Callable[[int], bool]:
+        return lambda n: occupancy_of(device, size, **{key: n}).groups_per_cu <= fit.groups_per_cu
+
+    # Several resources may set the same limit, and then all must shrink.
+    changes = {
+        key: bisect_left(range(launch[key]), True, key=is_too_much(key)) - 1
+        for key in ("vgprs", "sgprs", "lds_bytes")
+        if is_too_much(key)(launch[key])
+    }
+    return _level(machine, launch, **changes) if min(changes.values()) >= 0 else None
