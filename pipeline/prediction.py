@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from wavecast.models import diagnosis, ranges, results
+from wavecast.models.contexts import finish_ns_by_context
 from wavecast.models.machine import Machine
 from wavecast.models.simulation import Run, Simulation
 from wavecast.models.sources import has_durations
@@ -119,6 +120,11 @@ class Prediction:
         return span.length_ns if span and self.makespan_ns is not None else None
 
     @property
+    def finish_ns_by_context(self) -> dict[int, int | None]:
+        """When each context's last launch or transfer ends, or None if one of them never does."""
+        return finish_ns_by_context(self.program, self.run)
+
+    @property
     def setup_ns(self) -> int:
         """The host's time in builds and in creating and releasing objects."""
         return int(self.program.values("solo_ns")[self.program.values("setup")].sum())
@@ -200,6 +206,7 @@ class Prediction:
             "makespan_high_ns": self.makespan_high_ns,
             "to_narrow": self.to_narrow,
             "device_span_ns": self.device_span_ns,
+            "finish_ns_by_context": {str(k): ns for k, ns in self.finish_ns_by_context.items()},
             "setup_ns": self.setup_ns,
             "utilisation": self.utilisation if ends else None,
             "overlap": self.overlap if ends else None,

@@ -96,15 +96,26 @@ class Chunked(Pipeline):
     queues: Queues = 2
     order: Literal["depth", "breadth"] = "depth"
     """Enqueue chunk by chunk, or stage by stage."""
+    queue_stride: Queues = 1
+    """The step between the queues' numbers. With 2 all are even, and share GCN's DMA engine."""
+    out_of_order: bool = False
+    """Make the queues out of order, with events between the stages of a chunk."""
 
     def lay_out(self) -> Trace:
-        check_rows(3 * self.chunks + 2 * self.queues)
+        if (self.queues - 1) * self.queue_stride >= MOST_QUEUES:
+            raise ValueError(f"queues and queue_stride pass the limit of {MOST_QUEUES:,} queues")
+        check_rows(3 * self.chunks + 2 * self.queues * self.queue_stride)
         rows = np.arange(3 * self.chunks)
         if self.order == "depth":
             chunk, stage = np.divmod(rows, 3)
         else:
             stage, chunk = np.divmod(rows, self.chunks)
-        return lay_out(self.stages(), stage, chunk % self.queues, copies=chunk)
+        calls, awaited = self.stages(), None
+        if self.out_of_order:
+            calls = [{**call, "out_of_order": True} for call in calls]
+            awaited = np.where(stage > 0, rows - (1 if self.order == "depth" else self.chunks), -1)
+        queues = chunk % self.queues * self.queue_stride
+        return lay_out(calls, stage, queues, copies=chunk, awaited=awaited)
 
 
 class Staged(Pipeline):
@@ -143,13 +154,17 @@ class Concurrent(Pattern):
     queues: Queues = 4
     independent: bool = False
     """Each kernel has its own output; otherwise those of one queue share one and keep order."""
+    children: bool = False
+    """The host launches the first kernel of each queue, which launches the others."""
 
     def lay_out(self) -> Trace:
         check_rows(self.kernels + 2 * self.queues)
         rows = np.arange(self.kernels)
         queues = rows % self.queues
         kernel = self.kernel("work", reads=[], writes=["out"])
-        return lay_out([kernel], rows * 0, queues, copies=rows if self.independent else queues)
+        calls = [kernel, {**kernel, "from_device": self.children or None}]
+        kinds = (rows >= self.queues).astype(int)
+        return lay_out(calls, kinds, queues, copies=rows if self.independent else queues)
 
 
 class Solver(Pattern):
@@ -218,6 +233,39 @@ class CpuGpu(Pattern):
         return lay_out(calls, kinds, kinds * 0, finish=False)
 
 
+class Ordered(Pattern):
+    """Steps whose work-groups each need the step before. The work is each step's."""
+
+    DEFAULT_KERNEL: ClassVar[dict[str, float]] = {"flops": 2e6}
+
+    work_items: Positive = 16384
+    steps: Positive = 2000
+    way: Literal["launches", "round_trip", "children", "persistent", "svm", "gds"] = "launches"
+    """What keeps the steps in order."""
+
+    def lay_out(self) -> Trace:
+        check_rows(2 * self.steps + 2)
+        step = self.kernel("step", reads=["grid"], writes=["grid"])
+        kinds = np.zeros(self.steps, int)
+        if self.way == "launches":
+            calls = [step]
+        elif self.way == "round_trip":
+            calls = [step, self.transfer("read", 4, "grid", blocking=True)]
+            kinds = np.tile([0, 1], self.steps)
+        elif self.way == "children":
+            calls, kinds[1:] = [step, {**step, "from_device": True}], 1
+        else:
+            calls, kinds = [self._spinning()], kinds[:1]
+        return lay_out(calls, kinds, kinds * 0)
+
+    def _spinning(self) -> Call:
+        """Return one launch for all the steps, with a global barrier after each."""
+        arrivals = self.steps * -(-self.work_items // self.group_size)
+        counter = {} if self.way == "persistent" else {f"{self.way}_atomics": arrivals}
+        launch = {"work_items": self.work_items, "group_wait": "all", "group_barriers": self.steps}
+        return self.kernel("steps", self.steps, **launch, **counter)
+
+
 class RandomGraph(Pattern):
     """Kernels and transfers of random size on random queues, some waiting for earlier ones."""
 
@@ -262,5 +310,6 @@ PATTERNS: dict[str, type[Pattern]] = {
     "concurrent": Concurrent,
     "solver": Solver,
     "cpu_gpu": CpuGpu,
+    "ordered": Ordered,
     "random": RandomGraph,
 }

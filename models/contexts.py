@@ -1,0 +1,26 @@
+"""When each OpenCL context's work ends."""
+
+import numpy as np
+
+from wavecast.models.engine.program import MILESTONES, Milestone
+from wavecast.models.engine.state import Verdict
+from wavecast.models.simulation import Run
+from wavecast.traces.ops import LAST_TRANSFER
+from wavecast.traces.table import Trace
+
+
+def contexts_of(trace: Trace) -> list[int]:
+    """Return the contexts that have a launch or a transfer. An unknown context is 0."""
+    return [int(each) for each in np.unique(trace.values("context")[trace.ops <= LAST_TRANSFER])]
+
+
+def finish_ns_by_context(trace: Trace, run: Run) -> dict[int, int | None]:
+    """Return the end of each context's last launch or transfer, or None if one never ends."""
+    finishes: dict[int, int | None] = dict.fromkeys(contexts_of(trace))
+    if run.summary["verdict"] > Verdict.DEADLOCK:
+        return finishes
+    ended_ns = run.state.stamps[:-1].reshape(-1, MILESTONES)[:, Milestone.ENDED]
+    for context in finishes:
+        own_ns = ended_ns[(trace.values("context") == context) & (trace.ops <= LAST_TRANSFER)]
+        finishes[context] = int(own_ns.max() + 0.5) if (own_ns >= 0).all() else None
+    return finishes
