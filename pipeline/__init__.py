@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from wavecast.models.edits import edit
     from wavecast.models.machine import Machine, load_machine
     from wavecast.prediction import Prediction, predict
-    from wavecast.reports import report
+    from wavecast.reports import plot, report
     from wavecast.sweeps.results import Results, load_results
     from wavecast.sweeps.run import sweep
     from wavecast.traces.annotations import annotate
@@ -43,6 +43,7 @@ __all__ = [
     "load_machine",
     "load_results",
     "measure",
+    "plot",
     "predict",
     "read_trace",
     "record",
@@ -71,6 +72,7 @@ _HOMES = {
     "load_machine": "models.machine",
     "load_results": "sweeps.results",
     "measure": "live",
+    "plot": "reports",
     "predict": "prediction",
     "read_trace": "traces.reading",
     "record": "traces.recorder",

@@ -19,6 +19,7 @@ from wavecast.cli import (
     predict,
     record,
     report,
+    schema,
     sweep,
 )
 from wavecast.cli.options import FAILED
@@ -39,6 +40,7 @@ app.command()(annotate.annotate)
 app.command()(advise.advise)
 app.command()(describe.describe)
 app.command()(report.report)
+app.command()(schema.schema)
 app.command()(devices.devices)
 app.command()(devices.examples)
 

@@ -1,0 +1,110 @@
+"""One HTML file that needs no network. The template escapes all text."""
+
+from __future__ import annotations
+
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+import pandas as pd
+import vl_convert
+
+from wavecast.formatting import duration, printable, setting
+from wavecast.reports.figure import Figure
+from wavecast.traces.files import PathLike, replacing
+
+MOST_ROWS_SHOWN = 15
+
+
+class Tile(NamedTuple):
+    """A headline figure."""
+
+    name: str
+    value: str
+    detail: str = ""
+
+
+class Table(NamedTuple):
+    headings: list[str]
+    rows: list[list[str]]
+    numeric: list[bool]
+    left_out: int
+
+    @staticmethod
+    def of(frame: pd.DataFrame) -> Table:
+        shown = frame.head(MOST_ROWS_SHOWN).to_dict("records")
+        return Table(
+            [n if "." in n else n.removesuffix("_ns").replace("_", " ") for n in frame.columns],
+            [[cell(name, row[name]) for name in frame.columns] for row in shown],
+            [kind.kind in "iuf" for kind in frame.dtypes],
+            len(frame) - len(shown),
+        )
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    lead: str = ""
+    views: Mapping[str, Figure] = field(default_factory=dict)
+    """Figures of which the reader picks one."""
+    table: Table | None = None
+    cards: Sequence[tuple[Tile, Sequence[str]]] = ()
+    items: Sequence[str] = ()
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.views or self.cards or self.items or (self.table and self.table.rows))
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    tiles: Sequence[Tile]
+    sections: Sequence[Section]
+    warnings: Sequence[str] = ()
+
+    def to_html(self) -> str:
+        # The libraries stand inside a script element, which either of these would derail.
+        code = _libraries().replace("</script", "<\\/script").replace("<!--", "\\x3c!--")
+        return _templates().get_template("page.html").render(page=self, libraries=code)
+
+    def to_fragment(self, figure: Figure | None = None) -> str:
+        """Return a notebook's form: no script, and at most one picture."""
+        picture = figure and b64encode(figure.to_svg().encode()).decode()
+        return _templates().get_template("fragment.html").render(page=self, picture=picture)
+
+    def save(self, path: PathLike) -> None:
+        html = self.to_html()
+        with replacing(path) as scratch:
+            scratch.write_text(html, encoding="utf-8", errors="backslashreplace")
+
+
+def cell(column: str, value: Any) -> str:
+    if pd.isna(value):
+        return "-"
+    if isinstance(value, str):
+        return value
+    if column.endswith("_ns"):
+        return duration(value)
+    if column.endswith(("error", "share", "overlap", "utilisation")) and "." not in column:
+        return f"{value:.1%}"
+    return f"{value:.5g}" if isinstance(value, float) else setting(value)
+
+
+@cache
+def _libraries() -> str:
+    return vl_convert.javascript_bundle()  # type: ignore[call-arg,unused-ignore]
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+        trim_blocks=True,
+    )

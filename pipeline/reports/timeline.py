@@ -1,0 +1,194 @@
+"""Timelines above each other, on one axis of time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from wavecast.formatting import duration
+from wavecast.reports.figure import (
+    BAND,
+    GREY,
+    INK,
+    Figure,
+    Spec,
+    label,
+    layer,
+    number,
+    text,
+    time_unit,
+)
+from wavecast.reports.lanes import RESOURCES, busy_shares, lanes, levels, stretches
+from wavecast.reports.panels import BLOCKED, HOST, KINDS, Panel
+from wavecast.traces.ops import OP_NAMES
+
+COLOURS = ("#2f6fdb", "#f09a1e", "#17a589", "#9d8ad6", "#d5dae3", "#6b7686")
+MOST_SPANS = 6000
+MOST_QUEUES_DRAWN = 12
+BINS = 400
+WIDTH, MARGIN = 780, 100
+LANE, SUB_LANE, TALLEST_LANE, GAP = 18, 11, 66, 4
+
+
+def timeline(panels: Sequence[Panel], by: str = "queue") -> Figure:
+    """Return the panels with a lane for each `queue` or each `resource`."""
+    sheet = _Sheet(panels)
+    for panel in panels:
+        sheet.heading(panel)
+        for name, spans in lanes(panel, by, MOST_QUEUES_DRAWN):
+            sheet.lane(panel, name, spans)
+        if len(panel.path):
+            sheet.lane(panel, "critical path", panel.path)
+    return sheet.figure()
+
+
+def utilisation(panels: Sequence[Panel]) -> Figure:
+    """Return the share of the time in which each resource is busy, as the run goes on."""
+    sheet = _Sheet(panels)
+    for panel in panels:
+        sheet.heading(panel)
+        for kind, name in RESOURCES.items():
+            sheet.profile(name, kind, panel.work[panel.work["kind"] == kind], panel.span.length_ns)
+    return sheet.figure()
+
+
+@dataclass
+class _Sheet:
+    """Marks laid out from the top down, with `y` in pixels and `x` in the axis's unit."""
+
+    panels: Sequence[Panel]
+    y: float = 0
+    summed: int = 0
+    bars: list[Spec] = field(default_factory=list)
+    bands: list[Spec] = field(default_factory=list)
+    headings: list[Spec] = field(default_factory=list)
+    marked: list[Spec] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.length_ns = max(1, *(panel.span.length_ns for panel in self.panels))
+        self.unit, self.unit_ns = time_unit(self.length_ns)
+        self.edges = np.linspace(0, self.length_ns, BINS + 1)
+
+    def heading(self, panel: Panel) -> None:
+        self.y += 10 if self.headings else 0
+        words = f"{label(panel.title, 70)}  ·  {panel.headline}"
+        self.headings.append({"y": self.y + 12, "words": words})
+        self.y += 26
+
+    def lane(self, panel: Panel, name: str, spans: pd.DataFrame) -> None:
+        drawn, rest = self._split(panel, spans)
+        found = levels(drawn)
+        first = int(found.max(initial=-1)) + 1
+        kinds = np.unique(rest["kind"]).tolist()
+        count = max(1, first + len(kinds))
+        height = min(TALLEST_LANE, max(LANE, count * SUB_LANE)) // (2 if "cause" in spans else 1)
+        step = height / count
+        thick = step - (1 if step > 4 and count > 1 else 0)
+        tips = _tips(panel, drawn)
+        for span, level, tip in zip(drawn.to_dict("records"), found, tips, strict=True):
+            bar = self._bar(span["kind"], span["start"], span["end"], level * step, thick, tip)
+            if span.get("critical"):
+                self.marked.append({**bar, "y": bar["y2"] - min(2.5, thick / 3)})
+        for level, kind in enumerate(kinds, first):
+            for start, end, share in stretches(rest[rest["kind"] == kind], self.edges):
+                tip = f"{KINDS[kind]}, many short spans\n{_times(start, end)}\nbusy {share:.0%}"
+                self._bar(kind, start, end, level * step, thick, tip)["shade"] = 0.2 + 0.8 * share
+        self.summed += len(rest) * ("cause" not in spans)
+        self._band(name, height)
+
+    def profile(self, name: str, kind: int, spans: pd.DataFrame, length_ns: int) -> None:
+        if not len(spans):
+            return
+        edges, height = np.linspace(0, max(1, length_ns), 121), 26
+        shares = busy_shares(spans, edges)
+        for start, end, share in zip(edges, edges[1:], shares.tolist(), strict=False):
+            if share:
+                tip = f"{name}: busy {share:.0%}\n{_times(start, end)}"
+                self._bar(kind, start, end, height * (1 - share), height * share, tip)
+        self._band(f"{name} {shares.mean():.0%}", height)
+
+    def _split(self, panel: Panel, spans: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Return the spans to draw one by one, and those to sum up."""
+        most, total = MOST_SPANS // len(self.panels), len(panel.work)
+        if (len(spans) if "cause" in spans else total) <= most:
+            return spans, spans[:0]
+        lengths = spans["end"] - spans["start"]
+        share = max(20, most * len(spans) // max(total, len(spans)))
+        longest = lengths[lengths >= self.edges[1]].nlargest(share).index
+        return spans.loc[longest], spans.drop(longest)
+
+    def _bar(self, kind: int, start: float, end: float, top: float, thick: float, tip: str) -> Spec:
+        place = {"y": round(self.y + top, 2), "y2": round(self.y + top + thick, 2)}
+        times = {"x": start / self.unit_ns, "x2": end / self.unit_ns}
+        self.bars.append({"kind": KINDS[kind], **times, **place, "shade": 1, "tip": tip})
+        return self.bars[-1]
+
+    def _band(self, name: str, height: float) -> None:
+        middle = self.y + height / 2
+        self.bands.append({"words": name, "y": self.y, "y2": self.y + height, "middle": middle})
+        self.y += height + GAP
+
+    def figure(self) -> Figure:
+        title = f"time, {self.unit}"
+        if self.marked:
+            title += "  ·  underlined: on the critical path"
+        if self.summed:
+            title += f"  ·  {self.summed:,} short spans are aggregated; darker is busier"
+        scale = {"domain": [0, self.length_ns / self.unit_ns], "nice": False}
+        x = number("x", scale=scale, axis={"title": title, "tickCount": 10, "grid": False})
+        y, ends = number("y", scale=None), {"y2": {"field": "y2"}, "x2": {"field": "x2"}}
+        # Bars keep a least width, or a short command in a long run would vanish.
+        right = "max(scale('x', datum.x2) - (datum.shade < 1 ? 0 : GAP), scale('x', datum.x) + 0.8)"
+        gap = "0.7" if any("\nid " in bar["tip"] for bar in self.bars) else "-0.5"
+        bar = {"type": "rect", "clip": True, "aria": False}
+        ends["x2"] = {"value": {"expr": right.replace("GAP", gap)}}  # type: ignore[dict-item]
+        used = sorted({KINDS.index(each["kind"]) for each in self.bars})
+        colour = text(
+            "kind",
+            scale={"domain": [KINDS[k] for k in used], "range": [COLOURS[k] for k in used]},
+            legend={"orient": "top", "title": None, "symbolType": "square", "offset": 4},
+        )
+        shade, tip = number("shade", scale=None), text("tip")
+        bars = layer(self.bars, bar, x=x, y=y, color=colour, opacity=shade, tooltip=tip, **ends)
+        zoom = {"type": "interval", "encodings": ["x"], "zoom": "wheel![event.ctrlKey]"}
+        bars["params"] = [{"name": "zoom", "select": zoom, "bind": "scales"}]
+        words = {"type": "text", "x": -MARGIN, "align": "left", "fontSize": 12}
+        band = {"type": "rect", "color": BAND, "x": 0, "x2": {"expr": "width"}}
+        heading = {**words, "fontSize": 14, "fontWeight": "bold", "color": INK}
+        middle = number("middle", scale=None)
+        layers = [
+            layer(self.bands, band, y=y, y2=ends["y2"]),
+            bars,
+            layer(self.marked, {**bar, "color": INK}, x=x, y=y, tooltip=tip, **ends),
+            layer(self.bands, {**words, "color": GREY}, y=middle, text=text("words")),
+            layer(self.headings, heading, y=y, text=text("words")),
+        ]
+        return Figure({"layer": layers, "width": WIDTH, "height": self.y, "padding": 10})
+
+
+def _times(start_ns: float, end_ns: float) -> str:
+    return f"{duration(end_ns - start_ns)}, from {duration(start_ns)}"
+
+
+def _tips(panel: Panel, spans: pd.DataFrame) -> list[str]:
+    rows, trace, tips = spans["row"].to_numpy(), panel.trace, []
+    details = zip(spans.to_dict("records"), panel.names(rows), panel.delays(rows), strict=True)
+    for span, name, delays in details:
+        what = f"id {trace.ids[span['row']]}, {OP_NAMES[trace.ops[span['row']]]}"
+        lines = [label(name), what, _times(span["start"], span["end"])]
+        if "cause" in span:
+            lines.append(f"critical path: {span['cause']}")
+        elif span["kind"] == BLOCKED:
+            lines.append("the host waits in this call")
+        else:
+            lines[1] += f", queue {span['queue']}" * (span["kind"] != HOST)
+            lines += ["on the critical path"] * span["critical"]
+            for verb, causes in delays.items():
+                lines.append(f"{verb} {duration(sum(causes.values()))}:")
+                ordered = sorted(causes, key=causes.__getitem__, reverse=True)
+                lines += [f"   {duration(causes[c])} {c.replace('_', ' ')}" for c in ordered]
+        tips.append("\n".join(lines))
+    return tips
