@@ -2,11 +2,12 @@
 
 import glob
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Literal, get_args, get_origin
 
+from wavecast.models.contexts import contexts_of
 from wavecast.models.edits import Edits
 from wavecast.models.machine import Machine, load_machine, load_runtime, suggest_key
 from wavecast.models.sources import has_durations, no_source_error
@@ -17,7 +18,7 @@ from wavecast.sweeps.expressions import Expression
 from wavecast.sweeps.parameters import SETTINGS, Domain, read_parameter, read_space
 from wavecast.sweeps.space import Choices, Parameter, Space
 from wavecast.sweeps.study import MOST_POINTS, Study, StudyLike, read_study
-from wavecast.traces.documents import Place
+from wavecast.traces.documents import Place, read_yaml
 from wavecast.traces.errors import quote, suggest
 from wavecast.traces.files import locate
 from wavecast.traces.reading import read_trace
@@ -51,10 +52,16 @@ class Plan:
     baseline: dict[str, Parameter] | None
     variants: dict[Any, Any] = field(default_factory=dict, compare=False)
     """The traces that a worker has generated or edited lately."""
+    notes: set[str] = field(default_factory=set, compare=False)
+    """What was guessed or assumed for the points that this process has run."""
 
     @property
     def points(self) -> int:
         return self.space.size * len(self.subjects)
+
+    @cached_property
+    def context_columns(self) -> dict[str, int]:
+        return _context_columns(self.subjects)
 
     @property
     def machines(self) -> list[Machine]:
@@ -85,6 +92,13 @@ def read_plan(source: StudyLike, changes: Mapping[str, Any] | None = None) -> Pl
     constraints, derived = _read_expressions(study, space, subjects, place)
     baseline = _read_baseline(study, space, domains, place.at("baseline"))
     return Plan(study, subjects, space, constraints, derived, baseline)
+
+
+def _context_columns(subjects: list[Subject]) -> dict[str, int]:
+    """Return the context of each finish-time column. One context alone does not earn the cost."""
+    found = [contexts_of(subject.program) for subject in subjects]
+    contexts = sorted({context for each in found if len(each) > 1 for context in each})
+    return {f"context_{context}_finish_ns": context for context in contexts}
 
 
 def _unknown_key(key: str, domains: Mapping[str, Domain]) -> str:
@@ -133,7 +147,22 @@ def _read_subject(
     trace = given.generate() if isinstance(given, Workload) else read_trace(given)
     program, source = reading.program(trace, only)
     measured = measured_span(trace) if reading.window is None else None
-    return Subject(name, program, workload, reading, source, measured)
+    return _without_files(Subject(name, program, workload, reading, source, measured))
+
+
+def _without_files(subject: Subject) -> Subject:
+    """Return the subject free of paths: workers may not see them, and no row may depend on them."""
+    program, reading, workload = subject.program, subject.reading, subject.workload
+    program = replace(program, origin=replace(program.origin, name=subject.name))
+    workload = workload and replace(workload, place=Place(subject.name))
+    if isinstance(reading.annotations, Path):
+        reading = replace(reading, annotations=read_yaml(reading.annotations)[0])
+    if str(program.recorded_on).lower().endswith((".yaml", ".yml")):
+        program = program.with_metadata(recorded_on=None)
+        reading = replace(reading, recorded_on=subject.source)
+        if workload is not None:
+            workload = replace(workload, settings={**workload.settings, "recorded_on": None})
+    return replace(subject, program=program, workload=workload, reading=reading)
 
 
 def _check_source(subject: Subject, space: Space, place: Place) -> None:
@@ -176,7 +205,11 @@ def _parameter_types(workload: Workload | None) -> dict[str, Any]:
 def _plain_type(annotation: Any) -> Any:
     """Return `int` for `Annotated[int, ...] | None`, so that a value out of range is a row."""
     inner = get_args(annotation)
-    if inner and _plain_type(inner[0]) in (int, float):
+    if (
+        inner
+        and not any(get_origin(each) is Literal for each in inner)
+        and _plain_type(inner[0]) in (int, float)
+    ):
         return _plain_type(inner[0])
     return annotation
 
@@ -195,6 +228,7 @@ def _read_expressions(
                 raise ValueError(f"{quote(text)} is not a condition, such as `a * b <= 64`")
     results = [*NUMERIC_RESULTS, *(["speedup"] if study.baseline is not None else [])]
     results += MEASURED_RESULTS if any(subject.measured for subject in subjects) else []
+    results += _context_columns(subjects)
     for name, formula in study.derived.items():
         with place.at("derived", name).blamed():
             taken = (*numbers, *texts, *results, *RESULT_FIELDS, "point", "design", "speedup")

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from wavecast.models.contexts import finish_ns_by_context
 from wavecast.models.engine.state import Verdict
 from wavecast.models.ranges import Backend
 from wavecast.models.simulation import Simulation
@@ -75,7 +76,7 @@ def with_baselines(plan: Plan) -> Plan:
 def _points(plan: Plan, designs: Designs, numbers: Array, backend: Backend) -> pa.Table:
     columns = {"point": pa.array(numbers), **designs.to_columns()}
     outcomes = run_designs(plan, designs, backend)
-    found = outcomes.to_columns()
+    found = outcomes.to_columns() | _context_finishes(plan, designs, outcomes.summaries)
     if any(subject.measured for subject in plan.subjects):
         found |= _errors(designs.subject.measured, outcomes.summaries)
     if designs.subject.baseline_ns is not None:
@@ -89,6 +90,22 @@ def _points(plan: Plan, designs: Designs, numbers: Array, backend: Backend) -> p
         values = np.array(expression.evaluate(lookup, designs.count))
         found[name] = where_known(values, np.isfinite(values))
     return pa.table(columns | found, metadata=_METADATA)
+
+
+def _context_finishes(plan: Plan, designs: Designs, summaries: Array) -> dict[str, pa.Array]:
+    """Run each design again for its contexts' finish times, which a summary does not hold."""
+    if not plan.context_columns:
+        return {}
+    finishes: list[dict[int, int | None]] = [{}] * designs.count
+    for group in designs.groups(np.flatnonzero(summaries["verdict"] <= Verdict.DEADLOCK)):
+        trace, simulation, _ = prepared(plan, designs, int(group[0]))
+        for design in group:
+            run = simulation.run({key: values[design] for key, values in designs.settings.items()})
+            finishes[design] = finish_ns_by_context(trace, run)
+    return {
+        name: pa.array([each.get(context) for each in finishes], pa.int64())
+        for name, context in plan.context_columns.items()
+    }
 
 
 def _errors(measured: Span | None, summaries: Array) -> dict[str, pa.Array]:
