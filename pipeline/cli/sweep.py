@@ -2,25 +2,34 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from wavecast.cli.options import assignments
+from wavecast.cli.options import FAILED, assignments
+from wavecast.cli.predict import show_prediction
 from wavecast.cli.terminal import say, show_table
 from wavecast.formatting import duration, setting
+from wavecast.traces.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from wavecast.sweeps.results import Results
+    from wavecast.sweeps.run import Estimate
 
 MOST_TRACES_SHOWN = 10
+MOST_POINTS_ANALYSED = 250_000
+"""A larger sweep leaves the Pareto front and influences, which read it again, to `report`."""
+INTERRUPTED = 130
 
 
 def sweep(
     study: Annotated[str, typer.Argument(metavar="STUDY.yaml", help="A study, or example:NAME.")],
-    out: Annotated[str, typer.Option(metavar="DIR", help="A new folder, or an fsspec URL.")],
+    out: Annotated[
+        str | None, typer.Option(metavar="DIR", help="A new folder, or an fsspec URL.")
+    ] = None,
     settings: Annotated[
         list[str] | None,
         typer.Option(
@@ -30,38 +39,133 @@ def sweep(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS|FILE", help="A Dask scheduler; by default local.")
     ] = None,
+    backend: Annotated[
+        str, typer.Option(metavar="cpu|gpu", help="What the workers run on.")
+    ] = "cpu",
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only give the count, time and disk.")
+    ] = False,
+    point: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="Given a sweep's folder for the study, rerun this point; --out is its timeline.",
+        ),
+    ] = None,
     batch_size: Annotated[int | None, typer.Option(help="Points in a task.")] = None,
 ) -> None:
     """Predict every point of a study into a Parquet dataset. The same command resumes it."""
     from wavecast.sweeps import run
 
-    results = run.sweep(
-        study,
-        out,
-        overrides=assignments(settings),
-        scheduler=scheduler,
-        batch_size=batch_size,
-        progress=True,
+    if point is not None:
+        if settings or dry_run:
+            raise InputError("--point reruns a point as it was, so it takes no --set or --dry-run")
+        return _rerun(study, point, out)
+    overrides = assignments(settings)
+    if dry_run:
+        return _show_estimate(
+            run.sweep(study, overrides=overrides, backend=backend, dry_run=True), backend
+        )
+    try:
+        results = run.sweep(
+            study,
+            out or "",
+            overrides=overrides,
+            scheduler=scheduler,
+            backend=backend,
+            batch_size=batch_size,
+            progress=True,
+            processes=True,
+        )
+    except KeyboardInterrupt:
+        typer.echo("wavecast: interrupted; the same command resumes", err=True)
+        raise typer.Exit(INTERRUPTED) from None
+    return show_results(results, brief=len(results) > MOST_POINTS_ANALYSED)
+
+
+def _rerun(folder: str, point: int, out: str | None) -> None:
+    from wavecast.sweeps.results import load_results
+
+    results = load_results(folder)
+    predicted = results.predict(point)
+    if out is not None:
+        if Path(out).resolve().is_relative_to(Path(results.folder.root).resolve()):
+            raise InputError(f"{out}: this is inside the sweep's folder; write it elsewhere")
+        predicted.save(out)
+    show_prediction(predicted)
+    if predicted.status != "ok":
+        raise typer.Exit(FAILED)
+
+
+def _show_estimate(estimate: Estimate, backend: str) -> None:
+    from rich.filesize import decimal
+
+    dropped = estimate.points != estimate.unconstrained_points or not estimate.exact
+    of = f" of {estimate.unconstrained_points:,} meet the constraints" if dropped else ""
+    cores = f"{estimate.cores} cores" + (
+        " and a GPU, by an assumed rate" if backend == "gpu" else ""
     )
-    show_results(results)
+    say(f"points  {'' if estimate.exact else 'about '}{estimate.points:,}{of}")
+    say(f"time    about {_long(estimate.seconds)} on this machine's {cores}, after start-up")
+    say(f"work    about {_long(estimate.core_seconds)} of one core")
+    say(f"disk    about {decimal(estimate.bytes)}")
 
 
-def show_results(results: Results, count: int = 5) -> None:
+def _long(seconds: float) -> str:
+    for unit, size in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.1f} {unit}"
+    return f"{seconds:.1f} s"
+
+
+def show_results(results: Results, count: int = 5, brief: bool = False) -> None:
+    """Print the statuses and best points and, unless *brief*, the Pareto front and influences."""
     counts = ", ".join(f"{number:,} {status}" for status, number in results.statuses.items())
     say(f"{len(results):,} points in {results.folder.url.rstrip('/')}/points: {counts or 'none'}")
-    traces = list(results.best(count).groupby("trace", sort=False))
-    for trace, best in traces[:MOST_TRACES_SHOWN]:
-        show_points(f"Best for {trace}", best, results)
-    if len(traces) > MOST_TRACES_SHOWN:
-        say(f"\nand {len(traces) - MOST_TRACES_SHOWN:,} more traces")
-    if results.manifest["study"]["aggregate"]:
-        show_points(
-            "Best over all traces (geometric mean)", results.best(count, "aggregate"), results
-        )
-    if _all_measured(results):
-        _show_accuracy(results, count)
+    if not results.finished:
+        say("The sweep is unfinished, so better points may be missing.", "bold red")
+    _show_reasons(results)
+    if "ok" in results.statuses:
+        _show_by_trace("Best for", results.best(count), results, max(2, count))
+        if results.manifest["study"]["aggregate"]:
+            best = results.best(count, "aggregate")
+            show_points("Best over all traces (geometric mean)", best, results)
+        if not brief:
+            _show_analysis(results, count)
+        if _all_measured(results):
+            _show_accuracy(results, count)
     for note in results.notes:
         say(f"Note: {note}", "dim")
+
+
+def _show_reasons(results: Results) -> None:
+    """Give the first example of each status that is not `ok`."""
+    wanted = results.statuses.keys() - {"ok"}
+    tables = results.tables(["point", "status", "reason"])
+    while wanted and (table := next(tables, None)) is not None:
+        for row in table.drop_null().to_pandas().drop_duplicates("status").itertuples():
+            if row.status in wanted:
+                wanted.remove(row.status)
+                say(f"Point {row.point} is {row.status}: {row.reason}")
+
+
+def _show_by_trace(title: str, points: pd.DataFrame, results: Results, most: int) -> None:
+    traces = list(points.groupby("trace", sort=False))
+    for trace, rows in traces[:MOST_TRACES_SHOWN]:
+        shown = rows.iloc[sorted({i * (len(rows) - 1) // (most - 1) for i in range(most)})]
+        part = f" ({len(shown)} of {len(rows):,} points)" if len(shown) < len(rows) else ""
+        show_points(f"{title} {trace}{part}", shown, results)
+    if len(traces) > MOST_TRACES_SHOWN:
+        say(f"\nand {len(traces) - MOST_TRACES_SHOWN:,} more traces")
+
+
+def _show_analysis(results: Results, count: int) -> None:
+    if len(results.objectives) > 1:
+        _show_by_trace("Pareto front for", results.pareto(), results, max(2, 2 * count))
+    shares = results.influence()
+    if len(shares):
+        shown = shares[shares["trace"].isin(shares["trace"].unique()[:MOST_TRACES_SHOWN])]
+        _show_frame("Influence: each parameter's own share of the variance of log makespan", shown)
 
 
 def _all_measured(results: Results) -> bool:
@@ -93,10 +197,12 @@ def _show_frame(title: str, frame: pd.DataFrame) -> None:
 
 
 def _cell(name: str, value: Any) -> str:
+    if value is None or value != value:
+        return "-"
     if name.endswith("_ns"):
         return duration(value)
     if name.endswith("error") or name == "time_lost":
         return f"{value:.1%}"
-    if name == "overlap" or name.endswith("_utilisation"):
+    if name in ("overlap", "share") or name.endswith("_utilisation"):
         return f"{value:.0%}"
     return f"{value:.5g}" if isinstance(value, float) else setting(value)

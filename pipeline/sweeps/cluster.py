@@ -2,16 +2,18 @@
 
 import logging
 import pickle
+import time
 import warnings
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
+from queue import Empty, SimpleQueue
 
 import dask
 from dask.system import CPU_COUNT
-from distributed import Client, Future, KilledWorker, LocalCluster, as_completed
+from distributed import Client, Future, KilledWorker, LocalCluster
 from distributed.comm import inproc
 
 from wavecast.sweeps import tasks
@@ -23,6 +25,9 @@ from wavecast.traces.errors import InputError, SweepError
 
 CONNECT_TIMEOUT_S = 10
 TASKS_PER_THREAD = 2
+POLL_S = 0.5
+DESERTED_S = 60.0
+"""How long a sweep whose workers have all gone waits for another."""
 
 
 @contextmanager
@@ -95,6 +100,27 @@ def threads(client: Client) -> int:
     return max(1, sum(client.nthreads().values()))
 
 
+class _Crew:
+    """A cluster's workers, which come and go."""
+
+    def __init__(self, client: Client) -> None:
+        self.client, self.count, self.asked_s = client, 0, -POLL_S
+        self.seen_s: float | None = None
+
+    def threads(self) -> int:
+        if time.monotonic() - self.asked_s >= POLL_S:
+            if self.client.status != "running":
+                raise SweepError("lost the scheduler")
+            self.count, self.asked_s = sum(self.client.nthreads().values()), time.monotonic()
+            self.seen_s = self.asked_s if self.count else self.seen_s
+        return max(1, self.count)
+
+    def check(self, batch: str) -> None:
+        """Dask blames a task only after several deaths, which a small cluster may not reach."""
+        if not self.count and self.seen_s is not None and self.asked_s - self.seen_s > DESERTED_S:
+            raise SweepError(f"every worker has died or left, with {batch} the first unfinished")
+
+
 def run_spans(
     client: Client, job: Job, plan: Plan, spans: Iterable[Span]
 ) -> Generator[Part, None, None]:
@@ -103,20 +129,23 @@ def run_spans(
         warnings.filterwarnings("ignore", "Sending large graph")
         shared = client.submit(tasks.load_plan, job, pickle.dumps(plan), key=f"plan-{job.name}")
     running: dict[Future, Span] = {}
-    waiting, done = iter(spans), as_completed(loop=client.loop)
+    done: SimpleQueue[Future] = SimpleQueue()
+    waiting, crew = iter(spans), _Crew(client)
     try:
         while True:
-            # Asked each time, since workers come and go.
-            room = TASKS_PER_THREAD * threads(client) - len(running)
-            for span in islice(waiting, max(room, 0)):
+            for span in islice(waiting, max(TASKS_PER_THREAD * crew.threads() - len(running), 0)):
                 key = f"designs-{job.name}-{span.start}-{span.stop}"
                 future = client.submit(tasks.run_span, job, shared, span, key=key)
                 running[future] = span
-                done.add(future)
+                future.add_done_callback(done.put)
             if not running:
                 return
-            for future in done.next_batch():
-                yield _result(future, running.pop(future), len(plan.subjects))
+            try:
+                future = done.get(timeout=POLL_S)
+            except Empty:
+                crew.check(min(running.values()).points(len(plan.subjects)))
+            else:
+                yield _result(future, running, len(plan.subjects))
     except OSError as error:
         raise SweepError(f"lost the scheduler: {error}") from None
     finally:
@@ -126,15 +155,17 @@ def run_spans(
             future.release()
 
 
-def _result(future: Future, span: Span, subjects: int) -> Part:
-    points = f"points {span.start * subjects:,} to {span.stop * subjects - 1:,}"
+def _result(future: Future, running: dict[Future, Span], subjects: int) -> Part:
     try:
         part: Part = future.result()
     except KilledWorker:
-        raise SweepError(
-            f"the batch of {points} ({future.key}) killed every worker that ran it"
-        ) from None
+        # Dask blames every task that a dying worker held, so the others' verdicts may follow.
+        time.sleep(POLL_S)
+        blamed = sorted(span for each, span in running.items() if each.status == "error")
+        batches = " or ".join(span.points(subjects) for span in blamed)
+        raise SweepError(f"{batches} killed every worker that ran it") from None
     except CancelledError as error:
-        raise SweepError(f"the batch of {points} was cancelled: {error}") from None
+        raise SweepError(f"{running[future].points(subjects)} was cancelled: {error}") from None
+    del running[future]
     future.release()
     return part

@@ -6,6 +6,8 @@ from wavecast.models.results import RESOURCES
 
 FORMAT_VERSION = 1
 
+FACTOR_SUFFIX = ".factor"
+
 RESULT_FIELDS: dict[str, pa.DataType] = {
     "status": pa.string(),
     "reason": pa.string(),

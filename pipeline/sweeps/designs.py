@@ -10,12 +10,20 @@ import pyarrow as pa
 
 from wavecast.models.lowering import RULE_KEYS
 from wavecast.models.machine import SETTING_KEYS, Machine
+from wavecast.sweeps.columns import FACTOR_SUFFIX
 from wavecast.sweeps.parameters import SETTINGS
 from wavecast.sweeps.plan import Subject
 from wavecast.sweeps.space import Choices, Parameter
 from wavecast.traces.table import Array
 
-FACTOR_SUFFIX = ".factor"
+
+def split_alike(items: Array, keys: list[Array]) -> list[Array]:
+    """Return the *items* in groups that agree in every key, each in its first order."""
+    if not keys or not len(items):
+        return [items] if len(items) else []
+    order = np.lexsort(keys)
+    changes = np.logical_or.reduce([np.diff(key[order]) != 0 for key in keys])
+    return np.split(items[order], np.flatnonzero(changes) + 1)
 
 
 @dataclass(frozen=True)
@@ -47,7 +55,10 @@ class Designs:
         if key in SETTINGS:
             return self._setting(key)
         if key in self.parameters:
-            return np.asarray(self.parameters[key].to_arrow(self.draws[key]))
+            column = self.parameters[key].to_arrow(self.draws[key])
+            if column.type == pa.string():
+                return np.asarray(column.fill_null(""))
+            return np.asarray(column.cast(pa.float64(), safe=False).fill_null(0))
         names = {
             "trace": [self.subject.name for _ in machines],
             "device": [machine.name for machine in machines],
@@ -81,8 +92,11 @@ class Designs:
 
     @cached_property
     def structural_keys(self) -> tuple[str, ...]:
-        """The settings that need a new lowering. A persistent kernel is sized to the chip."""
-        return SETTING_KEYS if "edit.launch_loop" in self.parameters else RULE_KEYS
+        """The settings whose change needs a new lowering. Some edits are fitted to the chip."""
+        if "edit.launch_loop" in self.parameters:
+            return SETTING_KEYS
+        host = ("device.host_gflops", "device.host_memory_gb_s")
+        return RULE_KEYS + host if "edit.cpu_share" in self.parameters else RULE_KEYS
 
     def groups(self, chosen: Array) -> list[Array]:
         """Split the *chosen* designs into those that can share one lowering."""
@@ -91,11 +105,7 @@ class Designs:
             for key, draw in self.draws.items()
             if key not in SETTINGS or key in self.structural_keys
         ]
-        if not keys or not len(chosen):
-            return [chosen] if len(chosen) else []
-        ordered = chosen[np.lexsort([key[chosen] for key in keys])]
-        changes = np.logical_or.reduce([np.diff(key[ordered]) != 0 for key in keys])
-        return np.split(ordered, np.flatnonzero(changes) + 1)
+        return split_alike(chosen, [key[chosen] for key in keys])
 
     def values_under(self, prefix: str, design: int) -> dict[str, Any]:
         """Return one design's `workload.` or `edit.` parameters, without the prefix."""

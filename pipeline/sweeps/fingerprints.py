@@ -2,32 +2,50 @@
 
 import hashlib
 import json
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from wavecast import __version__, models, sweeps, traces
+from wavecast import __version__, models, preparation, sweeps, traces
 from wavecast.models.machine import Machine, Sheet
 from wavecast.sweeps.plan import Plan, Subject
 from wavecast.sweeps.space import Choices
 from wavecast.traces.table import Trace
 
+_BYSTANDERS = re.compile(
+    r"traces/(recorder/|importers/|annotation_template)|models/explanation/"
+    r"|sweeps/(cluster|inputs|locks|merging|pacing|processes|ranking|results|run|selection|summaries)"
+)
+"""Modules that cannot change a row. What an importer makes is in the trace's own hash."""
+_PROSE = re.compile(r'^ *(#[^\n]*|""".*?""")?\n', re.MULTILINE | re.DOTALL)
+
 
 @cache
 def release() -> str:
     """Return the version, with a hash of the source that decides a sweep's rows."""
-    digest = hashlib.sha256()
-    for package in (traces, models, sweeps):
-        for path in sorted(Path(str(package.__file__)).parent.rglob("*.py")):
-            digest.update(path.read_text("utf-8").encode())
-    return f"{__version__}+{digest.hexdigest()[:12]}"
+    sources = [Path(preparation.__file__)]
+    for folder in (Path(str(package.__file__)).parent for package in (traces, models, sweeps)):
+        names = sorted(path.relative_to(folder.parent).as_posix() for path in folder.rglob("*.py"))
+        sources += [folder.parent / name for name in names if not _BYSTANDERS.match(name)]
+    code = "".join(without_prose(path.read_text("utf-8")) for path in sources)
+    return f"{__version__}+{hashlib.sha256(code.encode()).hexdigest()[:12]}"
+
+
+def without_prose(source: str) -> str:
+    """Drop docstrings, and lines that are blank or only a comment."""
+    return _PROSE.sub("", source)
 
 
 def describe(plan: Plan) -> dict[str, Any]:
     """Return the resolved study as JSON's types: the same only if the rows will be."""
-    study = plan.study.model_dump()
+    study = dict(plan.study)
+    for section in ("parameters", "baseline"):
+        study[section] = study[section] and {
+            key: _named(each) for key, each in study[section].items()
+        }
     study["family"] = plan.study.family and plan.study.family.pattern
     # The order of parameters numbers the points, and a list keeps it.
     study["parameters"] = list(study["parameters"].items())
@@ -36,28 +54,34 @@ def describe(plan: Plan) -> dict[str, Any]:
     described = {
         "model": release(),
         "study": study,
+        "designs": plan.space.size,
         "traces": [_describe_subject(subject) for subject in plan.subjects],
         "devices": [_describe_machine(thing) for thing in things if isinstance(thing, Machine)],
         "runtimes": [_describe_sheet(thing) for thing in things if isinstance(thing, Sheet)],
     }
-    plain: dict[str, Any] = json.loads(json.dumps(described, default=_plain))
-    return plain
+    stored: dict[str, Any] = json.loads(json.dumps(described, default=plain))
+    return stored
 
 
-def _plain(value: Any) -> Any:
-    return (
-        value.tolist()
-        if hasattr(value, "tolist")
-        else list(value)
-        if isinstance(value, range)
-        else str(value)
-    )
+def plain(value: Any) -> Any:
+    """Return what JSON keeps of a value that a study given in Python may hold."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return list(value) if isinstance(value, range) else str(value)
+
+
+def _named(written: Any) -> Any:
+    if isinstance(written, list | tuple):
+        return list(map(_named, written))
+    return written.name if isinstance(written, Machine) else written
 
 
 def _describe_subject(subject: Subject) -> dict[str, Any]:
     return {
         "name": subject.name,
         "sha256": _hash_rows(subject.program),
+        "buffers": subject.program.metadata.buffers,
+        "annotations": subject.reading.annotations,
         "measured": subject.measured,
         "workload": subject.workload and subject.workload.settings,
         "recorded_on": subject.source and _describe_machine(subject.source),
@@ -65,7 +89,11 @@ def _describe_subject(subject: Subject) -> dict[str, Any]:
 
 
 def _describe_machine(machine: Machine) -> dict[str, Any]:
-    return {**_describe_sheet(machine.device), "runtime": _describe_sheet(machine.runtime)}
+    return {
+        **_describe_sheet(machine.device),
+        "aliases": machine.aliases,
+        "runtime": _describe_sheet(machine.runtime),
+    }
 
 
 def _describe_sheet(sheet: Sheet[Any]) -> dict[str, Any]:

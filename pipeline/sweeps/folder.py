@@ -3,19 +3,22 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 from uuid import uuid4
 
 import fsspec
+import pyarrow as pa
+import pyarrow.parquet as pq
 from fsspec.implementations.local import LocalFileSystem
 
 from wavecast.sweeps.columns import FORMAT_VERSION
 from wavecast.traces.errors import InputError
-from wavecast.traces.files import PathLike
+from wavecast.traces.files import PathLike, reading
 
 MANIFEST = "sweep.json"
+NOTES = "notes.json"
 UNFINISHED = "UNFINISHED"
 DATASETS = ("timelines", "aggregate", "points")
 """In the order of writing: a part of `points` says that the others' parts are there too."""
@@ -38,6 +41,14 @@ class Span(NamedTuple):
     def file_name(self) -> str:
         return f"part-{self.start:010d}-{self.stop:010d}.parquet"
 
+    @staticmethod
+    def named(file_name: str) -> "Span | None":
+        match = _PART.fullmatch(file_name)
+        return Span(int(match[1]), int(match[2])) if match else None
+
+    def points(self, subjects: int) -> str:
+        return f"the batch of points {self.start * subjects:,} to {self.stop * subjects - 1:,}"
+
 
 class Folder:
     def __init__(self, url: PathLike) -> None:
@@ -59,17 +70,46 @@ class Folder:
         return sorted(path.rstrip("/").rpartition("/")[2] for path in listed)
 
     def parts(self, dataset: str = "points") -> list[Span]:
-        matches = map(_PART.fullmatch, self.names(dataset))
-        return [Span(int(match[1]), int(match[2])) for match in matches if match]
+        return list(filter(None, map(Span.named, self.names(dataset))))
+
+    def read(self, dataset: str, part: Span, columns: Sequence[str] | None = None) -> pa.Table:
+        path = self.path(dataset, part.file_name)
+        try:
+            with self.files.open(path) as file:
+                return pq.ParquetFile(file).read(columns, use_threads=False)
+        except (OSError, pa.ArrowException) as error:
+            raise InputError(
+                f"{path}: cannot be read: {error}. Delete it, then run the sweep again"
+            ) from None
+
+    def read_bytes(self, *names: str) -> bytes:
+        with reading(self.path(*names)):
+            return bytes(self.files.cat_file(self.path(*names)))
+
+    def read_json(self, *names: str) -> Any:
+        try:
+            return json.loads(self.read_bytes(*names))
+        except (json.JSONDecodeError, UnicodeDecodeError) as error:
+            raise InputError(f"{self.path(*names)}: damaged: {error}") from None
+
+    def notes(self) -> list[str]:
+        return list(self.read_json(NOTES)) if NOTES in self.names() else []
+
+    def keep_notes(self, notes: Iterable[str]) -> None:
+        self.write(json.dumps(sorted(notes), indent=1).encode(), NOTES)
 
     def missing(self, designs: int) -> list[Span]:
         """Return the spans that no part covers."""
         edges = [0, *(edge for part in self.parts() for edge in part), designs]
+        if edges != sorted(edges):
+            raise InputError(
+                f"{self.url}: its parts overlap, so some were copied in from elsewhere"
+            )
         return [Span(*gap) for gap in zip(edges[::2], edges[1::2], strict=True) if gap[0] < gap[1]]
 
     @property
     def is_finished(self) -> bool:
-        return not self.files.exists(self.path(UNFINISHED))
+        return UNFINISHED not in self.names() and not self.missing(self.manifest()["designs"])
 
     def manifest(self) -> dict[str, Any]:
         try:
@@ -124,7 +164,8 @@ class Folder:
     def refuse_foreign_files(self) -> None:
         if self.files.isfile(self.root):
             raise InputError(f"{self.url}: this is a file; a sweep needs a new or empty folder")
-        names = self.names()
+        with self.blamed():
+            names = self.names()
         others = [name for name in names if not name.startswith((".scratch-", ".lock"))]
         if MANIFEST not in names and set(others) - {UNFINISHED}:
             raise InputError(
@@ -132,8 +173,16 @@ class Folder:
                 "a sweep needs a new or empty folder"
             )
 
+        if MANIFEST in names:
+            self.manifest()
+        for dataset in DATASETS:
+            # Readers of Parquet folders skip names that start so, and would mix in any other.
+            for name in self.names(dataset):
+                if not name.startswith((".", "_")) and not Span.named(name):
+                    raise InputError(f"{self.url}: {dataset}/{name} is not the sweep's; move it")
+
     def open_for(self, described: dict[str, Any]) -> None:
-        """Start the folder for a study, or check that it holds that study and tidy it."""
+        """Start the folder for a study, or check that it holds that study."""
         if MANIFEST not in self.names():
             self.mark_unfinished()
             manifest = {"format": FORMAT_VERSION, **described}
@@ -145,11 +194,16 @@ class Folder:
                 f"{self.url}: holds a different sweep (its {' and '.join(differing[:2])} changed; "
                 f"see {MANIFEST} there); choose another folder"
             )
+
+    def tidy(self) -> None:
+        """Remove what an interruption left, and parts whose companions have been deleted."""
         for name in filter(_SCRATCH.fullmatch, self.names()):
             self.remove(name)
-        done = set(self.parts())
-        for dataset in DATASETS[:-1]:
-            for orphan in set(self.parts(dataset)) - done:
+        study = self.manifest()["study"]
+        parts = {name: set(self.parts(name)) for name in DATASETS if study.get(name, True)}
+        whole = set.intersection(*parts.values())
+        for dataset, spans in parts.items():
+            for orphan in spans - whole:
                 self.remove(dataset, orphan.file_name)
 
     def mark_unfinished(self) -> None:

@@ -15,13 +15,15 @@ from wavecast.models.ranges import Backend, makespan_range
 from wavecast.models.simulation import Simulation
 from wavecast.models.sources import carried, source_for
 from wavecast.sweeps.columns import RESULT_FIELDS
-from wavecast.sweeps.designs import Designs
+from wavecast.sweeps.designs import Designs, split_alike
+from wavecast.sweeps.parameters import SETTINGS
 from wavecast.sweeps.plan import Plan, Subject
 from wavecast.traces.errors import InputError
 from wavecast.traces.table import Array, Trace, where_known
 
 Variant = tuple[Trace, Machine | None]
 
+MOST_NOTES = 100
 MOST_VARIANT_ROWS = 2_000_000
 """A worker forgets the traces that it has generated once they add up to this many rows."""
 
@@ -99,6 +101,8 @@ def prepared(plan: Plan, designs: Designs, design: int) -> tuple[Trace, Simulati
     if edits:
         key = (subject.name, changed, edits, base.name, machine.numbers)
         program, _ = _variant(plan, key, lambda: (edit(program, edits, machine, source), source))
+    if len(plan.notes) < MOST_NOTES:
+        plan.notes.update(program.metadata.notes)
     return program, Simulation.of(program, machine, source), source
 
 
@@ -124,8 +128,17 @@ def _explain_failures(
 ) -> None:
     """Give a reason to each design that is not `ok`, running one of each kind of failure again."""
     summaries = outcomes.summaries[group]
-    failures = summaries["verdict"].astype(np.int64) << 32 | summaries["culprit"].astype(np.uint32)
-    for failure in np.unique(failures[summaries["verdict"] != Verdict.OK]):
-        alike = group[failures == failure]
+    failed = summaries["verdict"] != Verdict.OK
+    # The reason for a deadlock counts what fits on the chip, so it is not shared between sizes.
+    stuck = summaries["verdict"] == Verdict.DEADLOCK
+    sizes = [
+        values[group] * stuck
+        for key, values in designs.settings.items()
+        if SETTINGS[key].annotation is not float
+    ]
+    for alike in split_alike(
+        group[failed],
+        [each[failed] for each in (summaries["verdict"], summaries["culprit"], *sizes)],
+    ):
         run = simulation.run({key: values[alike[0]] for key, values in designs.settings.items()})
         outcomes.explain(alike, diagnosis.reason(trace, simulation, run))

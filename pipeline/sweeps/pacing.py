@@ -1,62 +1,127 @@
-"""How long a sweep will take, and so how to cut it into tasks."""
+"""How large a sweep is and how long it will take, and so how to cut it into tasks."""
 
 import time
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from wavecast.models.simulation import Simulation
+from wavecast.sweeps.designs import Designs
 from wavecast.sweeps.folder import Span
 from wavecast.sweeps.plan import Plan
-from wavecast.sweeps.tables import evaluate
+from wavecast.sweeps.tables import allowed, evaluate
 from wavecast.sweeps.tasks import to_parquet
+from wavecast.traces.table import Array
 
 TASKS_PER_THREAD = 16
 SHORTEST_TASK_S = 0.25
 LONGEST_TASK_S = 15.0
 SLICE_S = 0.5
-MOST_TASK_ROWS = 250_000
-MOST_SLICE_ROWS = 65_536
+MOST_TASK_ROWS = 131_072
+MOST_SLICE_ROWS = 32_768
+GPU_ROWS = 524_288
+"""A GPU runs a thread a point, so it idles on much less."""
+GPU_CORES = 100
+"""Assumed: the cores that a GPU is worth in the engine."""
+LEAST_SHARE = 0.05
+"""Constraints drop whole regions, so tasks are cut as if at least this share were kept."""
+
+
+class Census(NamedTuple):
+    """The points that meet the constraints: counted, or estimated from a sample."""
+
+    points: int
+    exact: bool
+    examples: list[int]
+    """Designs that are kept, from all over the space."""
 
 
 class Pace(NamedTuple):
-    """What a design costs on one core of this machine, from a sample."""
+    """What a point costs on one core of this machine, from a sample."""
 
     seconds: float
     rows: float
     bytes: float
-    points: float
+    points_per_design: float
+    lowers_often: bool
+    """Neighbouring points need lowerings of their own, and that work holds the GIL."""
+    on_gpu: bool
 
     def task_size(self, designs: int, threads: int) -> int:
         """Return the designs in a task: short enough to balance the threads and to lose little."""
-        even_s = designs * self.seconds / (threads * TASKS_PER_THREAD)
-        task_s = min(max(even_s, SHORTEST_TASK_S), LONGEST_TASK_S)
-        return max(1, int(min(task_s / self.seconds, MOST_TASK_ROWS / max(self.rows, 1))))
+        if self.on_gpu:
+            return self.slice_size
+        even_s = self.work_s(designs) / (threads * TASKS_PER_THREAD)
+        return self._designs_in(min(max(even_s, SHORTEST_TASK_S), LONGEST_TASK_S), MOST_TASK_ROWS)
 
     @property
     def slice_size(self) -> int:
-        return max(1, int(min(SLICE_S / self.seconds, MOST_SLICE_ROWS / max(self.rows, 1))))
+        if self.on_gpu:
+            return self._designs_in(LONGEST_TASK_S, GPU_ROWS)
+        return min(self._designs_in(SLICE_S, MOST_SLICE_ROWS), MOST_SLICE_ROWS)
+
+    def work_s(self, designs: int) -> float:
+        return designs * self.points_per_design * self.seconds
+
+    def _designs_in(self, seconds: float, rows: int) -> int:
+        return max(1, int(min(seconds / self.seconds, rows / self.rows) / self.points_per_design))
 
 
-def measure_pace(plan: Plan, budget_s: float) -> Pace:
-    """Run ever longer spans from all over the space for about *budget_s*."""
-    # The first run loads the compiled code.
-    evaluate(plan, 0, 1, Simulation.run_points)
-    size, started = 1, time.perf_counter()
-    while True:
-        starts = sorted({(plan.space.size - size) * third // 2 for third in range(3)})
+def take_census(plan: Plan, most_points: int) -> Census:
+    """Check the constraints on every point, or on a random *most_points* of them."""
+    size, most = plan.space.size, max(1, most_points // len(plan.subjects))
+    if not plan.constraints:
+        return Census(plan.points, True, [0, size // 2, size - 1])
+    exact = size <= most
+    numbers = np.arange(size) if exact else np.sort(np.random.default_rng(0).choice(size, most))
+    draws, points, is_kept = plan.space.draw(numbers), 0, np.zeros(len(numbers), bool)
+    for subject in plan.subjects:
+        kept = allowed(plan, Designs(subject, plan.space.parameters, draws, len(numbers)))
+        points, is_kept[kept] = points + len(kept), True
+    found = numbers[is_kept]
+    examples = found[[0, len(found) // 2, -1]].tolist() if points else [0]
+    return Census(round(points * size / len(numbers)), exact, examples)
+
+
+class _TimedEngine:
+    def __init__(self) -> None:
+        self.seconds, self.lowerings = 0.0, 0
+
+    def __call__(self, simulation: Simulation, points: Mapping[str, Any], count: int) -> Array:
         before = time.thread_time()
-        samples = [evaluate(plan, start, start + size, Simulation.run_points) for start in starts]
-        seconds, designs = time.thread_time() - before, size * len(starts)
-        if time.perf_counter() - started > budget_s / 4 or size >= min(plan.space.size, 2**14):
+        summaries = simulation.run_points(points, count)
+        self.seconds += time.thread_time() - before
+        self.lowerings += "bias" not in points
+        return summaries
+
+
+def measure_pace(plan: Plan, census: Census, backend: str, budget_s: float) -> Pace:
+    """Run ever longer spans from all over the space for about *budget_s*, always on the CPU."""
+    # The first run loads the compiled code.
+    evaluate(plan, census.examples[0], census.examples[0] + 1, Simulation.run_points)
+    size, started = min(2, plan.space.size), time.thread_time()
+    while True:
+        starts = {min(example, plan.space.size - size) for example in census.examples}
+        plan.variants.clear()
+        engine, before = _TimedEngine(), time.thread_time()
+        samples = [evaluate(plan, start, start + size, engine) for start in starts]
+        seconds = time.thread_time() - before
+        if time.thread_time() - started > budget_s / 4 or size >= min(plan.space.size, 2**13):
             break
         size = min(4 * size, plan.space.size)
+    if backend == "gpu":
+        seconds -= engine.seconds * (1 - 1 / GPU_CORES)
     tables = [table for sample in samples for table in sample.values()]
     encoded = sum(len(to_parquet(table)) - len(to_parquet(table[:1])) for table in tables)
+    points = max(1, sum(len(sample["points"]) for sample in samples))
     return Pace(
-        seconds=max(seconds, 1e-6) / designs,
-        rows=sum(map(len, tables)) / designs,
-        bytes=encoded / max(designs - len(starts), 1),
-        points=sum(len(sample["points"]) for sample in samples) / designs,
+        seconds=max(seconds, 1e-6) / points,
+        rows=max(1, sum(map(len, tables)) / points),
+        bytes=encoded / max(points - len(starts), 1),
+        points_per_design=len(plan.subjects) * max(census.points / plan.points, LEAST_SHARE),
+        lowers_often=engine.lowerings > max(len(starts) * len(plan.subjects), points / 16),
+        on_gpu=backend == "gpu",
     )
 
 

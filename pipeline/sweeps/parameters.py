@@ -42,6 +42,10 @@ class Domain:
 
     def read(self, key: str, value: Any) -> Any:
         if self.kind in (int, float):
+            if key not in SETTINGS and (
+                value is None or (value is False and key.startswith("edit."))
+            ):
+                return None
             return (parse_whole if self.kind is int else parse_amount)(value, units_of(key))
         return value if self.kind is None else TypeAdapter(self.kind).validate_python(value)
 
@@ -129,6 +133,8 @@ def _read_range(key: str, written: WrittenRange, domain: Domain) -> Range:
     if step:
         if steps is not None or written.log or step[0] <= 0:
             raise ValueError("`step` is a positive distance, in place of `steps` and without `log`")
+        if (high - low) / step[0] > 2**53:
+            raise ValueError("`step` is too small for this range")
         steps = math.floor((high - low) / step[0] + 1e-9) + 1
         high = low + (steps - 1) * step[0]
     if whole and not (float(low).is_integer() and float(high).is_integer()):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,14 +12,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
-from wavecast.sweeps.folder import Folder
-from wavecast.traces.errors import InputError
+from wavecast.sweeps.folder import DATASETS, Folder
+from wavecast.sweeps.selection import lowest, undominated
+from wavecast.traces.errors import InputError, quote, suggest
 from wavecast.traces.files import PathLike
+from wavecast.traces.table import Array
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from wavecast.prediction import Prediction
 
 
 def load_results(folder: PathLike) -> Results:
@@ -33,7 +37,6 @@ class Results:
     """A sweep's dataset. Only `ok` points are ranked, and only against those of their trace."""
 
     folder: Folder
-    notes: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return f"<Results in {self.folder.url!r}{'' if self.finished else ', unfinished'}>"
@@ -49,6 +52,16 @@ class Results:
     @property
     def finished(self) -> bool:
         return self.folder.is_finished
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was guessed, assumed or left out for some of the points."""
+        return tuple(self.folder.notes())
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The columns of `points`; none until a part is written."""
+        return next((list(table.column_names) for table in self.tables()), [])
 
     @property
     def parameters(self) -> list[str]:
@@ -71,13 +84,14 @@ class Results:
         self, columns: Sequence[str] | None = None, dataset: str = "points"
     ) -> Iterator[pa.Table]:
         """Yield the parts of `points`, `aggregate` or `timelines` in order."""
+        if dataset not in DATASETS or not self.manifest["study"].get(dataset, True):
+            raise InputError(f"{self.folder.url}: the study did not ask for {quote(dataset)}")
         for part in self.folder.parts():
-            path = self.folder.path(dataset, part.file_name)
-            try:
-                with self.folder.files.open(path) as file:
-                    yield pq.ParquetFile(file).read(columns)
-            except (OSError, pa.ArrowException) as error:
-                raise InputError(f"{path}: cannot be read: {error}") from None
+            table = self.folder.read(dataset, part, columns)
+            for name in set(columns or ()) - set(table.column_names):
+                known = self.folder.read(dataset, part).column_names
+                raise InputError(f"no column {quote(name)}; {suggest(name, known)}")
+            yield table
 
     def to_pandas(
         self, columns: Sequence[str] | None = None, dataset: str = "points"
@@ -87,10 +101,48 @@ class Results:
 
     def best(self, count: int = 5, dataset: str = "points") -> pd.DataFrame:
         """Return each trace's best points by the objectives, the first one deciding."""
-        kept: list[pa.Table] = []
-        for table in self.tables(dataset=dataset):
-            kept = [self._best_of(pa.concat_tables([*kept, self.ranked(table)]), count)]
-        return self._frame(kept)
+        return self._select(lambda costs: lowest(costs, count), self.objectives, dataset)
+
+    def pareto(
+        self, objectives: Mapping[str, str] | None = None, dataset: str = "points"
+    ) -> pd.DataFrame:
+        """Return each trace's points that no other beats in one objective and equals in the rest.
+
+        *objectives* maps columns to `min` or `max`. Of equal points, the first stands for all.
+        """
+        for name, goal in (objectives or {}).items():
+            if goal not in ("min", "max"):
+                raise InputError(f"the goal for {name} is `min` or `max`, not {quote(goal)}")
+        return self._select(undominated, objectives or self.objectives, dataset)
+
+    def influence(self) -> pd.DataFrame:
+        """Return each varying parameter's own share of the variance of log makespan, by trace."""
+        from wavecast.sweeps.summaries import influence
+
+        return influence(self)
+
+    def summary(self, *by: str, objective: str | None = None, bins: int = 40) -> pd.DataFrame:
+        """Return the mean and best of an objective for each trace and value of the columns *by*.
+
+        A column with more than *bins* numbers is binned, and shows the middles of the bins.
+        """
+        from wavecast.sweeps.summaries import summary
+
+        if bins < 1:
+            raise InputError(f"bins must be at least 1, not {bins}")
+        names = [name for name in dict.fromkeys(by) if name != "trace"]
+        return summary(self, names, objective or next(iter(self.objectives)), bins)
+
+    def predict(self, point: int) -> Prediction:
+        """Run one point again, for its timeline and explanation. Only the folder is read."""
+        from wavecast.sweeps.inputs import predict_again
+
+        rows = self._rows(np.array([point]), "points").to_pylist() if 0 <= point < 2**63 else []
+        if not rows:
+            raise InputError(f"{self.folder.url}: there is no point {point}")
+        if rows[0]["status"] == "invalid":
+            raise InputError(f"{self.folder.url}: point {point} is invalid: {rows[0]['reason']}")
+        return predict_again(self.folder, rows[0])
 
     @property
     def is_measured(self) -> bool:
@@ -111,34 +163,53 @@ class Results:
             usable = pc.and_(usable, table[name].is_valid())
         return table if pc.all(usable).as_py() else table.filter(usable)
 
-    def _best_of(self, table: pa.Table, count: int) -> pa.Table:
-        order = [
-            (name, "ascending" if goal == "min" else "descending")
-            for name, goal in self.objectives.items()
-        ]
-        order.append((table.column_names[0], "ascending"))
-        keys = table.select([name for name, _ in order])
-        chosen = [np.zeros(0, np.int64)]
-        for rows in rows_by_trace(table):
-            # An array, not a chunked one, and no field names: Arrow would read dots as nesting.
-            ranks = pc.select_k_unstable(
-                keys.take(rows).rename_columns([str(n) for n in range(len(order))]),
-                count,
-                [(str(n), direction) for n, (_, direction) in enumerate(order)],
-            )
-            chosen.append(rows[np.asarray(ranks)])
-        return table.take(np.concatenate(chosen))
+    def _select(
+        self, choose: Callable[[Array], Array], goals: Mapping[str, str], dataset: str
+    ) -> pd.DataFrame:
+        """Return the rows that *choose* keeps of each trace, reading only what ranks them."""
+        keys = ["point"] if dataset == "points" else ["design"]
+        traces = len(self.manifest["traces"]) if dataset == "points" else 1
+        signs = np.array([1 if goal == "min" else -1 for goal in goals.values()])
+        numbers, costs = np.zeros(0, np.int64), np.zeros((0, len(goals)))
+        for table in self.tables(list(dict.fromkeys([*keys, "status", *goals])), dataset):
+            found = np.column_stack([_numbers(table, name) for name in goals]) * signs
+            usable = np.asarray(pc.equal(table["status"], "ok")) & ~np.isnan(found).any(axis=1)
+            numbers = np.concatenate([numbers, np.asarray(table[keys[0]])[usable]])
+            costs = np.concatenate([costs, found[usable]])
+            kept = np.concatenate([rows[choose(costs[rows])] for rows in _alike(numbers % traces)])
+            numbers, costs = numbers[kept], costs[kept]
+        return self._frame([self._rows(numbers, dataset)])
+
+    def _rows(self, numbers: Array, dataset: str) -> pa.Table:
+        """Return those of the numbered points or designs that exist, in the order given."""
+        parts = self.folder.parts()
+        if not parts:
+            raise self._nothing_yet()
+        starts = [part.start for part in parts]
+        designs = numbers // (len(self.manifest["traces"]) if dataset == "points" else 1)
+        wanted, found = pa.array(numbers), []
+        for index in {bisect_right(starts, design) - 1 for design in designs.tolist()} or {0}:
+            table = self.folder.read(dataset, parts[index])
+            found.append(table.filter(pc.is_in(table[0], wanted)))
+        table = pa.concat_tables(found)
+        return table.take(pc.index_in(wanted, table[0].combine_chunks()).drop_null())
+
+    def _nothing_yet(self) -> InputError:
+        return InputError(f"{self.folder.url}: the sweep has not finished any point yet")
 
     def _frame(self, tables: list[pa.Table]) -> pd.DataFrame:
         if not tables:
-            raise InputError(f"{self.folder.url}: the sweep has not finished any point yet")
+            raise self._nothing_yet()
         frame: pd.DataFrame = pa.concat_tables(tables).to_pandas()
         return frame
 
 
-def rows_by_trace(table: pa.Table) -> list[np.ndarray[Any, Any]]:
-    """Return the rows of each trace, in the order in which the traces first appear."""
-    if "trace" not in table.column_names or not len(table):
-        return [np.arange(len(table))] if len(table) else []
-    codes = np.asarray(table["trace"].combine_chunks().dictionary_encode().indices)
+def _numbers(table: pa.Table, name: str) -> Array:
+    if table[name].type == pa.string():
+        raise InputError(f"{name} is text, so it cannot be an objective")
+    return np.asarray(table[name].cast(pa.float64(), safe=False))
+
+
+def _alike(codes: Array) -> list[Array]:
+    """Return the rows that have each code."""
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])

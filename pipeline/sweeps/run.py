@@ -3,35 +3,94 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import closing
-from typing import TYPE_CHECKING, Any
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, Unpack, overload
 from uuid import uuid4
 
+from dask.system import CPU_COUNT
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from wavecast.models.simulation import Simulation
 from wavecast.models.sources import carried, source_for
-from wavecast.sweeps import fingerprints, pacing
+from wavecast.sweeps import fingerprints, pacing, processes
 from wavecast.sweeps.folder import DATASETS, UNFINISHED, Folder, Span
+from wavecast.sweeps.inputs import store_inputs
 from wavecast.sweeps.locks import locked
+from wavecast.sweeps.merging import finish_merges, merge_small_parts
+from wavecast.sweeps.outcomes import MOST_NOTES
 from wavecast.sweeps.plan import Plan, read_plan
 from wavecast.sweeps.results import Results
 from wavecast.sweeps.study import StudyLike
 from wavecast.sweeps.tables import with_baselines
 from wavecast.sweeps.tasks import Job, backend_named
-from wavecast.traces.errors import InputError
+from wavecast.traces.errors import InputError, quote
 from wavecast.traces.files import PathLike
 
 if TYPE_CHECKING:
     from distributed import Client
 
 PACE_BUDGET_S = 0.2
+PROCESSES_WORTH_S = 4.0
+"""Work below this ends sooner on threads, since a process takes seconds to start."""
 
 
+class Estimate(NamedTuple):
+    """What a dry run finds. Time and disk are scaled up from a small sample."""
+
+    points: int
+    """After the constraints."""
+    exact: bool
+    """Whether `points` is a count, rather than estimated from a sample."""
+    unconstrained_points: int
+    core_seconds: float
+    cores: int
+    """Of this machine."""
+    bytes: int
+
+    @property
+    def seconds(self) -> float:
+        return self.core_seconds / self.cores
+
+
+class _Options(TypedDict, total=False):
+    overrides: Mapping[str, Any] | None
+    scheduler: str | None
+    backend: str
+    batch_size: int | None
+    progress: bool
+    processes: bool
+
+
+class _Means(NamedTuple):
+    client: Client | None
+    scheduler: str | None
+    backend: str
+    batch_size: int | None
+    progress: bool
+    processes: bool
+
+    @property
+    def is_local(self) -> bool:
+        return self.client is None and self.scheduler is None
+
+
+@overload
+def sweep(
+    study: StudyLike, out: PathLike, client: Client | None = None, **options: Unpack[_Options]
+) -> Results: ...
+@overload
 def sweep(
     study: StudyLike,
-    out: PathLike,
+    out: PathLike | None = None,
+    client: Client | None = None,
+    *,
+    dry_run: Literal[True],
+    **options: Unpack[_Options],
+) -> Estimate: ...
+def sweep(
+    study: StudyLike,
+    out: PathLike | None = None,
     client: Client | None = None,
     *,
     overrides: Mapping[str, Any] | None = None,
@@ -39,65 +98,95 @@ def sweep(
     backend: str = "cpu",
     batch_size: int | None = None,
     progress: bool = False,
-) -> Results:
+    processes: bool = False,
+    dry_run: bool = False,
+) -> Results | Estimate:
     """Predict every point of *study*, a file or a mapping, into the folder or URL *out*.
 
     Tasks run on *client*, on the *scheduler* at an address or in a file, or else on this
     machine. *overrides* replaces parameters or other keys of the study. The same call resumes
-    an unfinished sweep; a folder that holds anything else is refused.
+    an unfinished sweep; a folder that holds anything else is refused. *processes* lets a local
+    sweep of many shapes or edits use processes; the script then needs a `__main__` guard.
+    A *dry_run* writes nothing and returns an Estimate.
     """
     if batch_size is not None and batch_size < 1:
         raise InputError(f"the batch size must be at least 1, not {batch_size}")
-    (plan, notes), folder = prepare(study, overrides), Folder(out)
-    backend_named(backend)
+    if backend not in ("cpu", "gpu"):
+        raise InputError(f"unknown backend {quote(backend)}; expected cpu or gpu")
+    if dry_run:
+        return _estimate(prepare(study, overrides), backend)
+    if not out:
+        raise InputError("a sweep needs a folder for its results: give --out, or --dry-run")
+    plan, folder = prepare(study, overrides), Folder(out)
+    means = _Means(client, scheduler, backend, batch_size, progress, processes)
+    backend_named(backend, here=means.is_local)
     folder.refuse_foreign_files()
     with locked(folder):
         folder.open_for(fingerprints.describe(plan))
-        gaps = folder.missing(plan.space.size)
-        if gaps:
+        finish_merges(folder)
+        folder.tidy()
+        store_inputs(folder, plan)
+        if gaps := folder.missing(plan.space.size):
             folder.mark_unfinished()
-            _fill(folder, plan, gaps, client, scheduler, backend, batch_size, progress)
-        folder.remove(UNFINISHED)
-    return Results(folder, notes)
+            _fill(folder, plan, gaps, means)
+        if UNFINISHED in folder.names():
+            merge_small_parts(folder)
+            folder.remove(UNFINISHED)
+    return Results(folder)
 
 
-def prepare(study: StudyLike, overrides: Mapping[str, Any] | None) -> tuple[Plan, tuple[str, ...]]:
-    """Return the study's plan and its notes, once each trace has shown that it can be lowered."""
+def prepare(study: StudyLike, overrides: Mapping[str, Any] | None) -> Plan:
+    """Return the study's plan, once each trace has shown that it can be lowered."""
     plan = read_plan(study, overrides)
-    notes: list[str] = []
     for subject in plan.subjects:
         for machine in plan.machines if "device" in plan.space.parameters else [subject.source]:
             assert machine is not None
             source = source_for(subject.source, machine)
             program = carried(subject.program, source, machine, plan.study.rescale_cpu)
             Simulation.of(program, machine, source)
-            notes += program.metadata.notes
-    return with_baselines(plan), tuple(dict.fromkeys(notes))
+    return with_baselines(plan)
 
 
-def _fill(
-    folder: Folder,
-    plan: Plan,
-    gaps: list[Span],
-    client: Client | None,
-    scheduler: str | None,
-    backend: str,
-    batch_size: int | None,
-    progress: bool,
-) -> None:
-    from wavecast.sweeps import cluster
+def _estimate(plan: Plan, backend: str) -> Estimate:
+    census = pacing.take_census(plan, 2**20)
+    pace = pacing.measure_pace(plan, census, backend, 5 * PACE_BUDGET_S)
+    seconds, size = census.points * pace.seconds, round(census.points * pace.bytes)
+    return Estimate(census.points, census.exact, plan.points, seconds, CPU_COUNT, size)
 
-    pace, subjects = pacing.measure_pace(plan, PACE_BUDGET_S), len(plan.subjects)
-    job = Job(uuid4().hex[:12], fingerprints.release(), backend, pace.slice_size)
-    left = sum(gap.size for gap in gaps)
+
+def _fill(folder: Folder, plan: Plan, gaps: list[Span], means: _Means) -> None:
+    pace = pacing.measure_pace(plan, pacing.take_census(plan, 2**14), means.backend, PACE_BUDGET_S)
+    job = Job(uuid4().hex[:12], fingerprints.release(), means.backend, pace.slice_size)
+    left, subjects, notes = sum(gap.size for gap in gaps), len(plan.subjects), set(folder.notes())
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    bar = Progress(*columns, console=Console(stderr=True), disable=not progress)
-    with cluster.connected(client, scheduler) as dask_client, bar:
-        size = pace.task_size(left, cluster.threads(dask_client))
-        size = size if batch_size is None else max(1, batch_size // subjects)
+    bar = Progress(*columns, console=Console(stderr=True), disable=not means.progress)
+    with ExitStack() as stack:
+        # Processes start while Dask is imported, and stop first, as its threads wait on them.
+        helpers = ExitStack()
+        if _wants_processes(means, pace, left):
+            stack.enter_context(helpers).enter_context(
+                processes.delegating(job, plan, CPU_COUNT - 1)
+            )
+        from wavecast.sweeps import cluster
+
+        client = stack.enter_context(cluster.connected(means.client, means.scheduler))
+        stack.push(helpers)
+        stack.enter_context(bar)
+        if means.progress and not client.nthreads():
+            bar.console.print("Waiting for the scheduler's first worker.")
+        size = pace.task_size(left, cluster.threads(client))
+        size = size if means.batch_size is None else max(1, means.batch_size // subjects)
         done = bar.add_task("points", total=plan.points, completed=plan.points - left * subjects)
-        with closing(cluster.run_spans(dask_client, job, plan, pacing.cut(gaps, size))) as parts:
-            for part in parts:
-                for dataset in filter(part.files.__contains__, DATASETS):
-                    folder.write(part.files[dataset], dataset, part.span.file_name)
-                bar.advance(done, part.span.size * subjects)
+        parts = cluster.run_spans(client, job, plan, pacing.cut(gaps, size))
+        for part in stack.enter_context(closing(parts)):
+            if not part.notes <= notes and len(notes) < MOST_NOTES:
+                notes |= part.notes
+                folder.keep_notes(notes)
+            for dataset in filter(part.files.__contains__, DATASETS):
+                folder.write(part.files[dataset], dataset, part.span.file_name)
+            bar.advance(done, part.span.size * subjects)
+
+
+def _wants_processes(means: _Means, pace: pacing.Pace, designs: int) -> bool:
+    can = means.processes and means.is_local and not pace.on_gpu and CPU_COUNT > 1
+    return can and pace.lowers_often and pace.work_s(designs) > PROCESSES_WORTH_S

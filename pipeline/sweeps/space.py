@@ -158,15 +158,6 @@ def _sobol_generators(axes: int, samples: int, seed: int) -> Array:
     from scipy.stats import qmc
 
     engine = qmc.Sobol(max(axes, 1), bits=SOBOL_BITS, rng=seed)
-
-    def digits_at(index: int) -> Array:
-        if index > engine.num_generated:
-            engine.fast_forward(index - engine.num_generated)
-        return np.asarray(engine.random(1)[0] * 2**SOBOL_BITS).astype(np.int64)
-
-    generators = [digits_at(0)]
-    for bit in range((samples - 1).bit_length()):
-        # Point 2**bit - 1 has the Gray code 2**(bit - 1), and the next point adds one bit to it.
-        previous = generators[0] ^ generators[bit] if bit else generators[0]
-        generators.append(previous ^ digits_at(2**bit))
-    return np.array(generators)
+    # The public way to the direction numbers, `fast_forward`, walks through every point.
+    directions = engine._sv.T[: (samples - 1).bit_length()]
+    return np.vstack([engine.random(1) * 2**SOBOL_BITS, directions]).astype(np.int64)

@@ -15,6 +15,7 @@ from wavecast.traces.units import Count, Positive
 MOST_POINTS = 10**9
 
 StudyLike = PathLike | Mapping[str, Any]
+FileName = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 
 
 def _as_list(value: Any) -> Any:
@@ -27,13 +28,13 @@ def _as_goals(value: Any) -> Any:
 
 
 class Study(Settings):
-    trace: Annotated[list[str], BeforeValidator(_as_list)] = Field(default=[])
+    trace: Annotated[list[FileName], BeforeValidator(_as_list)] = Field(default=[])
     """Trace or workload files, relative to the study: one, a list, or patterns such as `*.csv`."""
-    workload: dict[str, Any] | str | None = None
+    workload: dict[str, Any] | FileName | None = None
     """A synthetic workload, or the file that describes one."""
     recorded_on: str | None = None
     """The device on which durations hold, for traces that name none."""
-    annotations: str | None = None
+    annotations: FileName | None = None
     """A file of annotations, applied to every trace."""
     window: str | None = None
     """The part of each trace to predict: `commands`, `kernels`, `FIRST:LAST` ids or a region."""

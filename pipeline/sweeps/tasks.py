@@ -1,11 +1,13 @@
 """What runs on a Dask worker."""
 
 import pickle
+from collections.abc import Callable
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from wavecast.models import gpu
 from wavecast.models.ranges import Backend
 from wavecast.models.simulation import Simulation
 from wavecast.sweeps.fingerprints import release
@@ -16,6 +18,8 @@ from wavecast.traces.errors import InputError, quote
 
 abandoned: set[str] = set()
 """Sweeps of this process that were interrupted. Their threads stop at the next slice."""
+delegates: dict[str, Callable[[Span], "Part | None"]] = {}
+"""Sweeps of this process whose threads hand their spans on to other processes."""
 
 
 class Job(NamedTuple):
@@ -33,12 +37,18 @@ class Part(NamedTuple):
 
     span: Span
     files: dict[str, bytes]
+    notes: set[str]
 
 
-def backend_named(name: str) -> Backend:
-    if name != "cpu":
-        raise InputError(f"unknown backend {quote(name)}; expected cpu")
-    return Simulation.run_points
+def backend_named(name: str, here: bool = False) -> Backend:
+    """With *here*, check that it works in this process: a cluster's client needs no GPU."""
+    if name == "cpu":
+        return Simulation.run_points
+    if name != "gpu":
+        raise InputError(f"unknown backend {quote(name)}; expected cpu or gpu")
+    if here:
+        gpu.card()
+    return gpu.run_points
 
 
 def check_release(wanted: str, found: str, where: str) -> None:
@@ -57,13 +67,20 @@ def load_plan(job: Job, pickled: bytes) -> Plan:
 
 def run_span(job: Job, plan: Plan, span: Span) -> Part | None:
     check_release(job.release, release(), "a worker")
+    delegate = delegates.get(job.name)
+    return delegate(span) if delegate else compute_part(job, plan, span)
+
+
+def compute_part(job: Job, plan: Plan, span: Span) -> Part | None:
     backend, slices = backend_named(job.backend), []
     for start in range(span.start, span.stop, job.slice_size):
         if job.name in abandoned:
             return None
         slices.append(evaluate(plan, start, min(start + job.slice_size, span.stop), backend))
     tables = {name: pa.concat_tables([each[name] for each in slices]) for name in slices[0]}
-    return Part(span, {name: to_parquet(table) for name, table in tables.items()})
+    return Part(
+        span, {name: to_parquet(table) for name, table in tables.items()}, plan.notes.copy()
+    )
 
 
 def to_parquet(table: pa.Table) -> bytes:

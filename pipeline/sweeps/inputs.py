@@ -1,0 +1,144 @@
+"""Copies of a study's inputs in its folder, from which any point can be predicted again."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from wavecast.models.machine import Machine, Sheet, unknown_machine
+from wavecast.models.simulation import Simulation
+from wavecast.models.sources import noted
+from wavecast.prediction import Prediction
+from wavecast.preparation import Reading
+from wavecast.sweeps.designs import Designs
+from wavecast.sweeps.fingerprints import plain, release
+from wavecast.sweeps.folder import Folder
+from wavecast.sweeps.outcomes import prepared
+from wavecast.sweeps.parameters import SETTINGS
+from wavecast.sweeps.plan import Plan, Subject
+from wavecast.sweeps.space import Choices, Space
+from wavecast.sweeps.study import Study
+from wavecast.traces.documents import Place
+from wavecast.traces.errors import InputError
+from wavecast.traces.files import CONFIGS
+from wavecast.traces.storage import read_parquet
+from wavecast.traces.workloads import Workload
+
+INPUTS = "inputs"
+INDEX = "index.json"
+
+
+def store_inputs(folder: Folder, plan: Plan) -> None:
+    """The index is written last, so it says that the programs are there."""
+    if INDEX in folder.names(INPUTS):
+        return
+    for number, subject in enumerate(plan.subjects):
+        with folder.writing(INPUTS, _program_file(number)) as file:
+            pq.write_table(subject.program.to_arrow(), file, compression="zstd")
+    index = {
+        "traces": [_store_subject(subject) for subject in plan.subjects],
+        # What each text in a parameter's column stands for.
+        "choices": {
+            key: list(zip(each.column.to_pylist(), map(_store, each.values), strict=True))
+            for key, each in plan.space.parameters.items()
+            if isinstance(each, Choices) and each.type == pa.string()
+        },
+    }
+    folder.write(json.dumps(index, indent=1, default=plain).encode(), INPUTS, INDEX)
+
+
+def predict_again(folder: Folder, row: Mapping[str, Any]) -> Prediction:
+    """Return the prediction behind a row of `points`."""
+    manifest, index = folder.manifest(), folder.read_json(INPUTS, INDEX)
+    number = row["point"] % len(index["traces"])
+    subject = _load_subject(folder, number, index["traces"][number], row["trace"])
+    parameters = {}
+    for key, _ in manifest["study"]["parameters"]:
+        value = dict(index["choices"][key])[row[key]] if key in index["choices"] else row[key]
+        value = _LOADERS[key](value) if key in _LOADERS else value
+        parameters[key] = Choices(key, [value], pa.array([row[key]]))
+    for key in parameters.keys() - SETTINGS.keys():
+        if key.startswith(("device.", "runtime.")):
+            raise InputError(f"{folder.url}: this release has no setting {key!r}")
+    designs = Designs(subject, parameters, dict.fromkeys(parameters, np.zeros(1, np.int64)), 1)
+    study = Study(rescale_cpu=manifest["study"]["rescale_cpu"])
+    program, _, source = prepared(Plan(study, [subject], Space.grid([]), [], {}, None), designs, 0)
+    if manifest["model"] != release():
+        note = f"The sweep ran on wavecast {manifest['model']}; this is {release()}'s prediction."
+        program = noted(program, note)
+    simulation = Simulation.of(program, designs.machine(0), source)
+    return Prediction(program, simulation, simulation.run(), source)
+
+
+def _program_file(number: int) -> str:
+    return f"program-{number}.parquet"
+
+
+def _store_subject(subject: Subject) -> dict[str, Any]:
+    return {
+        "source": _store(subject.source),
+        "workload": subject.workload and subject.workload.settings,
+        "recorded_on": _store(subject.reading.recorded_on),
+        "annotations": subject.reading.annotations,
+        "window": subject.reading.window,
+    }
+
+
+def _load_subject(folder: Folder, number: int, stored: Mapping[str, Any], name: str) -> Subject:
+    with TemporaryDirectory() as scratch:
+        path = Path(scratch, _program_file(number))
+        path.write_bytes(folder.read_bytes(INPUTS, path.name))
+        program = read_parquet(path)
+    reading = Reading(
+        recorded_on=stored["recorded_on"] and _load_machine(stored["recorded_on"]),
+        annotations=stored["annotations"],
+        window=stored["window"],
+    )
+    workload = stored["workload"] and Workload(stored["workload"], Place(name))
+    source = stored["source"] and _load_machine(stored["source"])
+    return Subject(name, program, workload, reading, source, None)
+
+
+def _store(thing: Any) -> Any:
+    if isinstance(thing, Machine):
+        sheets = {"device": _store(thing.device), "runtime": _store(thing.runtime)}
+        return {**sheets, "aliases": thing.aliases}
+    if not isinstance(thing, Sheet):
+        return thing
+    # A preset is known by its folder. A user's own paths stay out of a dataset that may be shared.
+    files = [
+        path.relative_to(CONFIGS if path.is_relative_to(CONFIGS) else path.parent).as_posix()
+        for path in thing.files
+    ]
+    values = thing.values.model_dump()
+    return {"name": thing.name, "values": values, "origins": dict(thing.origins), "files": files}
+
+
+def _load_machine(stored: Mapping[str, Any]) -> Machine:
+    device = _load_sheet(stored["device"], unknown_machine(is_cpu=False).device)
+    return Machine(device, _load_runtime(stored["runtime"]), tuple(stored["aliases"]))
+
+
+def _load_runtime(stored: Mapping[str, Any]) -> Sheet[Any]:
+    return _load_sheet(stored, unknown_machine(is_cpu=False).runtime)
+
+
+def _load_sheet(stored: Mapping[str, Any], base: Sheet[Any]) -> Sheet[Any]:
+    """A setting that is newer than the sweep comes from *base*."""
+    known = {key: value for key, value in stored["values"].items() if key in base.origins}
+    return replace(
+        base.changed(known, "stored"),
+        name=stored["name"],
+        summary="",
+        origins={**base.origins, **stored["origins"]},
+        files=tuple(CONFIGS / name for name in stored["files"]),
+    )
+
+
+_LOADERS: dict[str, Any] = {"device": _load_machine, "runtime": _load_runtime}

@@ -1,0 +1,73 @@
+"""Processes that take over the local threads' tasks where those would queue for the GIL.
+
+They are reached through pipes, not sockets, and end with the sweep however it ends.
+"""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from multiprocessing.connection import Connection
+
+from wavecast.sweeps import tasks
+from wavecast.sweeps.folder import Span
+from wavecast.sweeps.plan import Plan
+from wavecast.sweeps.tasks import Job, Part
+from wavecast.traces.errors import SweepError
+
+_plan: Plan
+
+
+@contextmanager
+def delegating(job: Job, plan: Plan, count: int) -> Iterator[None]:
+    """One thread goes on working in this process, and the others hand on to *count* more."""
+    context = multiprocessing.get_context("spawn")
+    watched, held = context.Pipe(duplex=False)
+    pool = ProcessPoolExecutor(count, context, _start, (plan, watched))
+
+    for _ in range(count):
+        # A pool starts a process only when it has a task for it.
+        pool.submit(int)
+    here = threading.Lock()
+
+    def run(span: Span) -> Part | None:
+        if here.acquire(blocking=False):
+            try:
+                return tasks.compute_part(job, plan, span)
+            finally:
+                here.release()
+        try:
+            return pool.submit(_run, job, span).result()
+        except BrokenProcessPool:
+            raise SweepError(
+                f"a worker process died in {span.points(len(plan.subjects))}"
+            ) from None
+
+    tasks.delegates[job.name] = run
+    try:
+        yield
+    finally:
+        del tasks.delegates[job.name]
+        held.close()
+        pool.shutdown(cancel_futures=True)
+
+
+def _start(plan: Plan, watched: Connection) -> None:
+    global _plan
+    _plan = plan
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def follow() -> None:
+        # Nothing is ever sent: this returns when the sweep closes its end, or is killed.
+        watched.poll(None)
+        os._exit(0)
+
+    threading.Thread(target=follow, daemon=True).start()
+
+
+def _run(job: Job, span: Span) -> Part | None:
+    return tasks.run_span(job, _plan, span)
