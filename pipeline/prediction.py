@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from wavecast.display import Shown
 from wavecast.models import diagnosis, ranges, results
 from wavecast.models.contexts import finish_ns_by_context
 from wavecast.models.machine import Machine
@@ -56,7 +57,7 @@ def predict(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Prediction:
+class Prediction(Shown):
     """How a program runs on a machine. Each view of it is worked out when it is first read."""
 
     program: Trace

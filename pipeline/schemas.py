@@ -86,7 +86,7 @@ def _fields(model: type[BaseModel]) -> dict[str, Schema]:
             return _as(node, widen(key, whole["$defs"][node["$ref"].rpartition("/")[2]]))
         node = {name: value for name, value in node.items() if name != "title"}
         if node.get("type") in ("integer", "number") and "const" not in node:
-            bounds = {name: node[name] for name in ("minimum", "maximum") if name in node}
+            bounds: Schema = {name: node[name] for name in ("minimum", "maximum") if name in node}
             return _as(node, _either({"type": "number", **bounds}, _quantity(key)))
         if "anyOf" in node:
             node["anyOf"] = [widen(key, choice) for choice in node["anyOf"]]
@@ -186,7 +186,7 @@ def _parameters() -> dict[str, Schema]:
 
 def _study() -> Schema:
     keys, values = _fields(Study), _parameters()
-    free = {r"^(workload|edit\.scale)\..": {}}
+    free: Schema = {r"^(workload|edit\.scale)\..": {}}
     swept = _object({key: _swept(value) for key, value in values.items()})
     forms = {
         "trace": _one_or_more(TEXT),

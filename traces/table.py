@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from html import escape
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -95,6 +96,10 @@ class Trace:
     def __repr__(self) -> str:
         source = f", recorded on {self.recorded_on!r}" if self.recorded_on else ""
         return f"<Trace {self.origin.name!r}: {len(self):,} rows{source}>"
+
+    def _repr_html_(self) -> str:
+        first = self.take(np.arange(min(len(self), 10))).to_pandas().dropna(axis=1, how="all")
+        return f"<p>{escape(repr(self))}</p>{first.to_html(index=False, escape=True)}"
 
     def __getstate__(self) -> dict[str, Any]:
         stored = {name: self.__dict__[name] for name in ("columns", "metadata", "origin")}

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wavecast.advice.search import LEAST_SAVING
+from wavecast.display import Shown
 from wavecast.formatting import duration
 from wavecast.models.sources import has_durations, with_source
 from wavecast.prediction import Prediction
@@ -89,7 +90,7 @@ def suggestion(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Advice:
+class Advice(Shown):
     """A program's prediction as it stands, and the suggestions, the best first."""
 
     baseline: Prediction

@@ -15,6 +15,7 @@ from wavecast.comparison.inputs import Loader, Runs, pair_programs
 from wavecast.comparison.programs import Noise, Program
 from wavecast.comparison.sides import align
 from wavecast.comparison.tables import parse_share, records, save_table, stacked
+from wavecast.display import Shown
 from wavecast.models.machine import Machine
 from wavecast.traces.files import PathLike
 
@@ -41,7 +42,7 @@ def compare(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Shown):
     """Errors are predicted minus measured. `comparison[name]` is one program of two folders."""
 
     parts: Mapping[str, Program]

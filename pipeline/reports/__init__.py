@@ -75,7 +75,8 @@ def plot(
 def notebook_html(subject: Subject) -> str:
     """Return how a result shows itself in Jupyter."""
     found = resolve(subject, None, Request())
-    return found.summary().to_fragment(found.figure())
+    # A sweep's figure reads every point again, which is too slow for a mere glance.
+    return found.summary().to_fragment(found.figure() if isinstance(found, Runs) else None)
 
 
 def _check_lanes(lanes: str) -> None:

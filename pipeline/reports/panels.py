@@ -17,6 +17,7 @@ from wavecast.traces.table import Array, Trace
 KINDS = ("kernel", "upload", "download", "host work", "host waits", "calls and driver")
 KERNEL, UPLOAD, DOWNLOAD, HOST, BLOCKED, OVERHEAD = range(len(KINDS))
 
+_RUNNING = ("kernel", "transfer", "host", "setup")
 _KIND_OF_OP = np.full(len(Op), OVERHEAD)
 _KIND_OF_OP[[Op.KERNEL, Op.COPY, Op.FILL]] = KERNEL
 _KIND_OF_OP[[Op.WRITE, Op.UNMAP]] = UPLOAD
@@ -68,18 +69,25 @@ class Panel:
         ]
         spans = pd.concat(parts, ignore_index=True)
         rows = spans["row"].to_numpy()
-        on_path = np.isin(rows, self.path.loc[self.path["kind"] <= HOST, "row"])
+        # The path may pass through only a part of a command.
+        running = self.path[self.path["cause"].isin(_RUNNING)].groupby("row")
+        first, last = running["start"].min().reindex(rows), running["end"].max().reindex(rows)
+        path_start = np.maximum(first.to_numpy(float), spans["start"])
+        path_end = np.minimum(last.to_numpy(float), spans["end"])
         return spans.assign(
             queue=trace.values("queue")[rows],
             thread=trace.values("thread")[rows],
-            critical=on_path & (spans["kind"] != BLOCKED),
+            critical=(path_start < path_end) & (spans["kind"] != BLOCKED),
+            path_start=path_start,
+            path_end=path_end,
         )
 
     @cached_property
     def path(self) -> pd.DataFrame:
         """The segments of the critical path."""
         if self.prediction is None or not self.prediction.makespan_ns:
-            return pd.DataFrame(dict.fromkeys(("row", "kind", "start", "end"), np.zeros(0, int)))
+            names = ("row", "kind", "start", "end", "cause")
+            return pd.DataFrame(dict.fromkeys(names, np.zeros(0, int)))
         path = self.prediction.critical_path
         rows, cause = pd.Index(self.trace.ids).get_indexer(pd.Index(path["id"])), path["cause"]
         kinds = np.select(

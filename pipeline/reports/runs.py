@@ -72,7 +72,9 @@ class Runs:
 
     def _warnings(self) -> list[str]:
         failed = [f"{title}: {p.status}: {p.reason}" for title, p in self.predicted if p.reason]
-        return [*failed, *self.errors.get("problems", [])]
+        problems = self.errors.get("problems", [])
+        # Unpaired rows have a section of their own.
+        return [*failed, *(line for line in problems if not line.startswith("unpaired rows"))]
 
     def _tiles(self) -> Iterator[Tile]:
         for panel in self.panels:

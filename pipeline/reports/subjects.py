@@ -17,6 +17,8 @@ from wavecast.comparison.inputs import folder_of
 from wavecast.models.hardware import Runtime
 from wavecast.models.machine import Machine
 from wavecast.models.spans import command_span, first_column, measured_span
+from wavecast.models.sources import has_durations, no_source_error
+from wavecast.preparation import Reading
 from wavecast.prediction import Prediction, predict
 from wavecast.reports.panels import Panel
 from wavecast.reports.runs import Runs, compared, saved_comparison
@@ -52,12 +54,10 @@ class Request:
 
     def predictions(self, trace: Trace) -> list[Prediction]:
         # With several devices, none of them may stand in for an unnamed source.
-        if len(self.devices) > 1 and not (trace.recorded_on or self.recorded_on):
-            if (trace.is_command & (trace.known("solo_ns") | trace.known("end_ns"))).any():
-                raise InputError(
-                    f"{trace.origin.name} names no device; to predict several, "
-                    "say with --recorded-on on which its durations hold"
-                )
+        if len(self.devices) > 1:
+            program, source = Reading(recorded_on=self.recorded_on).program(trace)
+            if source is None and has_durations(program):
+                raise no_source_error(trace)
         how: dict[str, Any] = {"recorded_on": self.recorded_on, "window": self.window}
         return [predict(trace, each, self.overrides, **how) for each in self.devices or [None]]
 
@@ -67,7 +67,7 @@ def resolve(subject: Subject, measured: Any, request: Request) -> Runs | Sweep:
         return _pair(subject, measured, request)
     found = _finished(_open(subject))
     if found is None:
-        return _of_trace(read_trace(subject), request)  # type: ignore[arg-type]
+        return _of_trace(read_trace(subject), request)
     if not request.is_empty:
         raise InputError(
             "a device, overrides or a window apply to a trace, not to a finished result"
@@ -126,12 +126,8 @@ def _of_trace(trace: Trace, request: Request) -> Runs:
         return Runs(_title(trace), [own], notes=[f"Not predicted: {error}"])
     first = predictions[0]
     if saved and request.is_empty:
-        # Predicting it again gives the waits and the critical path, if the times come out alike.
-        again = first.to_trace()
-        same = len(again) == len(trace) and np.allclose(
-            again.values("end_ns"), trace.values("end_ns"), rtol=1e-4, atol=10
-        )
-        return Runs(_title(trace), [Panel.of(own.title, first) if same else own])
+        # Predicting it again gives the waits and the critical path.
+        return Runs(_title(trace), [Panel.of(own.title, first) if _agree(first, trace) else own])
     panels = [Panel.of(f"predicted on {each.device}", each) for each in predictions]
     if saved or len(predictions) > 1 or request.overrides or first.device != first.source.name:
         return Runs(_title(trace), [*panels, own])
@@ -144,8 +140,15 @@ def _own_title(trace: Trace, saved: bool) -> str:
 
 
 def _is_saved_prediction(trace: Trace) -> bool:
-    """Only a prediction stores every setting of its runtime beside a timeline."""
-    return trace.metadata.runtime.keys() >= Runtime.model_fields.keys()
+    """Only `predict` and `measure` store a whole runtime, and `measure` profiles every command."""
+    if not trace.metadata.runtime.keys() >= Runtime.model_fields.keys():
+        return False
+    return not trace.values("profiled")[trace.is_command].all() or _agree(predict(trace), trace)
+
+
+def _agree(prediction: Prediction, trace: Trace) -> bool:
+    ours, theirs = prediction.to_trace().values("end_ns"), trace.values("end_ns")
+    return len(ours) == len(theirs) and np.allclose(ours, theirs, rtol=1e-4, atol=10)
 
 
 def _against(title: str, prediction: Prediction, measured: Trace) -> Runs:

@@ -25,12 +25,15 @@ from wavecast.reports.lanes import RESOURCES, busy_shares, lanes, levels, stretc
 from wavecast.reports.panels import BLOCKED, HOST, KINDS, Panel
 from wavecast.traces.ops import OP_NAMES
 
-COLOURS = ("#2f6fdb", "#f09a1e", "#17a589", "#9d8ad6", "#d5dae3", "#6b7686")
+COLOURS = ("#2f6fdb", "#e58a0c", "#17a589", "#8a74cc", "#d5dae3", "#6b7686")
 MOST_SPANS = 6000
 MOST_QUEUES_DRAWN = 12
 BINS = 400
 WIDTH, MARGIN = 780, 100
-LANE, SUB_LANE, TALLEST_LANE, GAP = 18, 11, 66, 4
+LANE, SUB_LANE, TALLEST_LANE, GAP = 20, 14, 84, 4
+MOST_NAMED = 400
+
+_LEFT, _RIGHT = "scale('x', datum.x)", "scale('x', datum.x2)"
 
 
 def timeline(panels: Sequence[Panel], by: str = "queue") -> Figure:
@@ -66,6 +69,7 @@ class _Sheet:
     bands: list[Spec] = field(default_factory=list)
     headings: list[Spec] = field(default_factory=list)
     marked: list[Spec] = field(default_factory=list)
+    named: list[Spec] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.length_ns = max(1, *(panel.span.length_ns for panel in self.panels))
@@ -90,8 +94,12 @@ class _Sheet:
         tips = _tips(panel, drawn)
         for span, level, tip in zip(drawn.to_dict("records"), found, tips, strict=True):
             bar = self._bar(span["kind"], span["start"], span["end"], level * step, thick, tip)
+            bar["apart"] = True
             if span.get("critical"):
-                self.marked.append({**bar, "y": bar["y2"] - min(2.5, thick / 3)})
+                part = {"x": span["path_start"] / self.unit_ns, "x2": span["path_end"] / self.unit_ns}
+                self.marked.append({**bar, **part, "y": bar["y2"] - min(2.5, thick / 3)})
+            if thick > 12 and span["kind"] <= HOST and "cause" not in span:
+                self.named.append({**bar, "y": bar["y"] + thick / 2, "words": tip.split("\n")[0]})
         for level, kind in enumerate(kinds, first):
             for start, end, share in stretches(rest[rest["kind"] == kind], self.edges):
                 tip = f"{KINDS[kind]}, many short spans\n{_times(start, end)}\nbusy {share:.0%}"
@@ -132,19 +140,34 @@ class _Sheet:
         self.y += height + GAP
 
     def figure(self) -> Figure:
+        y, middle = number("y", scale=None), number("middle", scale=None)
+        band = {"type": "rect", "color": BAND, "x": 0, "x2": {"expr": "width"}}
+        words = {"type": "text", "x": -MARGIN, "align": "left", "fontSize": 12, "clip": False}
+        heading = {**words, "fontSize": 14, "fontWeight": "bold", "color": INK}
+        layers = [
+            layer(self.bands, band, y=y, y2={"field": "y2"}),
+            *self._bar_layers(),
+            self._name_layer(),
+            layer(self.bands, {**words, "color": GREY}, y=middle, text=text("words")),
+            layer(self.headings, heading, y=y, text=text("words")),
+        ]
+        return Figure({"layer": layers, "width": WIDTH, "height": self.y, "padding": 10})
+
+    def _time_axis(self) -> Spec:
         title = f"time, {self.unit}"
         if self.marked:
             title += "  ·  underlined: on the critical path"
         if self.summed:
             title += f"  ·  {self.summed:,} short spans are aggregated; darker is busier"
         scale = {"domain": [0, self.length_ns / self.unit_ns], "nice": False}
-        x = number("x", scale=scale, axis={"title": title, "tickCount": 10, "grid": False})
-        y, ends = number("y", scale=None), {"y2": {"field": "y2"}, "x2": {"field": "x2"}}
-        # Bars keep a least width, or a short command in a long run would vanish.
-        right = "max(scale('x', datum.x2) - (datum.shade < 1 ? 0 : GAP), scale('x', datum.x) + 0.8)"
-        gap = "0.7" if any("\nid " in bar["tip"] for bar in self.bars) else "-0.5"
-        bar = {"type": "rect", "clip": True, "aria": False}
-        ends["x2"] = {"value": {"expr": right.replace("GAP", gap)}}  # type: ignore[dict-item]
+        return number("x", scale=scale, axis={"title": title, "tickCount": 10, "grid": False})
+
+    def _bar_layers(self) -> list[Spec]:
+        # A bar keeps a least width, or a short command in a long run would vanish.
+        gap = f"(datum.apart && {_RIGHT} - {_LEFT} > 4 ? 1 : datum.shade < 1 ? 0 : -0.4)"
+        right = {"expr": f"max({_RIGHT} - {gap}, {_LEFT} + 0.7)"}
+        bar = {"type": "rect", "clip": True, "aria": False, "x2": right}
+        place = {"x": self._time_axis(), "y": number("y", scale=None), "y2": {"field": "y2"}}
         used = sorted({KINDS.index(each["kind"]) for each in self.bars})
         colour = text(
             "kind",
@@ -152,21 +175,23 @@ class _Sheet:
             legend={"orient": "top", "title": None, "symbolType": "square", "offset": 4},
         )
         shade, tip = number("shade", scale=None), text("tip")
-        bars = layer(self.bars, bar, x=x, y=y, color=colour, opacity=shade, tooltip=tip, **ends)
+        bars = layer(self.bars, bar, **place, color=colour, opacity=shade, tooltip=tip)
         zoom = {"type": "interval", "encodings": ["x"], "zoom": "wheel![event.ctrlKey]"}
         bars["params"] = [{"name": "zoom", "select": zoom, "bind": "scales"}]
-        words = {"type": "text", "x": -MARGIN, "align": "left", "fontSize": 12}
-        band = {"type": "rect", "color": BAND, "x": 0, "x2": {"expr": "width"}}
-        heading = {**words, "fontSize": 14, "fontWeight": "bold", "color": INK}
-        middle = number("middle", scale=None)
-        layers = [
-            layer(self.bands, band, y=y, y2=ends["y2"]),
-            bars,
-            layer(self.marked, {**bar, "color": INK}, x=x, y=y, tooltip=tip, **ends),
-            layer(self.bands, {**words, "color": GREY}, y=middle, text=text("words")),
-            layer(self.headings, heading, y=y, text=text("words")),
-        ]
-        return Figure({"layer": layers, "width": WIDTH, "height": self.y, "padding": 10})
+        return [bars, layer(self.marked, {**bar, "color": INK}, **place, tooltip=tip)]
+
+    def _name_layer(self) -> Spec:
+        """Return names on the longest bars, each shown while it has room."""
+        longest = sorted(self.named, key=lambda bar: bar["x"] - bar["x2"])[:MOST_NAMED]
+        room = f"({_RIGHT} - max(0, {_LEFT}) - 8)"
+        mark = {
+            **{"type": "text", "align": "left", "fontSize": 11, "color": "white", "clip": True},
+            "x": {"expr": f"max(0, {_LEFT}) + 4"},
+            "limit": {"expr": f"max(1, {room})"},
+            "opacity": {"expr": f"{room} > min(50, 6 * length(datum.words)) ? 1 : 0"},
+        }
+        y = number("y", scale=None)
+        return layer(longest, mark, y=y, text=text("words"), tooltip=text("tip"))
 
 
 def _times(start_ns: float, end_ns: float) -> str:

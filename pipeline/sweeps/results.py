@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from wavecast.display import Shown
 from wavecast.sweeps.folder import DATASETS, Folder
 from wavecast.sweeps.selection import lowest, undominated
 from wavecast.traces.errors import InputError, quote, suggest
@@ -33,7 +34,7 @@ def load_results(folder: PathLike) -> Results:
 
 
 @dataclass(frozen=True, repr=False)
-class Results:
+class Results(Shown):
     """A sweep's dataset. Only `ok` points are ranked, and only against those of their trace."""
 
     folder: Folder
