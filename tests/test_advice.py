@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import wavecast as wc
+from benchmarks.accuracy.advice import cases
 
 from helpers import SHARED, kernel, needs_shared, round_machine, row, run_cli, transfer
 
@@ -95,3 +96,9 @@ def test_a_deadlock_for_want_of_a_flush_is_told_where_it_goes():
     rows = [kernel(100), kernel(100, 1, wait_for=[0]), row("finish", queue=1)]
     advice = advise(rows, round_machine("catalyst", waits_flush_producer=False))
     assert (advice.baseline.status, advice[0].steps[0].ids) == ("deadlock", (0,))
+
+
+def test_advice_for_a_calibrated_h100_saved_what_it_promised():
+    runs = cases().query("device == 'calibrated'")
+    assert len(runs) == 4
+    assert list(runs.promised_ns) == pytest.approx(list(runs.saved_ns), rel=0.2)

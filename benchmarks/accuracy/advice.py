@@ -79,7 +79,10 @@ def section(_: object) -> str:
         "## Advice\n\nEach program was run on an H100 with `wavecast measure`. The best advice for "
         "that run was then applied to the trace, and the result was run in the same way. Times are "
         "medians of 7 runs, and the error is that of the promise, as a share of the saving. "
-        f"Nothing was fitted to these runs.\n\n{table(rows)}"
+        "Nothing was fitted to these programs. They were first run with the `h100` preset, where "
+        "uploads beside downloads were slower than it predicts and two promises were too high. They "
+        "were then run again, possibly on another host, after `wavecast calibrate --live`."
+        f"\n\n{table(rows)}"
     )
 
 
