@@ -39,10 +39,11 @@ def makespan_range(
     """
     estimate_ns, count = summaries["makespan_ns"], len(summaries)
     low_ns, high_ns = estimate_ns.copy(), estimate_ns.copy()
-    if not len(_measured_launches(simulation)):
+    is_described = _has_unsure_traffic(simulation)
+    if not is_described and not len(_measured_launches(simulation)):
         return low_ns, high_ns
     distance = np.broadcast_to(_distance(simulation.machine, source, points), count)
-    unsure = np.flatnonzero((distance > 0) & results.has_makespan(summaries))
+    unsure = np.flatnonzero(((distance > 0) | is_described) & results.has_makespan(summaries))
     if not len(unsure):
         return low_ns, high_ns
     chosen = {key: np.broadcast_to(values, count)[unsure] for key, values in points.items()}
@@ -59,6 +60,8 @@ def makespan_range(
 def narrowing(simulation: Simulation) -> str:
     """Say what would narrow a range."""
     kinds = _measured_launches(simulation)
+    if not len(kinds):
+        return "annotate dram_bytes: how much of the described traffic the cache saves is not known"
     work = ("flops", "flops_f64", "alu_ops", "dram_bytes", "cache_bytes", "local_bytes")
     if not np.any([kinds[column] > 0 for column in work], axis=0).all():
         return "give the kernels' flops and dram_bytes, or measure on a device more like this one"
@@ -68,6 +71,12 @@ def narrowing(simulation: Simulation) -> str:
             "add alu_ops, cache_bytes or local_bytes, or measure on a device more like this one"
         )
     return "measure on a device more like this one"
+
+
+def _has_unsure_traffic(simulation: Simulation) -> bool:
+    kinds = simulation.program.kinds
+    low, high = kinds["dram_low_share"], kinds["dram_high_share"]
+    return bool(((kinds["solo_ns"] < 0) & (((low >= 0) & (low < 1)) | (high > 1))).any())
 
 
 def _measured_launches(simulation: Simulation) -> Array:

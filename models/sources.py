@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from wavecast.models.machine import Machine, find_preset, load_machine, unknown_machine
-from wavecast.traces.documents import Place
+from wavecast.models.traffic import Caches
+from wavecast.traces.documents import Place, read_yaml
 from wavecast.traces.errors import InputError
 from wavecast.traces.files import CONFIGS, PathLike
 from wavecast.traces.ops import LAST_TRANSFER, Op
@@ -110,6 +111,17 @@ def _carried(program: Trace, source: Machine, leaves_cpu: bool, rescale_cpu: boo
     note = f"Durations from the CPU ({source.name}) are not used; times come from sizes and work."
     rescaled = "Guessed: kernels' durations on a CPU are rescaled to a GPU, as asked."
     return noted(program, rescaled if bare.any() else note)
+
+
+def caches_of(machine: Machine) -> Caches:
+    """Return the caches of the nearest preset that *machine* extends, else those of GCN."""
+    known = read_yaml(CONFIGS / "caches.yaml")[0]
+    return Caches(**known[["_gcn", *(name for name in presets_of(machine) if name in known)][-1]])
+
+
+def presets_of(machine: Machine) -> list[str]:
+    """Return the presets that the device is or extends, the nearest last."""
+    return [path.stem for path in machine.device.files if path.parent == PRESETS]
 
 
 def noted(trace: Trace, note: str) -> Trace:

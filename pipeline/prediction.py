@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from wavecast.display import Shown
-from wavecast.models import diagnosis, ranges, results
+from wavecast.models import diagnosis, provenance, ranges, results
 from wavecast.models.contexts import finish_ns_by_context
 from wavecast.models.machine import Machine
 from wavecast.models.simulation import Run, Simulation
@@ -34,6 +34,7 @@ def predict(
     edits: Mapping[str, Any] | None = None,
     recorded_on: Machine | PathLike | None = None,
     annotations: Mapping[str, Any] | PathLike | None = None,
+    kernels: PathLike | None = None,
     window: str | None = None,
     rescale_cpu: bool = False,
 ) -> Prediction:
@@ -43,10 +44,13 @@ def predict(
     *recorded_on* is the device on which the durations hold, if the trace names none. *window*
     picks a part: `commands`, `kernels`, `FIRST:LAST` ids or a region. With no device, the trace
     is replayed on its own. Bad input raises InputError; a program that cannot run is a status.
+    *kernels* is a folder of sources, from which kernels' work and registers are described.
     """
     overrides, edits = dict(overrides or {}), dict(edits or {})
     edits |= {key: overrides.pop(key) for key in list(overrides) if str(key).startswith("edit.")}
-    reading = Reading(recorded_on=recorded_on, annotations=annotations, window=window)
+    reading = Reading(
+        recorded_on=recorded_on, annotations=annotations, kernels=kernels, window=window
+    )
     program, machine, source = prepare(trace, device, overrides, reading, rescale_cpu)
     if edits:
         from wavecast.models.edits import edit
@@ -155,6 +159,19 @@ class Prediction(Shown):
         """The trace table with the predicted times."""
         return self.to_trace().to_pandas()
 
+    @property
+    def kernels(self) -> pd.DataFrame:
+        """Each kernel's launches, their total time alone, and where that time came from."""
+        import pandas as pd
+
+        columns = ["name", "launches", "solo_ns", "time_from", "work_from"]
+        return pd.DataFrame(self.time_sources, columns=columns)
+
+    @cached_property
+    def time_sources(self) -> list[dict[str, Any]]:
+        """The rows of `kernels`."""
+        return provenance.time_sources(self.program, self.to_trace(), self.source, self.machine)
+
     @cached_property
     def explanation(self) -> Explanation:
         from wavecast.models.explanation import Explanation
@@ -213,6 +230,7 @@ class Prediction(Shown):
             "overlap": self.overlap if ends else None,
             "bottleneck": self.bottleneck if ends else None,
             "concurrent_kernels": self.concurrent_kernels,
+            "kernels": self.time_sources,
             **self.explanation.to_dict(),
             "notes": list(self.notes),
         }

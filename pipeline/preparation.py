@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from wavecast.models.machine import Machine, load_machine, preset_names
+from wavecast.models.provenance import with_sizing_note
 from wavecast.models.replay import program_of
 from wavecast.models.sources import carried, has_durations, noted, recorded_machine, source_for
 from wavecast.models.windows import windowed
@@ -20,6 +21,8 @@ class Reading:
 
     recorded_on: Machine | PathLike | None = None
     annotations: Mapping[str, Any] | PathLike | None = None
+    kernels: PathLike | None = None
+    """A folder with the kernels' sources."""
     window: str | None = None
 
     def program(
@@ -30,7 +33,11 @@ class Reading:
         If nothing else says, they hold on the *only* device being predicted.
         """
         trace = read_trace(given)
-        if self.annotations is not None:
+        if self.kernels is not None:
+            from wavecast.describing.folders import describe_from_sources
+
+            trace = describe_from_sources(trace, self.kernels, self.annotations, only)
+        elif self.annotations is not None:
             from wavecast.traces.annotations import annotate
 
             trace = annotate(trace, self.annotations)
@@ -68,6 +75,7 @@ def prepare(
             f"{', '.join(preset_names('devices'))} or a device file"
         )
     source = source_for(recorded, base)
+    program = with_sizing_note(program, source, base)
     return Prepared(
         carried(program, source, base, rescale_cpu), base.overridden(overrides or {}), source
     )

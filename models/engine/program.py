@@ -84,6 +84,8 @@ class Kind(Record):
     flops_f64: float
     alu_ops: float
     dram_bytes: float
+    dram_low_share: float
+    dram_high_share: float
     cache_bytes: float
     local_bytes: float
     host_read_bytes: float

@@ -70,7 +70,11 @@ def dram_gb_s(hw: Numbers) -> float:
 def dram_traffic(kind: Kind, hw: Numbers) -> float:
     """On an APU host memory is the same DRAM. `dram_bytes` may count that traffic already."""
     on_host = max(kind.host_read_bytes, 0.0) + max(kind.host_write_bytes, 0.0)
-    return max(kind.dram_bytes, on_host if hw.shares_host_memory else 0.0)
+    dram_bytes = kind.dram_bytes
+    share = kind.dram_high_share if hw.bias > 0 else kind.dram_low_share
+    if hw.bias != 0 and share >= 0 and kind.solo_ns < 0:
+        dram_bytes *= share
+    return max(dram_bytes, on_host if hw.shares_host_memory else 0.0)
 
 
 @compiled

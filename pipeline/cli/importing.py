@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from wavecast.cli.options import AnnotationsOption, KernelsOption, kernel_files
 from wavecast.cli.terminal import say
 from wavecast.traces.files import protect_inputs
 
@@ -18,13 +19,23 @@ def import_trace(
         str | None,
         typer.Option(metavar="NAME", help="The device to keep, if the program used several."),
     ] = None,
+    kernels: KernelsOption = None,
+    annotations: AnnotationsOption = None,
 ) -> None:
     """Turn an AMD profile or an Intercept Layer log into a trace."""
     from wavecast.traces.importers import import_files, with_companions
 
     inputs = with_companions(files)
-    protect_inputs(out, inputs)
+    protect_inputs(out, [*inputs, annotations, *kernel_files(kernels)])
     trace = import_files(files, device)
+    if kernels is not None:
+        from wavecast.describing.folders import describe_from_sources
+
+        trace = describe_from_sources(trace, kernels, annotations)
+    elif annotations is not None:
+        from wavecast.traces.annotations import annotate
+
+        trace = annotate(trace, annotations)
     trace.save(out)
     say(f"Read {', '.join(path.name for path in inputs)}")
     source = f" on {trace.recorded_on}" if trace.recorded_on else ""

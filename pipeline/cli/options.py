@@ -39,6 +39,10 @@ AnnotationsOption = Annotated[
     str | None,
     typer.Option(metavar="NOTES.yaml", help="What the trace lacks; see `wavecast annotate`."),
 ]
+KernelsOption = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Describe the kernels from the .cl files in this folder."),
+]
 WindowOption = Annotated[
     str | None,
     typer.Option(metavar="PART", help="Only `commands`, `kernels`, FIRST:LAST ids, or a region."),
@@ -62,6 +66,11 @@ def assignments(texts: list[str] | None, option: str = "--set") -> dict[str, Any
             raise InputError(f"{option}: {key.strip()} is given twice")
         values[key.strip()] = parse_yaml(value, f"{option} {key}")
     return values
+
+
+def kernel_files(folder: Path | None) -> list[Path]:
+    """Return the sources that --kernels reads, which no output may replace."""
+    return [] if folder is None else [*folder.rglob("*.[cC][lL]"), *folder.rglob("*.h")]
 
 
 def trace_files(trace: str) -> list[Path]:

@@ -13,12 +13,14 @@ from wavecast.cli.options import (
     DeviceOption,
     EditOption,
     JsonOption,
+    KernelsOption,
     RecordedOnOption,
     RescaleCpuOption,
     SetOption,
     TraceArgument,
     WindowOption,
     assignments,
+    kernel_files,
     trace_files,
 )
 from wavecast.cli.terminal import say, show_json
@@ -29,6 +31,8 @@ from wavecast.traces.files import protect_inputs
 if TYPE_CHECKING:
     from wavecast.prediction import Prediction
 
+MOST_NAMED = 12
+
 
 def predict(
     trace: TraceArgument,
@@ -37,6 +41,7 @@ def predict(
     edits: EditOption = None,
     recorded_on: RecordedOnOption = None,
     annotations: AnnotationsOption = None,
+    kernels: KernelsOption = None,
     window: WindowOption = None,
     rescale_cpu: RescaleCpuOption = False,
     out: Annotated[
@@ -57,6 +62,7 @@ def predict(
         edits=assignments(edits, "--edit"),
         recorded_on=recorded_on,
         annotations=annotations,
+        kernels=kernels,
         window=window,
         rescale_cpu=rescale_cpu,
     )
@@ -65,6 +71,7 @@ def predict(
             out,
             [*trace_files(trace), annotations, *predicted.machine.files, *predicted.source.files],
         )
+        protect_inputs(out, kernel_files(kernels))
         predicted.save(out)
     if as_json:
         show_json(predicted.to_dict())
@@ -95,7 +102,11 @@ def _show_figures(predicted: Prediction) -> None:
     say(f"makespan     {duration(predicted.makespan_ns)}")
     if predicted.to_narrow:
         low, high = duration(predicted.makespan_low_ns), duration(predicted.makespan_high_ns)
-        say(f"range        {low} to {high}, as durations come from {predicted.source.name}")
+        origins = {each["time_from"] for each in predicted.time_sources}
+        cause = f"durations come from {predicted.source.name}"
+        if "described work" in origins and "rescaled" not in origins:
+            cause = "traffic is worked out from the source"
+        say(f"range        {low} to {high}, as {cause}")
         say(f"to narrow    {predicted.to_narrow}")
     span_ns = predicted.device_span_ns
     if span_ns is not None and span_ns < 0.9 * (predicted.makespan_ns or 0):
@@ -105,3 +116,13 @@ def _show_figures(predicted: Prediction) -> None:
     say(f"overlap      {predicted.overlap:.0%} of kernels or transfers, whichever take less time")
     say(f"kernels      at most {predicted.concurrent_kernels} at once")
     say(f"utilisation  {busy}")
+    _show_time_sources(predicted)
+
+
+def _show_time_sources(predicted: Prediction) -> None:
+    names: dict[str, list[str]] = {}
+    for each in predicted.time_sources:
+        names.setdefault(each["time_from"], []).append(each["name"] or "unnamed")
+    for origin, kernels in names.items():
+        more = f" and {len(kernels) - MOST_NAMED:,} more" if len(kernels) > MOST_NAMED else ""
+        say(f"kernel time  {origin}: {', '.join(kernels[:MOST_NAMED])}{more}")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import tempfile
+from contextlib import nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -16,6 +17,7 @@ from wavecast.traces.errors import InputError, quote
 from wavecast.traces.files import protect_inputs, reading
 
 if TYPE_CHECKING:
+    from wavecast.models.machine import Machine
     from wavecast.traces.table import Trace
 
 
@@ -31,6 +33,13 @@ def record(
         str | None,
         typer.Option(metavar="NAME", help="The device to keep, if the program uses several."),
     ] = None,
+    describe: Annotated[
+        bool, typer.Option("--describe", help="Also work out each kernel's work and registers.")
+    ] = False,
+    as_device: Annotated[
+        str | None,
+        typer.Option(metavar="NAME|FILE", help="Answer sizing queries as this device would."),
+    ] = None,
 ) -> None:
     """Run a pyopencl program and record its trace. The exit code is the program's."""
     from wavecast.traces.recorder.process import run
@@ -39,19 +48,38 @@ def record(
     protect_inputs(out, [word for word in command if os.access(word, os.F_OK)])
     if find_spec("pyopencl") is None:
         _explain_missing_device()
+    machine = None if as_device is None else _pretended(as_device, out)
+    if describe:
+        from wavecast.describing.sampling import find_oclgrind
+
+        find_oclgrind()
     journal = _new_journal(out)
-    code = run(command, journal)
-    try:
-        trace = _save(journal, out, device)
-    except InputError as error:
-        if not code:
-            raise
-        _tell(f"wavecast: {error}")
-    else:
-        _tell(f"wavecast: recorded {len(trace):,} calls on {trace.recorded_on} in {out}")
-        for note in trace.metadata.notes:
-            _tell(f"Note: {note}")
+    with tempfile.TemporaryDirectory(prefix="wavecast-") if describe else nullcontext() as copies:
+        code = run(command, journal, copies, _sizing_answers(machine) if machine else None)
+        try:
+            trace = _save(journal, out, device, copies, machine)
+        except InputError as error:
+            if not code:
+                raise
+            _tell(f"wavecast: {error}")
+        else:
+            _tell(f"wavecast: recorded {len(trace):,} calls on {trace.recorded_on} in {out}")
+            for note in trace.metadata.notes:
+                _tell(f"Note: {note}")
     raise typer.Exit(code)
+
+
+def _pretended(name: str, out: Path) -> Machine:
+    from wavecast.models.machine import load_machine
+
+    machine = load_machine(name)
+    protect_inputs(out, machine.files)
+    return machine
+
+
+def _sizing_answers(machine: Machine) -> dict[str, int]:
+    keys = ("compute_units", "clock_mhz", "max_group_size", "max_lds_bytes", "memory_bytes")
+    return {key: int(machine.get(f"device.{key}")) for key in (*keys, "wave_size")}
 
 
 def _tell(text: str) -> None:
@@ -97,7 +125,9 @@ def _new_journal(out: Path) -> Path:
     return Path(name)
 
 
-def _save(journal: Path, out: Path, device: str | None) -> Trace:
+def _save(
+    journal: Path, out: Path, device: str | None, copies: str | None, machine: Machine | None
+) -> Trace:
     """Turn the journal into *out*. It stays if that fails and it has any command."""
     from wavecast.traces.recorder.journal import read
 
@@ -109,8 +139,18 @@ def _save(journal: Path, out: Path, device: str | None) -> Trace:
         raise InputError("the program enqueued no OpenCL commands, so there is no trace")
     try:
         trace = read([journal], device)
-        trace.save(out)
+        if machine:
+            note = f"The program's sizing queries were answered as on {machine.name}."
+            trace = trace.with_metadata(notes=(*trace.metadata.notes, note))
+        # Describing takes a while, and the recording must outlast a Ctrl-C in that time.
+        (trace.with_columns(work_from=None) if copies else trace).save(out)
     except InputError as error:
         raise InputError(f"{error}; the calls are kept in {journal}") from None
     journal.unlink()
+    if copies:
+        from wavecast.describing.programs import describe_recording
+
+        _tell("wavecast: describing the kernels")
+        trace = describe_recording(trace, Path(copies), machine)
+        trace.save(out)
     return trace

@@ -2,6 +2,7 @@
 
 import atexit
 import builtins
+import json
 import os
 import pkgutil
 import runpy
@@ -47,8 +48,8 @@ class _AfterImport:
 
 
 def main() -> None:
-    """Take `JOURNAL SCRIPT ARGS` or `JOURNAL -m MODULE ARGS` from the command line."""
-    journal, command = JournalFile(sys.argv[1]), sys.argv[2:]
+    """Take `JOURNAL EXTRAS`, then `SCRIPT ARGS` or `-m MODULE ARGS`, from the command line."""
+    journal, extras, command = JournalFile(sys.argv[1]), json.loads(sys.argv[2]), sys.argv[3:]
     recording = ExitStack()
     # Handlers run in reverse, so the program's own are still recorded.
     atexit.register(recording.close)
@@ -57,8 +58,21 @@ def main() -> None:
 
     def start() -> None:
         from wavecast.traces.recorder.hooks import intercepting
+        from wavecast.traces.recorder.patches import Patches
 
-        recording.enter_context(intercepting(journal.write))
+        under, copies = recording.enter_context(Patches()), None
+        if extras["chip"]:
+            from wavecast.traces.recorder.disguise import disguise
+
+            disguise(under, extras["chip"])
+        if extras["copies"]:
+            from wavecast.traces.recorder.copies import Copies
+
+            copies = Copies(extras["copies"])
+            copies.under(under)
+        recorder = recording.enter_context(intercepting(journal.write))
+        if copies:
+            copies.over(recording.enter_context(Patches()), recorder)
 
     sys.meta_path.insert(0, _AfterImport(start))
     sys.excepthook = _show_from_program

@@ -24,8 +24,9 @@ _AT_CALL = (
     *("arguments", "read_only", "global_size", "local_size", "lds_bytes"),
 )
 _LATER = {"returned": ("call_end_ns",), "mapped": ("pointer", "bytes"), "ran": DEVICE_TIMES}
+_LATER |= {"copied": ("work_from", "call_ns")}
 _SCHEMA = pa.schema(
-    {name: FIELDS[name] for name in (*_AT_CALL, *DEVICE_TIMES)}
+    {name: FIELDS[name] for name in (*_AT_CALL, *DEVICE_TIMES, *_LATER["copied"])}
     | dict.fromkeys(("call", "failed", *_LATER), WHOLE)
     | dict.fromkeys(("note", "description"), TEXT)
 )
@@ -105,6 +106,8 @@ def _calls(lines: pa.Table) -> dict[str, pa.Array]:
     # An event goes by the number of the call that made it.
     calls["event"] = pc.coalesce(calls["event"], numbers.cast(FIELDS["event"], safe=False))
     for key, names in _LATER.items():
+        if key == "copied" and lines[key].null_count == len(lines):
+            continue
         found = pc.index_in(numbers, lines[key], skip_nulls=True)
         for name in names:
             later = lines[name].take(found)

@@ -19,6 +19,8 @@ UNSEEN = 2**62
 """Stands for a buffer or event that the recorder cannot identify."""
 NO_BUFFER, UNKNOWN_BUFFER = b"0", b"%d" % UNSEEN
 
+_DEVICE_INFO: Any = cl.Device.get_info
+
 
 @dataclass(slots=True)
 class Queue:
@@ -100,6 +102,17 @@ def flag_names(kind: Any, prefix: str, flags: int) -> bytes:
     return "|".join(prefix + name for name in names).encode()
 
 
+@dataclass(frozen=True)
+class _RealDevice:
+    """A device's own answers, which the program may not be getting."""
+
+    device: Any
+
+    def __getattr__(self, name: str) -> Any:
+        return _DEVICE_INFO(self.device, getattr(cl.device_info, name.upper()))
+
+
 def describe(device: Any) -> dict[str, Any]:
     """Return a trace's metadata for *device*."""
-    return {"device": queried_facts(device), "device_type": "cpu" if is_cpu(device) else "gpu"}
+    facts = queried_facts(_RealDevice(device))
+    return {"device": facts, "device_type": "cpu" if is_cpu(device) else "gpu"}

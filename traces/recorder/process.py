@@ -1,5 +1,6 @@
 """Running a program in a process of its own, so that its journal can be read however it ends."""
 
+import json
 import os
 import signal
 import subprocess
@@ -21,10 +22,16 @@ _START = (
 )
 
 
-def run(command: list[str], journal: Path) -> int:
-    """Run `python COMMAND` into the empty file *journal*. Return its exit code as a shell would."""
+def run(
+    command: list[str], journal: Path, copies: str | None = None, chip: dict[str, int] | None = None
+) -> int:
+    """Run `python COMMAND` into the empty file *journal*. Return its exit code as a shell would.
+
+    Distinct launches are copied into the folder *copies*, and sizing queries answered as *chip*.
+    """
+    extras = json.dumps({"copies": copies, "chip": chip})
     child = subprocess.Popen(
-        [sys.executable, "-c", _START, str(journal), *command], close_fds=False
+        [sys.executable, "-c", _START, str(journal), extras, *command], close_fds=False
     )
     interrupts: list[float] = []
 

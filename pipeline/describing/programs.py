@@ -1,0 +1,158 @@
+"""Putting the work and the registers of described launches into a trace."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from math import prod
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wavecast.describing.compiling import PROCESSORS, Resources, compile_kernels
+from wavecast.describing.sampling import Work, options_of, sample
+from wavecast.models.machine import Machine, load_machine
+from wavecast.models.sources import noted, presets_of
+from wavecast.models.traffic import Array
+from wavecast.traces.errors import InputError
+from wavecast.traces.launches import Launch, Value
+from wavecast.traces.schema import COLUMNS, WORK_COLUMNS
+from wavecast.traces.table import Trace
+
+DEFAULT_CHIP = "hawaii"
+SAME_WORK = 0.05
+"""Work does not depend on buffers' contents if two fillings give it within this share."""
+_NOISE_WORDS = 1 << 18
+
+
+def describe_recording(trace: Trace, copies: Path, machine: Machine | None = None) -> Trace:
+    """Describe a recording whose `work_from` has the numbers of launches in the folder *copies*."""
+    labels = trace.column("work_from")
+    numbers = np.asarray(pc.utf8_ltrim(labels, "~").cast(pa.int64()).fill_null(-1))
+    similar = np.asarray(pc.starts_with(labels, "~").fill_null(False))
+    launches = {}
+    for number in np.unique(numbers[numbers >= 0]).tolist():
+        launch = Launch.from_json((copies / f"{number}.json").read_text("ascii"))
+        # The launch waited for its contents to be copied, so they are whole if it ran.
+        ran = trace.known("end_ns")[(numbers == number).argmax()]
+        launches[number] = launch if ran else _filled(launch, {}, every=True)
+    return describe(trace.with_columns(work_from=None), launches, numbers, similar, machine)
+
+
+def describe(
+    trace: Trace,
+    launches: Mapping[int, Launch],
+    numbers: Array,
+    similar: Array,
+    machine: Machine | None = None,
+) -> Trace:
+    """Give each row what the launch of its number shows. What the trace has already stays.
+
+    A *similar* row is not that very launch, and takes the work of one of its work-items.
+    """
+    machine = machine or load_machine(DEFAULT_CHIP)
+    found: dict[int, dict[str, Any]] = {}
+    notes = [f"Described traffic is for the caches of {machine.name}, and registers too."]
+    if not chip_of(machine):
+        notes = [f"Described traffic is for the caches of {machine.name}; registers are unknown."]
+    has_work = np.logical_or.reduce([trace.values(name) > 0 for name in WORK_COLUMNS])
+    for number, launch in launches.items():
+        facts: dict[str, Any] = {"work_items": prod(launch.global_size)}
+        found[number] = facts
+        resources = None
+        try:
+            resources = _resources(launch, machine)
+        except InputError as error:
+            notes.append(f"{launch.name} has no register counts: {_first_error(error)}")
+        if resources and chip_of(machine):
+            facts |= {name: getattr(resources, name) for name in ("vgprs", "sgprs", "code_bytes")}
+        if not has_work[numbers == number].all():
+            try:
+                facts |= asdict(_work(launch, machine, resources)) | {"work_from": "source"}
+            except InputError as error:
+                notes.append(f"The work of {launch.name} is not described: {error}")
+    notes += [
+        f"Guessed: {name} has too many different launches, so some take the work of others."
+        for name in trace.column("name").filter(similar & ~has_work).unique().to_pylist()
+    ]
+    trace = _with_facts(trace, found, numbers, has_work)
+    for note in notes:
+        trace = noted(trace, note)
+    return trace
+
+
+def chip_of(machine: Machine) -> str | None:
+    """Return the preset for which LLVM compiles on behalf of *machine*."""
+    return next((name for name in reversed(presets_of(machine)) if name in PROCESSORS), None)
+
+
+def _first_error(error: InputError) -> str:
+    lines = str(error).splitlines()
+    return next((line for line in lines if "error:" in line), lines[0])
+
+
+def _resources(launch: Launch, machine: Machine) -> Resources | None:
+    if not launch.source:
+        raise InputError("its program was made from a binary")
+    chip = chip_of(machine) or DEFAULT_CHIP
+    return compile_kernels(launch.source, options_of(launch), chip).get(launch.name)
+
+
+def _work(launch: Launch, machine: Machine, resources: Resources | None) -> Work:
+    """Sample the launch. Contents that are not known must be shown to make no difference."""
+    if not launch.source:
+        raise InputError("its program was made from a binary")
+    work = sample(launch, machine)
+    unknown = [
+        index
+        for index, value in enumerate(launch.arguments)
+        if value.kind == "buffer" and not value.data and value.same_as is None
+    ]
+    if not unknown:
+        return work
+    with TemporaryDirectory(prefix="wavecast-") as folder:
+        types = {i: resources.arguments[i].type if resources else "int" for i in unknown}
+        noise = {index: _noise(Path(folder, str(index)), name) for index, name in types.items()}
+        other = sample(_filled(launch, noise), machine)
+    first, second = ([getattr(w, n, 0) for n in WORK_COLUMNS] for w in (work, other))
+    if work.atomic_addresses != other.atomic_addresses or not np.allclose(first, second, SAME_WORK):
+        raise InputError("it depends on what its buffers hold, which is not known; annotate it")
+    return work
+
+
+def _noise(path: Path, type_name: str) -> str:
+    """Write values that are harmless as numbers of this type, and as indices."""
+    values = np.random.default_rng(0).uniform(0, 1000, _NOISE_WORDS)
+    kind = "f8" if "double" in type_name else "f4" if "float" in type_name else "i4"
+    (values if kind == "i4" else values / 250 - 2).astype(kind).tofile(path)
+    return str(path)
+
+
+def _filled(launch: Launch, files: Mapping[int, str], every: bool = False) -> Launch:
+    """Return the launch with these contents. With *every*, its other buffers lose theirs."""
+
+    def filled(index: int, value: Value) -> Value:
+        changes = value.kind == "buffer" and (every or index in files)
+        return replace(value, data=files.get(index, "")) if changes else value
+
+    return replace(launch, arguments=tuple(filled(*pair) for pair in enumerate(launch.arguments)))
+
+
+def _with_facts(
+    trace: Trace, found: Mapping[int, dict[str, Any]], numbers: Array, has_work: Array
+) -> Trace:
+    places = pc.index_in(pa.array(numbers), pa.array(list(found), pa.int64()))
+
+    def spread(name: str) -> pa.Array:
+        return pa.array([facts.get(name) for facts in found.values()], COLUMNS[name]).take(places)
+
+    scale = pc.divide(trace.values("work_items").astype(float), spread("work_items").cast("double"))
+    columns = {}
+    for name in {name for facts in found.values() for name in facts} & set(COLUMNS):
+        values = pc.multiply(spread(name), scale) if name in WORK_COLUMNS else spread(name)
+        if name not in ("vgprs", "sgprs", "code_bytes"):
+            values = pc.if_else(has_work, None, values)
+        columns[name] = pc.coalesce(trace.column(name), values)
+    return trace.with_columns(**dict(sorted(columns.items())))
