@@ -103,6 +103,7 @@ def _described(
     lds_bytes = resources.lds_bytes + local_bytes * takes_local
     needs = {"vgprs": resources.vgprs, "sgprs": resources.sgprs, "lds_bytes": lds_bytes}
     fit = occupancy_of(device, size, **needs)
+    level: NextLevel | None
     if size > device.max_group_size:
         fit = Occupancy(0, 0, "group size")
         level = _level(machine, {**needs, "group_size": size}, group_size=device.max_group_size)

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,7 @@ def _digest(text: str) -> str:
 
 
 def _include_folders(options: Sequence[str]) -> list[Path]:
-    apart = [value for flag, value in zip(options, options[1:], strict=False) if flag == "-I"]
+    apart = [value for flag, value in pairwise(options) if flag == "-I"]
     joined = [option[2:] for option in options if option.startswith("-I")]
     return [Path(folder) for folder in (".", *apart, *joined)]
 

@@ -81,7 +81,7 @@ def compile_kernels(
     if chip not in PROCESSORS:
         raise InputError(f"cannot compile for {quote(chip)}; expected {', '.join(PROCESSORS)}")
     flags = [*FLAGS, f"-mcpu={PROCESSORS[chip]}"]
-    build = [*build_options(options), "-I.", *_pyopencl_headers()]
+    build = [*build_options(options), "-I.", *pyopencl_headers()]
     clang, libclc = find_clang(), find_libclc()
     code, assembly = cached(
         lambda: _compile(source, name, [clang.path, *flags], build, libclc),
@@ -117,7 +117,7 @@ def build_options(options: Sequence[str]) -> list[str]:
     return kept
 
 
-def _pyopencl_headers() -> list[str]:
+def pyopencl_headers() -> list[str]:
     spec = find_spec("pyopencl")
     return [f"-I{Path(spec.origin).parent / 'cl'}"] if spec and spec.origin else []
 
