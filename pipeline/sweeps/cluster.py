@@ -1,15 +1,17 @@
 """Getting a Dask client, and keeping a bounded number of tasks on it."""
 
+import asyncio
 import logging
 import pickle
 import time
 import warnings
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from queue import Empty, SimpleQueue
+from typing import TypeVar
 
 import dask
 from dask.system import CPU_COUNT
@@ -28,6 +30,8 @@ TASKS_PER_THREAD = 2
 POLL_S = 0.5
 DESERTED_S = 60.0
 """How long a sweep whose workers have all gone waits for another."""
+
+Awaited = TypeVar("Awaited")
 
 
 @contextmanager
@@ -100,25 +104,69 @@ def threads(client: Client) -> int:
     return max(1, sum(client.nthreads().values()))
 
 
-class _Crew:
-    """A cluster's workers, which come and go."""
+class _Flight:
+    """The tasks in flight, on a cluster whose workers come and go."""
 
-    def __init__(self, client: Client) -> None:
-        self.client, self.count, self.asked_s = client, 0, -POLL_S
-        self.seen_s: float | None = None
+    def __init__(self, client: Client, subjects: int) -> None:
+        self.client, self.subjects = client, subjects
+        self.running: dict[Future, Span] = {}
+        self.done: SimpleQueue[Future] = SimpleQueue()
+        self.threads, self.asked_s = 0, -POLL_S
+        self.manned_s: float | None = None
 
-    def threads(self) -> int:
+    def room(self) -> int:
+        self._count_threads()
+        return max(TASKS_PER_THREAD * max(self.threads, 1) - len(self.running), 0)
+
+    def add(self, future: Future, span: Span) -> None:
+        self.running[future] = span
+        future.add_done_callback(self.done.put)
+
+    def next_part(self) -> Part:
+        future = self._patiently(self.done.get)
+        # Not `future.result()`: that never returns if the last worker dies holding the part.
+        gathering = self.client.gather(future, asynchronous=True)
+        fetch = asyncio.run_coroutine_threadsafe(gathering, self.client.loop.asyncio_loop)
+        try:
+            part: Part = self._patiently(fetch.result)
+        except KilledWorker:
+            # Dask blames every task that a dying worker held, so more verdicts may follow.
+            time.sleep(POLL_S)
+            raise self._killers() from None
+        except CancelledError as error:
+            batch = self.running[future].points(self.subjects)
+            raise SweepError(f"{batch} was cancelled: {error}") from None
+        finally:
+            fetch.cancel()
+        del self.running[future]
+        future.release()
+        return part
+
+    def _patiently(self, wait: Callable[..., Awaited]) -> Awaited:
+        while True:
+            with suppress(Empty, TimeoutError):
+                return wait(timeout=POLL_S)
+            self._count_threads()
+            if not self.threads and any(each.status == "error" for each in self.running):
+                raise self._killers()
+            # Dask blames a task only after several deaths, which a small cluster may not reach.
+            if self.manned_s is not None and self.asked_s - self.manned_s > DESERTED_S:
+                first = min(self.running.values()).points(self.subjects)
+                raise SweepError(
+                    f"every worker has died or left, and {first} is the first unfinished"
+                )
+
+    def _count_threads(self) -> None:
         if time.monotonic() - self.asked_s >= POLL_S:
             if self.client.status != "running":
                 raise SweepError("lost the scheduler")
-            self.count, self.asked_s = sum(self.client.nthreads().values()), time.monotonic()
-            self.seen_s = self.asked_s if self.count else self.seen_s
-        return max(1, self.count)
+            self.threads, self.asked_s = sum(self.client.nthreads().values()), time.monotonic()
+            self.manned_s = self.asked_s if self.threads else self.manned_s
 
-    def check(self, batch: str) -> None:
-        """Dask blames a task only after several deaths, which a small cluster may not reach."""
-        if not self.count and self.seen_s is not None and self.asked_s - self.seen_s > DESERTED_S:
-            raise SweepError(f"every worker has died or left, with {batch} the first unfinished")
+    def _killers(self) -> SweepError:
+        blamed = sorted(span for each, span in self.running.items() if each.status == "error")
+        batches = " or ".join(span.points(self.subjects) for span in blamed)
+        return SweepError(f"{batches} killed every worker that ran it")
 
 
 def run_spans(
@@ -128,44 +176,19 @@ def run_spans(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         shared = client.submit(tasks.load_plan, job, pickle.dumps(plan), key=f"plan-{job.name}")
-    running: dict[Future, Span] = {}
-    done: SimpleQueue[Future] = SimpleQueue()
-    waiting, crew = iter(spans), _Crew(client)
+    waiting, flight = iter(spans), _Flight(client, len(plan.subjects))
     try:
         while True:
-            for span in islice(waiting, max(TASKS_PER_THREAD * crew.threads() - len(running), 0)):
+            for span in islice(waiting, flight.room()):
                 key = f"designs-{job.name}-{span.start}-{span.stop}"
-                future = client.submit(tasks.run_span, job, shared, span, key=key)
-                running[future] = span
-                future.add_done_callback(done.put)
-            if not running:
+                flight.add(client.submit(tasks.run_span, job, shared, span, key=key), span)
+            if not flight.running:
                 return
-            try:
-                future = done.get(timeout=POLL_S)
-            except Empty:
-                crew.check(min(running.values()).points(len(plan.subjects)))
-            else:
-                yield _result(future, running, len(plan.subjects))
+            yield flight.next_part()
     except OSError as error:
         raise SweepError(f"lost the scheduler: {error}") from None
     finally:
-        if running:
+        if flight.running:
             tasks.abandoned.add(job.name)
-        for future in (*running, shared):
+        for future in (*flight.running, shared):
             future.release()
-
-
-def _result(future: Future, running: dict[Future, Span], subjects: int) -> Part:
-    try:
-        part: Part = future.result()
-    except KilledWorker:
-        # Dask blames every task that a dying worker held, so the others' verdicts may follow.
-        time.sleep(POLL_S)
-        blamed = sorted(span for each, span in running.items() if each.status == "error")
-        batches = " or ".join(span.points(subjects) for span in blamed)
-        raise SweepError(f"{batches} killed every worker that ran it") from None
-    except CancelledError as error:
-        raise SweepError(f"{running[future].points(subjects)} was cancelled: {error}") from None
-    del running[future]
-    future.release()
-    return part
