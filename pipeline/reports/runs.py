@@ -104,7 +104,7 @@ class Runs:
                 return Section("Advice")
             first = self.predicted[0][1]
             if len(first.program) > MOST_ROWS_ADVISED:
-                why = f"Left out above {MOST_ROWS_ADVISED:,} rows; `wavecast advise` gives it."
+                why = f"Left out above {MOST_ROWS_ADVISED:,} rows; the command wavecast advise gives it."
                 return Section("Advice", items=[why])
             found = advise(first.program, first.machine, recorded_on=first.source)
         title, cards = f"Advice for {found.baseline.device}", []
@@ -164,6 +164,11 @@ class Runs:
         for panel in self.panels:
             found = panel.prediction
             notes += found.notes if found else panel.trace.metadata.notes
+            if found and found.makespan_ns and not panel.span.has_calls:
+                notes.append(
+                    "The measured run has no call times, so both timelines span the commands alone."
+                    " The critical path and the advice cover the host's calls too."
+                )
             if found and found.to_narrow:
                 notes.append(f"To narrow the range: {found.to_narrow}")
         return Section("Notes", items=list(dict.fromkeys(notes)))
@@ -176,7 +181,9 @@ def _error_bars(programs: pd.DataFrame) -> Figure:
     ]
     x = number("error", title="makespan, predicted against measured", axis={"format": "+%"})
     y, bar = text("name", sort=None, title=None), {"type": "bar", "color": PALETTE[0]}
-    return Figure({**layer(rows, bar, x=x, y=y, tooltip=text("tip")), "width": 700})
+    return Figure(
+        {**layer(rows, bar, x=x, y=y, tooltip=text("tip")), "width": 700, "height": 22 * len(rows)}
+    )
 
 
 def compared(comparison: Comparison) -> Runs:
@@ -186,7 +193,9 @@ def compared(comparison: Comparison) -> Runs:
     for name in names:
         part = comparison.parts[name]
         for title, side in (("predicted", part.predicted), ("measured", part.measured)):
-            trace = side.typical.take(side.typical.ids[:0]) if side.problem else side.typical
+            if side.problem:
+                continue
+            trace = side.typical
             length_ns = int(side.makespans_ns[side.runs.index(side.typical)])
             panels.append(
                 Panel(f"{name} {title}".strip(), trace, Span(0, length_ns, side.has_calls))

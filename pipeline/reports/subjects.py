@@ -13,13 +13,13 @@ import numpy as np
 from wavecast.advice import Advice
 from wavecast.comparison import Comparison, compare
 from wavecast.comparison.datasets import opened
-from wavecast.comparison.inputs import folder_of
+from wavecast.comparison.inputs import folder_of, runs_in
 from wavecast.models.hardware import Runtime
 from wavecast.models.machine import Machine
-from wavecast.models.spans import command_span, first_column, measured_span
 from wavecast.models.sources import has_durations, no_source_error
-from wavecast.preparation import Reading
+from wavecast.models.spans import command_span, first_column, measured_span
 from wavecast.prediction import Prediction, predict
+from wavecast.preparation import Reading
 from wavecast.reports.panels import Panel
 from wavecast.reports.runs import Runs, compared, saved_comparison
 from wavecast.sweeps.results import Results
@@ -168,6 +168,21 @@ def _against(title: str, prediction: Prediction, measured: Trace) -> Runs:
 def _pair(predicted: Any, measured: Any, request: Request) -> Runs:
     if len(request.devices) > 1 or request.window:
         raise InputError("a comparison takes one device and no window")
+    sides = runs_in(predicted), runs_in(measured)
+    is_one_pair = len(sides[0]) == len(sides[1]) == 1 and not folder_of(predicted)
+    if is_one_pair and (prediction := _explained(sides[0][0], request)):
+        return _against(_title(prediction.program), prediction, read_trace(sides[1][0]))
     how: dict[str, Any] = {"overrides": request.overrides, "recorded_on": request.recorded_on}
     device = next(iter(request.devices), None)
     return compared(compare(predicted, measured, device=device, **how))
+
+
+def _explained(predicted: Any, request: Request) -> Prediction | None:
+    """Return one side of a comparison as a prediction, which knows its waits, if it is one."""
+    if isinstance(predicted, Prediction) and request.is_empty:
+        return predicted
+    trace = read_trace(predicted)
+    if not request.is_empty:
+        return request.predictions(trace)[0]
+    again = predict(trace) if _is_saved_prediction(trace) else None
+    return again if again and _agree(again, trace) else None

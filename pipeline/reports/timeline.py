@@ -72,15 +72,17 @@ class _Sheet:
     named: list[Spec] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.length_ns = max(1, *(panel.span.length_ns for panel in self.panels))
+        self.length_ns = max([1, *(panel.span.length_ns for panel in self.panels)])
         self.unit, self.unit_ns = time_unit(self.length_ns)
         self.edges = np.linspace(0, self.length_ns, BINS + 1)
 
     def heading(self, panel: Panel) -> None:
         self.y += 10 if self.headings else 0
         words = f"{label(panel.title, 70)}  ·  {panel.headline}"
+        if panel.prediction and panel.prediction.status == "ok":
+            words += f"  ·  bottleneck: {panel.prediction.bottleneck}"
         self.headings.append({"y": self.y + 12, "words": words})
-        self.y += 26
+        self.y += 27
 
     def lane(self, panel: Panel, name: str, spans: pd.DataFrame) -> None:
         drawn, rest = self._split(panel, spans)
@@ -96,7 +98,10 @@ class _Sheet:
             bar = self._bar(span["kind"], span["start"], span["end"], level * step, thick, tip)
             bar["apart"] = True
             if span.get("critical"):
-                part = {"x": span["path_start"] / self.unit_ns, "x2": span["path_end"] / self.unit_ns}
+                part = {
+                    "x": span["path_start"] / self.unit_ns,
+                    "x2": span["path_end"] / self.unit_ns,
+                }
                 self.marked.append({**bar, **part, "y": bar["y2"] - min(2.5, thick / 3)})
             if thick > 12 and span["kind"] <= HOST and "cause" not in span:
                 self.named.append({**bar, "y": bar["y"] + thick / 2, "words": tip.split("\n")[0]})
@@ -164,7 +169,7 @@ class _Sheet:
 
     def _bar_layers(self) -> list[Spec]:
         # A bar keeps a least width, or a short command in a long run would vanish.
-        gap = f"(datum.apart && {_RIGHT} - {_LEFT} > 4 ? 1 : datum.shade < 1 ? 0 : -0.4)"
+        gap = f"(datum.apart && {_RIGHT} - {_LEFT} > 4 ? 1 : datum.shade < 1 ? 0 : -1)"
         right = {"expr": f"max({_RIGHT} - {gap}, {_LEFT} + 0.7)"}
         bar = {"type": "rect", "clip": True, "aria": False, "x2": right}
         place = {"x": self._time_axis(), "y": number("y", scale=None), "y2": {"field": "y2"}}
@@ -185,7 +190,7 @@ class _Sheet:
         longest = sorted(self.named, key=lambda bar: bar["x"] - bar["x2"])[:MOST_NAMED]
         room = f"({_RIGHT} - max(0, {_LEFT}) - 8)"
         mark = {
-            **{"type": "text", "align": "left", "fontSize": 11, "color": "white", "clip": True},
+            "type": "text", "align": "left", "fontSize": 11, "color": "white", "clip": True,
             "x": {"expr": f"max(0, {_LEFT}) + 4"},
             "limit": {"expr": f"max(1, {room})"},
             "opacity": {"expr": f"{room} > min(50, 6 * length(datum.words)) ? 1 : 0"},
