@@ -132,6 +132,11 @@ def test_scratch_and_missing_functions_are_pointed_out(clang):
     assert "calls f," in described("void f(void); kernel void k() { f(); }").notes[0]
 
 
+def test_optimisation_can_be_turned_off(clang):
+    plain, slow = (described(COPY, options=each).resources for each in ("", "-cl-opt-disable"))
+    assert slow.code_bytes > plain.code_bytes
+
+
 def test_pyopencls_headers_are_found(clang):
     pytest.importorskip("pyopencl")
     source = "#include <pyopencl-complex.h>\n"

@@ -82,6 +82,8 @@ def compile_kernels(
         raise InputError(f"cannot compile for {quote(chip)}; expected {', '.join(PROCESSORS)}")
     flags = [*FLAGS, f"-mcpu={PROCESSORS[chip]}"]
     build = [*build_options(options), "-I.", *pyopencl_headers()]
+    if "-cl-opt-disable" in build:
+        flags.append("-O0")  # clang lets an explicit -O3 win over it
     clang, libclc = find_clang(), find_libclc()
     code, assembly = cached(
         lambda: _compile(source, name, [clang.path, *flags], build, libclc),
