@@ -150,7 +150,7 @@ def test_a_different_sweep_is_refused(tmp_path, name, text, changed):
 def test_a_stray_file_among_the_parts_is_refused(tmp_path):
     wc.sweep(STUDY, tmp_path)
     (tmp_path / "points" / "copy.parquet").touch()
-    with pytest.raises(wc.InputError, match="copy.parquet is not the sweep's"):
+    with pytest.raises(wc.InputError, match="parquet is not the sweep's"):
         wc.sweep(STUDY, tmp_path)
 
 

@@ -202,6 +202,11 @@ def test_bad_options(options, cause):
     assert (outcome.code, cause in outcome.stderr) == (2, True)
 
 
+def test_only_the_workers_need_a_gpu(tmp_path):
+    options = ["--out", tmp_path, "--backend", "gpu", "--scheduler", tmp_path / "none.json"]
+    assert "no such scheduler file" in run_cli("sweep", "example:four-chips", *options).stderr
+
+
 def test_the_models_hash_ignores_prose_but_not_code():
     commented = '"""A.\n\nB.\n"""\n\n# c\ndef f():\n    """D."""\n    return "#"\n'
     assert without_prose(commented) == 'def f():\n    return "#"\n'
@@ -236,7 +241,7 @@ def mutated(value, chance):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-def test_a_damaged_study_runs_or_is_refused(seeds=range(300)):
+def test_a_damaged_study_runs_or_is_refused():
     parameters = {
         "device": ["hawaii", "kaveri"],
         "runtime": ["eager"],
@@ -255,7 +260,7 @@ def test_a_damaged_study_runs_or_is_refused(seeds=range(300)):
         "trace": [], "recorded_on": None, "annotations": None, "window": None,
     }
     ran = 0
-    for seed in seeds:
+    for seed in range(300):
         chance = random.Random(seed)
         try:
             plan = prepare({key: mutated(each, chance) for key, each in whole.items()}, None)
@@ -263,4 +268,4 @@ def test_a_damaged_study_runs_or_is_refused(seeds=range(300)):
             continue
         evaluate(plan, 0, min(plan.space.size, 2), Simulation.run_points)
         ran += 1
-    assert 20 < ran < len(seeds) - 20
+    assert 20 < ran < 280

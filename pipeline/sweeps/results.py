@@ -157,13 +157,6 @@ class Results(Shown):
             raise InputError(f"{self.folder.url}: none of the study's traces has measured times")
         return accuracy(self)
 
-    def ranked(self, table: pa.Table) -> pa.Table:
-        """Return the rows that may be ranked."""
-        usable = pc.equal(table["status"], "ok")
-        for name in self.objectives:
-            usable = pc.and_(usable, table[name].is_valid())
-        return table if pc.all(usable).as_py() else table.filter(usable)
-
     def _select(
         self, choose: Callable[[Array], Array], goals: Mapping[str, str], dataset: str
     ) -> pd.DataFrame:

@@ -24,7 +24,7 @@ from wavecast.sweeps.results import Results
 from wavecast.sweeps.study import StudyLike
 from wavecast.sweeps.tables import with_baselines
 from wavecast.sweeps.tasks import Job, backend_named
-from wavecast.traces.errors import InputError, quote
+from wavecast.traces.errors import InputError
 from wavecast.traces.files import PathLike
 
 if TYPE_CHECKING:
@@ -111,8 +111,7 @@ def sweep(
     """
     if batch_size is not None and batch_size < 1:
         raise InputError(f"the batch size must be at least 1, not {batch_size}")
-    if backend not in ("cpu", "gpu"):
-        raise InputError(f"unknown backend {quote(backend)}; expected cpu or gpu")
+    backend_named(backend)
     if dry_run:
         return _estimate(prepare(study, overrides), backend)
     if not out:
