@@ -186,9 +186,15 @@ def test_a_page_shows_names_as_text_on_hover_and_switches_lanes(tmp_path, visit)
         tips.add(page.inner_text("#vg-tooltip-element"))
     assert set(NAMES[:3]) <= {tip.splitlines()[0] for tip in tips}
     assert any(tip.endswith("1 us queue order") for tip in tips)
-    before = canvas.evaluate("canvas => canvas.toDataURL()")
+    page.keyboard.down("Control")
+    page.mouse.wheel(0, -1500)
+    page.keyboard.up("Control")
+    canvas.hover(position={"x": 200, "y": 88})
+    page.wait_for_selector("#vg-tooltip-element:has-text('a.b[0]')")
     page.get_by_text("by resource").click()
-    page.wait_for_function("old => document.querySelector('canvas').toDataURL() != old", arg=before)
+    page.wait_for_selector("[aria-pressed=true]:text('by resource')")
+    canvas.hover(position={"x": 210, "y": 88})
+    page.wait_for_selector("#vg-tooltip-element:has-text('onerror')")
 
 
 @pytest.mark.parametrize(

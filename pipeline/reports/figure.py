@@ -38,6 +38,7 @@ STYLE: Spec = {
         "titleFontSize": 12,
         "titleFontWeight": "normal",
     },
+    "axisQuantitative": {"tickCount": 8},
     "legend": {"labelFontSize": 12, "labelColor": INK, "titleColor": GREY, "titleLimit": 300},
     "title": {"anchor": "start", "color": INK, "fontSize": 14, "subtitleColor": GREY},
 }

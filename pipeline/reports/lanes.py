@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from wavecast.cli.gantt import _busy_shares
+from wavecast.models.spans import busy_shares
 from wavecast.reports.panels import DOWNLOAD, HOST, KERNEL, UPLOAD, Panel
 from wavecast.traces.table import Array
 
@@ -54,16 +54,16 @@ def levels(spans: pd.DataFrame) -> Array:
     return found
 
 
-def busy_shares(spans: pd.DataFrame, edges: Array) -> Array:
+def coverage(spans: pd.DataFrame, edges: Array) -> Array:
     """Return the share of each interval between *edges* in which any of the spans runs."""
     starts, ends = np.sort(spans["start"]), np.sort(spans["end"])
     starts[1:] = np.maximum(starts[1:], ends[:-1])
-    return np.asarray(np.clip(_busy_shares(starts, ends, edges), 0, 1))
+    return np.asarray(np.clip(busy_shares(starts, ends, edges), 0, 1))
 
 
 def stretches(spans: pd.DataFrame, edges: Array) -> Iterator[tuple[float, float, float]]:
     """Yield the start, end and mean busy share of each stretch that is about evenly busy."""
-    shares = busy_shares(spans, edges)
+    shares = coverage(spans, edges)
     steps = np.ceil(shares * 10)
     cuts = [0, *(np.flatnonzero(np.diff(steps)) + 1), len(steps)]
     for first, last in zip(cuts[:-1], cuts[1:], strict=True):  # noqa: RUF007

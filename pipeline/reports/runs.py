@@ -104,7 +104,7 @@ class Runs:
                 return Section("Advice")
             first = self.predicted[0][1]
             if len(first.program) > MOST_ROWS_ADVISED:
-                why = f"Left out above {MOST_ROWS_ADVISED:,} rows; the command wavecast advise gives it."
+                why = f"Left out above {MOST_ROWS_ADVISED:,} rows; run wavecast advise."
                 return Section("Advice", items=[why])
             found = advise(first.program, first.machine, recorded_on=first.source)
         title, cards = f"Advice for {found.baseline.device}", []

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
+from math import isqrt
 from pathlib import PurePath
 from typing import Any
 
@@ -50,6 +51,13 @@ class Sweep:
     @cached_property
     def traces(self) -> list[str]:
         return list(self.best["trace"].unique())
+
+    @cached_property
+    def bins(self) -> int:
+        """A small sample gets fewer bins, or most would be empty."""
+        manifest = self.results.manifest
+        each = len(self.results) // len(manifest["traces"])
+        return BINS if manifest["study"]["method"] == "grid" else min(BINS, max(8, isqrt(each)))
 
     def figure(self, by: str = "") -> Figure:
         """Return each trace's objective against the parameter that matters most to it."""
@@ -110,7 +118,7 @@ class Sweep:
         lines = {name: self._lines(trace, name) for name in ordered}
         lead = (
             f"Points are aggregated: each mark is the best {what} over the parameters not shown. "
-            f"A parameter with more than {BINS} values is binned."
+            f"A parameter with more than {self.bins} values is binned."
         )
         yield Section(f"Lines{of}", lead, lines)
         pairs = combinations(varying[:MOST_MAPPED], 2)
@@ -147,7 +155,7 @@ class Sweep:
         """Return the objective at each level of the named columns, and its title."""
         key = tuple(sorted(names))
         if key not in self._summaries:
-            self._summaries[key] = self.results.summary(*key, bins=BINS)
+            self._summaries[key] = self.results.summary(*key, bins=self.bins)
         found = self._summaries[key]
         found = found[(found["trace"] == trace) & np.isfinite(found["best"])].sort_values(
             list(names)

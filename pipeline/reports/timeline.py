@@ -21,7 +21,7 @@ from wavecast.reports.figure import (
     text,
     time_unit,
 )
-from wavecast.reports.lanes import RESOURCES, busy_shares, lanes, levels, stretches
+from wavecast.reports.lanes import RESOURCES, coverage, lanes, levels, stretches
 from wavecast.reports.panels import BLOCKED, HOST, KINDS, Panel
 from wavecast.traces.ops import OP_NAMES
 
@@ -116,7 +116,7 @@ class _Sheet:
         if not len(spans):
             return
         edges, height = np.linspace(0, max(1, length_ns), 121), 26
-        shares = busy_shares(spans, edges)
+        shares = coverage(spans, edges)
         for start, end, share in zip(edges, edges[1:], shares.tolist(), strict=False):
             if share:
                 tip = f"{name}: busy {share:.0%}\n{_times(start, end)}"
@@ -190,7 +190,11 @@ class _Sheet:
         longest = sorted(self.named, key=lambda bar: bar["x"] - bar["x2"])[:MOST_NAMED]
         room = f"({_RIGHT} - max(0, {_LEFT}) - 8)"
         mark = {
-            "type": "text", "align": "left", "fontSize": 11, "color": "white", "clip": True,
+            "type": "text",
+            "align": "left",
+            "fontSize": 11,
+            "color": "white",
+            "clip": True,
             "x": {"expr": f"max(0, {_LEFT}) + 4"},
             "limit": {"expr": f"max(1, {room})"},
             "opacity": {"expr": f"{room} > min(50, 6 * length(datum.words)) ? 1 : 0"},
