@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from wavecast.traces.ops import LAST_TRANSFER, HostMemory, Op
-from wavecast.traces.table import Array, Lists, Trace
+from wavecast.traces.table import Array, Lists, Trace, release_arrow_memory
 
 
 class BufferUses(NamedTuple):
@@ -24,6 +24,7 @@ def buffer_uses(trace: Trace) -> BufferUses:
     buffers = np.asarray(encoded.indices).astype(np.int64)
     rows = np.concatenate([Lists(each, buffers).owners() for each in (read_offsets, write_offsets)])
     order = np.argsort(rows, kind="stable")
+    release_arrow_memory(len(rows))
     return BufferUses(rows[order], buffers[order], order >= len(reads), encoded.dictionary)
 
 

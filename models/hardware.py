@@ -1,7 +1,8 @@
 """What a chip is and what its driver does with it. Every setting can be overridden or swept."""
 
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationInfo, field_validator
 
@@ -30,10 +31,18 @@ class Description(Settings):
             return value
         return (parse_whole if kind is int else parse_amount)(value, units_of(key))
 
+    def with_changes(self, changes: Mapping[str, Any]) -> Self:
+        """Return a copy, checking only the values that change."""
+        changed = self.model_copy()
+        changed.__dict__.pop("numbers", None)
+        for key, value in changes.items():
+            self.__pydantic_validator__.validate_assignment(changed, key, value)
+        return changed
+
     @cached_property
     def numbers(self) -> tuple[float, ...]:
         """The settings in order, as the engine takes them: 1 for true and -1 for null."""
-        values = (getattr(self, key) for key in type(self).model_fields)
+        values = map(self.__dict__.__getitem__, type(self).model_fields)
         return tuple(-1.0 if value is None else float(value) for value in values)
 
 

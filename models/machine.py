@@ -36,7 +36,7 @@ class Sheet(Generic[Kind]):
         """Return a copy with other values. Raise pydantic's error if they are not valid."""
         if not changes:
             return self
-        values = type(self.values).model_validate({**self.values.model_dump(), **changes})
+        values = self.values.with_changes(changes)
         origins = {**self.origins, **dict.fromkeys(changes, origin)}
         return replace(self, values=values, origins=origins)
 
@@ -109,9 +109,10 @@ def suggest_key(key: str, known: tuple[str, ...]) -> str:
     return f"did you mean {same[0]!r}?" if same else suggest(key, known)
 
 
-def preset_names(kind: str) -> list[str]:
+@cache
+def preset_names(kind: str) -> tuple[str, ...]:
     """Return the shipped `devices` or `runtimes`."""
-    return sorted(path.stem for path in (CONFIGS / kind).glob("[!_]*.yaml"))
+    return tuple(sorted(path.stem for path in (CONFIGS / kind).glob("[!_]*.yaml")))
 
 
 def find_preset(name: str) -> Machine | None:
@@ -139,6 +140,7 @@ def load_runtime(runtime: PathLike, folder: Path = Path()) -> Sheet[Runtime]:
     return _load_runtime(runtime, folder, ())
 
 
+@cache
 def _plain(name: str) -> str:
     return "".join(filter(str.isalnum, name.lower()))
 

@@ -58,3 +58,14 @@ def overlap_ns(starts: Array, ends: Array, one: Array, other: Array) -> int:
 
 def _known(trace: Trace, name: str, rows: Array | bool = True) -> Array:
     return np.asarray(trace.values(name)[trace.known(name) & rows])
+
+
+def busy_shares(starts: Array, ends: Array, edges: Array) -> Array:
+    """Return how much of each interval between *edges* the spans cover."""
+
+    def time_since(times: Array) -> Array:
+        bins = np.searchsorted(edges, times)
+        counts = np.cumsum(np.bincount(bins, minlength=len(edges) + 1))[:-1]
+        return np.asarray(counts * edges - np.cumsum(np.bincount(bins, times, len(edges) + 1))[:-1])
+
+    return np.asarray(np.round(np.diff(time_since(starts) - time_since(ends)) / edges[1], 7))

@@ -35,6 +35,13 @@ def timeline_of(trace: Trace, simulation: Simulation, run: Run) -> Trace:
     return with_source(timed, simulation.machine)
 
 
+def running_times(run: Run) -> tuple[Array, Array]:
+    """Return each row's start and end without a copy; negative where there is none."""
+    ends_ns = run.state.stamps[Milestone.ENDED : -1 : MILESTONES]
+    started = run.summary["verdict"] <= Verdict.DEADLOCK
+    return run.state.marks["start_ns"], ends_ns if started else np.full(len(ends_ns), -1.0)
+
+
 def _times(times_ns: Array, applies: Array | bool) -> pa.Array:
     return where_known(np.floor(times_ns + 0.5).astype(np.int64), (times_ns >= 0) & applies)
 

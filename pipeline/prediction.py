@@ -7,16 +7,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from wavecast.display import Shown
 from wavecast.models import diagnosis, provenance, ranges, results
 from wavecast.models.contexts import finish_ns_by_context
 from wavecast.models.machine import Machine
 from wavecast.models.simulation import Run, Simulation
 from wavecast.models.sources import has_durations
-from wavecast.models.spans import command_span
-from wavecast.models.timeline import timeline_of
+from wavecast.models.timeline import running_times, timeline_of
 from wavecast.preparation import Reading, prepare
 from wavecast.traces.files import PathLike
+from wavecast.traces.frames import to_frame
 from wavecast.traces.reading import TraceLike
 from wavecast.traces.table import Array, Trace
 
@@ -121,8 +123,15 @@ class Prediction(Shown):
     @property
     def device_span_ns(self) -> int | None:
         """From the first command's start to the last one's end, so without set-up around them."""
-        span = command_span(self.to_trace(), "start_ns")
-        return span.length_ns if span and self.makespan_ns is not None else None
+        starts_ns, ends_ns = running_times(self.run)
+        ran = self.program.is_command & (ends_ns >= 0)
+        if self.makespan_ns is None or not ran.any():
+            return None
+        first_ns, last_ns = (
+            starts_ns.min(where=ran, initial=np.inf),
+            ends_ns.max(where=ran, initial=0),
+        )
+        return int(last_ns + 0.5) - int(first_ns + 0.5)
 
     @property
     def finish_ns_by_context(self) -> dict[int, int | None]:
@@ -157,7 +166,7 @@ class Prediction(Shown):
     @cached_property
     def timeline(self) -> pd.DataFrame:
         """The trace table with the predicted times."""
-        return self.to_trace().to_pandas()
+        return to_frame(self.to_trace(), like=self.program)
 
     @property
     def kernels(self) -> pd.DataFrame:

@@ -5,20 +5,43 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.arrays import BooleanArray, IntegerArray
 
 from wavecast.traces.cells import parse_cell
-from wavecast.traces.schema import COLUMNS, FLAG, WHOLE
+from wavecast.traces.schema import COLUMNS, FLAG, TEXT, WHOLE
 from wavecast.traces.storage import parse_metadata
 from wavecast.traces.table import Origin, Trace
 from wavecast.traces.validation import check_row_count, checked_trace, column_name
 
-_NULLABLE = {WHOLE: pd.Int64Dtype(), FLAG: pd.BooleanDtype()}
+MOST_ROWS_KEPT = 100_000
 
 
-def to_frame(trace: Trace) -> pd.DataFrame:
-    frame: pd.DataFrame = trace.to_arrow().to_pandas(types_mapper=_NULLABLE.get).copy()
+def to_frame(trace: Trace, like: Trace | None = None) -> pd.DataFrame:
+    """Return the trace as a DataFrame. Columns that it shares with *like* are converted once."""
+    converted: dict[str, Any] = (
+        {} if like is None or len(like) > MOST_ROWS_KEPT else like.remember("frame", dict)
+    )
+    columns = {}
+    for name in trace.column_names():
+        if like is None or trace.columns.get(name) is not like.columns.get(name):
+            columns[name] = _to_pandas(trace, name)
+        else:
+            if name not in converted:
+                converted[name] = _to_pandas(trace, name)
+            columns[name] = converted[name].copy()
+    frame = pd.DataFrame(columns, copy=False)
     frame.attrs["wavecast"] = trace.metadata.model_dump_json()
     return frame
+
+
+def _to_pandas(trace: Trace, name: str) -> Any:
+    """Return a column that can be changed without changing the trace."""
+    column = trace.full_column(name)
+    if COLUMNS[name] in (WHOLE, FLAG):
+        unknown = np.asarray(column.is_null())
+        values = np.array(trace.ids if name == "id" else trace.values(name))
+        return (IntegerArray if COLUMNS[name] == WHOLE else BooleanArray)(values, unknown)
+    return column.to_pandas().array.copy() if COLUMNS[name] == TEXT else np.array(column)
 
 
 def from_frame(frame: pd.DataFrame) -> Trace:

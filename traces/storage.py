@@ -57,4 +57,4 @@ def _columns(file: pq.ParquetFile) -> Iterator[tuple[str, pa.Array]]:
     # One at a time, so that columns which hold only nulls never add up in memory.
     for name in file.schema_arrow.names:
         if not name.startswith("__index_level_"):
-            yield name, file.read([name], use_pandas_metadata=False)[0].combine_chunks()
+            yield name, file.read([name], use_threads=False)[0].combine_chunks()

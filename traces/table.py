@@ -202,13 +202,18 @@ class Trace:
         columns["id"] = pa.array(self.ids[rows])
         return Trace(columns, self.metadata, Origin(self.origin.name))
 
+    def column_names(self) -> list[str]:
+        """Return the standard columns, and any others that are in use."""
+        return [name for name in COLUMNS if name in STANDARD_COLUMNS or self.has(name)]
+
+    def full_column(self, name: str) -> pa.Array:
+        """Return a column as users see it, with the defaults of `id`, `thread` and `queue`."""
+        if name in ("id", "thread", "queue"):
+            return pa.array(self.ids if name == "id" else self.values(name))
+        return self.column(name)
+
     def to_arrow(self) -> pa.Table:
-        """Return the standard columns, defaults filled in, and any others that are in use."""
-        names = [name for name in COLUMNS if name in STANDARD_COLUMNS or self.has(name)]
-        columns = {name: self.column(name) for name in names}
-        columns["id"] = pa.array(self.ids)
-        columns["thread"] = pa.array(self.values("thread"))
-        columns["queue"] = pa.array(self.values("queue"))
+        columns = {name: self.full_column(name) for name in self.column_names()}
         return pa.table(columns, metadata={"wavecast": self.metadata.model_dump_json()})
 
     def to_pandas(self) -> pd.DataFrame:
@@ -236,3 +241,9 @@ def to_column(name: str, values: pa.Array | Array) -> pa.Array:
 def where_known(values: Array, known: Array) -> pa.Array:
     """Return *values* with nulls wherever *known* is false."""
     return pa.array(values, mask=~known)
+
+
+def release_arrow_memory(rows: int) -> None:
+    """After work on many *rows*, hand back what Arrow has freed but would keep for itself."""
+    if rows > 1_000_000:
+        pa.default_memory_pool().release_unused()

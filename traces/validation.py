@@ -17,7 +17,7 @@ from wavecast.traces.schema import (
     MOST_ROWS,
     WHOLE,
 )
-from wavecast.traces.table import Array, Metadata, Origin, Trace
+from wavecast.traces.table import Array, Metadata, Origin, Trace, release_arrow_memory
 
 # Both keep the engine's floating-point arithmetic exact enough, and finite.
 MOST_WORK = 1e24
@@ -36,11 +36,19 @@ def checked_trace(
     for heading, values in columns:
         headings.append(column_name(heading, headings, origin.name))
         column = convert_column(headings[-1], values, origin, decimal_comma)
-        if headings[-1] == "op" or column.null_count < len(column):
+        if headings[-1] == "op" or not _says_nothing(headings[-1], column):
             converted[headings[-1]] = column
     if "op" not in converted:
         raise InputError(f"{origin.name}: there is no column 'op', which every trace needs")
+    release_arrow_memory(len(converted["op"]))
     return check(Trace(converted, metadata, origin))
+
+
+def _says_nothing(name: str, column: pa.Array) -> bool:
+    """Return whether a column holds only nulls or its default, and so need not be kept."""
+    if name in ("id", "thread") and not column.null_count:
+        return np.array_equal(column, np.arange(len(column)) * (name == "id"))
+    return bool(column.null_count == len(column))
 
 
 def plain_heading(heading: object) -> str:

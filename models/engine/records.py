@@ -8,12 +8,19 @@ from numpy.typing import NDArray
 from wavecast.models.hardware import Device, Runtime
 
 Small = Annotated[int, np.int16]
+Rough = Annotated[float, np.float32]
 Item = TypeVar("Item")
 
 NONE = -1
 """The end of a linked list, or an index that points nowhere."""
 
-_FIELD_TYPES: dict[Any, Any] = {float: np.float64, int: np.int32, bool: np.bool_, Small: np.int16}
+_FIELD_TYPES: dict[Any, Any] = {
+    float: np.float64,
+    int: np.int32,
+    bool: np.bool_,
+    Small: np.int16,
+    Rough: np.float32,
+}
 
 
 class Table(Protocol[Item]):

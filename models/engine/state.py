@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from wavecast.models.engine.records import Numbers, Record, Table
+from wavecast.models.engine.records import Numbers, Record, Rough, Table
 
 INFINITY = float("inf")
 UNREACHED = -1.0
@@ -257,11 +257,11 @@ class Blame(Record):
     """When a kernel's first work-group got a slot."""
     placed_ns: float
     """When its last one did."""
-    slots_ns: float
-    alu_ns: float
-    dram_ns: float
-    atomics_ns: float
-    link_ns: float
+    slots_ns: Rough
+    alu_ns: Rough
+    dram_ns: Rough
+    atomics_ns: Rough
+    link_ns: Rough
 
 
 class State(NamedTuple):

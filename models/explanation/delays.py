@@ -58,7 +58,7 @@ def slowdowns(history: History) -> tuple[Array, dict[str, Array]]:
     solo_ns = rounded(history.cost("solo_ns", rows))
     running_ns = rounded(history.end_ns[rows]) - rounded(history.first_slot_ns(rows))
     excess_ns = running_ns - solo_ns
-    weights = np.array([history.state.blames[f"{name}_ns"][rows] for name in RESOURCES])
+    weights = np.array([history.state.blames[f"{name}_ns"][rows] for name in RESOURCES], float)
     weights[0] += _partition_loss_ns(history, rows)
     # What no scarce resource explains is a kernel's layout on the CUs, or rounding.
     weights[0] += (weights.sum(axis=0) <= 0) & history.is_launch[rows]

@@ -15,7 +15,7 @@ from wavecast.models.lowering.kinds import find_kinds
 from wavecast.models.lowering.scripts import BufferUse, Call, Counts, Draft, Queue, Rules
 from wavecast.models.machine import SETTING_KEYS, Machine
 from wavecast.traces.ops import LAST_LAUNCH, LAST_TRANSFER, HostMemory, Op
-from wavecast.traces.table import Array, Trace
+from wavecast.traces.table import Array, Trace, release_arrow_memory
 
 RULE_KEYS = tuple(
     next(key for key in SETTING_KEYS if key.endswith(f".{rule}")) for rule in Rules._fields
@@ -57,6 +57,8 @@ def lower(trace: Trace, rules: Rules) -> Program:
     calls["may_hold_worker"] = is_transfer & (trace.codes("host_memory") != HostMemory.PINNED)
     draft: Any = _draft(trace, calls, rows, uses)
     draft.outline["has_side_work"] = any(kinds[name].max() > 0 for name in _SIDE_WORK)
+    del uses, extras, kind_of_row
+    release_arrow_memory(len(trace))
     _write_scripts(draft, rules)
     steps, actors = draft.counts[0]
     return Program(
@@ -119,5 +121,11 @@ def _draft(trace: Trace, calls: Array, rows: Array, uses: BufferUses) -> Draft:
 
 def _use_entries(uses: BufferUses, queue_of_row: Array, queues: int) -> tuple[Array, int]:
     """Number each pair of a buffer and a queue, since hazards are tracked queue by queue."""
-    pairs = pa.array(uses.buffers * queues + queue_of_row[uses.rows]).dictionary_encode()
-    return 2 * np.asarray(pairs.indices).astype(np.int64) + uses.written, len(pairs.dictionary)
+    queue_of_use, usual_queues = queue_of_row[uses.rows], np.zeros(len(uses.names), np.int32)
+    usual_queues[uses.buffers] = queue_of_use
+    # A buffer's own number serves for one of its queues, which spares most uses the hashing.
+    other = np.flatnonzero(usual_queues[uses.buffers] != queue_of_use)
+    pairs = pa.array(uses.buffers[other] * queues + queue_of_use[other]).dictionary_encode()
+    numbers = uses.buffers.copy()
+    numbers[other] = len(uses.names) + np.asarray(pairs.indices)
+    return 2 * numbers + uses.written, len(uses.names) + len(pairs.dictionary)

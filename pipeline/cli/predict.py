@@ -92,7 +92,7 @@ def show_prediction(predicted: Prediction, why: bool = False) -> None:
         _show_figures(predicted)
     show_why(predicted.explanation, full=why)
     say()
-    draw(predicted.to_trace())
+    draw(predicted)
     for note in predicted.notes:
         say(f"Note: {note}", "dim")
 
