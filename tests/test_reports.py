@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import contextmanager
 from xml.etree import ElementTree
 
 import pandas as pd
@@ -67,6 +68,14 @@ def sweep(tmp_path_factory):
         "objectives": ["makespan_ns", "cost"],
     }
     return wc.sweep(study, folder / "results")
+
+
+@contextmanager
+def redrawing(page):
+    picture = "document.querySelector('canvas')?.toDataURL()"
+    before = page.evaluate(picture)
+    yield
+    page.wait_for_function(f"before => ({picture} ?? before) != before", arg=before)
 
 
 def chain():
@@ -186,13 +195,14 @@ def test_a_page_shows_names_as_text_on_hover_and_switches_lanes(tmp_path, visit)
         tips.add(page.inner_text("#vg-tooltip-element"))
     assert set(NAMES[:3]) <= {tip.splitlines()[0] for tip in tips}
     assert any(tip.endswith("1 us queue order") for tip in tips)
-    page.keyboard.down("Control")
-    page.mouse.wheel(0, -1500)
-    page.keyboard.up("Control")
+    with redrawing(page):
+        page.keyboard.down("Control")
+        page.mouse.wheel(0, -3000)
+        page.keyboard.up("Control")
     canvas.hover(position={"x": 200, "y": 88})
     page.wait_for_selector("#vg-tooltip-element:has-text('a.b[0]')")
-    page.get_by_text("by resource").click()
-    page.wait_for_selector("[aria-pressed=true]:text('by resource')")
+    with redrawing(page):
+        page.get_by_text("by resource").click()
     canvas.hover(position={"x": 210, "y": 88})
     page.wait_for_selector("#vg-tooltip-element:has-text('onerror')")
 

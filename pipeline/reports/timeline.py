@@ -200,7 +200,7 @@ class _Sheet:
             "opacity": {"expr": f"{room} > min(50, 6 * length(datum.words)) ? 1 : 0"},
         }
         y = number("y", scale=None)
-        return layer(longest, mark, y=y, text=text("words"), tooltip=text("tip"))
+        return layer(longest, mark, y=y, text=text("words"))
 
 
 def _times(start_ns: float, end_ns: float) -> str:
