@@ -29,6 +29,8 @@ from wavecast.traces.recorder.writer import line
 
 MOST_BUFFER_BYTES = 1 << 26
 MOST_BYTES = 1 << 31
+MOST_PENDING = 100
+"""Each unfinished read holds one of the files that the program may have open."""
 MOST_SHAPES = 32
 """Of one kernel."""
 MOST_VARIANTS = 8
@@ -74,6 +76,9 @@ class Copies:
         self.made: Counter[object] = Counter()
         self.latest = threading.local()
         self.read = _cl._enqueue_read_buffer
+        # Dropping a read's event waits for it, perhaps for ever, so these outlive the interpreter.
+        self.pending: set[Any] = set()
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self.pending))
 
     def under(self, patches: Patches) -> None:
         setters: dict[str, Callable[..., Any]] = {
@@ -154,22 +159,29 @@ class Copies:
     def _contents(
         self, number: int, bound: Sequence[_Bound], read: Function, reads: list[Any]
     ) -> tuple[Value, ...]:
+        self.pending -= set(filter(_has_ended, list(self.pending)))
         values, handles = [], [each.handle for each in bound]
         for index, (value, handle) in enumerate(bound):
             size, changes = min(value.size or 0, MOST_BUFFER_BYTES), dict[str, Any]()
             if handle and handles.index(handle) < index:
                 changes["same_as"] = handles.index(handle)
-            elif handle and size <= self.bytes_left:
+            elif handle and size <= self.bytes_left and len(self.pending) < MOST_PENDING:
                 path = self.folder / f"{number}-{index}.bin"
                 with suppress(cl.Error, OSError):
                     buffer = cl.Buffer.from_int_ptr(handle)
                     reads.append(read(buffer, _mapped(path, size), is_blocking=False))
-                    # Dropping the event would wait for it, perhaps for ever.
-                    ctypes.pythonapi.Py_IncRef(ctypes.py_object(reads[-1]))
+                    self.pending.add(reads[-1])
                     self.bytes_left -= size
                     changes["data"] = str(path)
             values.append(replace(value, **changes))
         return tuple(values)
+
+
+def _has_ended(event: Any) -> bool:
+    """Unlike a status query, this does not make a lazy driver submit the queue."""
+    with suppress(cl.Error):
+        return bool(event.get_profiling_info(cl.profiling_info.END))
+    return False
 
 
 def _mapped(path: Path, size: int) -> Any:
