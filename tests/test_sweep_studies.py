@@ -255,9 +255,18 @@ def test_a_damaged_study_runs_or_is_refused():
     }
     whole = {
         **study(parameters, together=[[CLOCK, UNITS]], baseline={"device": "tahiti"}),
-        "method": "sobol", "samples": 2, "seed": 1, "aggregate": "geomean", "family": "a",
-        "constraints": ["edit.queues > 0"], "derived": {"cost": UNITS}, "objectives": ["cost"],
-        "trace": [], "recorded_on": None, "annotations": None, "window": None,
+        "method": "sobol",
+        "samples": 2,
+        "seed": 1,
+        "aggregate": "geomean",
+        "family": "a",
+        "constraints": ["edit.queues > 0"],
+        "derived": {"cost": UNITS},
+        "objectives": ["cost"],
+        "trace": [],
+        "recorded_on": None,
+        "annotations": None,
+        "window": None,
     }
     ran = 0
     for seed in range(300):

@@ -107,7 +107,9 @@ def measure_pace(plan: Plan, census: Census, backend: str, budget_s: float) -> P
         engine, before = _TimedEngine(), time.thread_time()
         samples = [evaluate(plan, start, start + size, engine) for start in starts]
         seconds = time.thread_time() - before
-        if time.thread_time() - started > budget_s / 4 or size >= min(plan.space.size, 2**13):
+        # Two designs are too few to show how often a lowering is shared.
+        allowed_s = budget_s / 4 if size > 2 else 5 * budget_s
+        if time.thread_time() - started > allowed_s or size >= min(plan.space.size, 2**13):
             break
         size = min(4 * size, plan.space.size)
     if backend == "gpu":
