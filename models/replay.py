@@ -68,7 +68,7 @@ def _without_timeline(trace: Trace) -> Trace:
     trace = _filled(trace, "solo_ns", inside_ns, timed_calls & is_host & ~waits)
     trace = _filled(trace, "call_ns", inside_ns, timed_calls & ~blocks)
     trace = _filled(trace, "lead_ns", _time_between_calls(trace, timed_calls), timed_calls)
-    return trace.with_columns(**dict.fromkeys(TIMES))
+    return trace.with_columns(**dict.fromkeys(TIMES)).with_metadata(predicted=False)
 
 
 def _filled(trace: Trace, name: str, values: Array, known: Array) -> Trace:

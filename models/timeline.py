@@ -32,7 +32,7 @@ def timeline_of(trace: Trace, simulation: Simulation, run: Run) -> Trace:
         start_ns=_times(marks["start_ns"], works),
         end_ns=_times(stamps[:, Milestone.ENDED], works),
     )
-    return with_source(timed, simulation.machine)
+    return with_source(timed, simulation.machine).with_metadata(predicted=True)
 
 
 def running_times(run: Run) -> tuple[Array, Array]:

@@ -41,6 +41,8 @@ class Metadata(Settings):
     """The same for its driver."""
     device_type: Literal["gpu", "cpu"] | None = None
     """Set by recordings, whose device may have any name."""
+    predicted: bool = False
+    """The timeline is the model's, not a measurement."""
     buffers: dict[str, int] = {}  # noqa: RUF012
     """The size in bytes of each buffer whose creation was seen."""
     notes: tuple[str, ...] = ()

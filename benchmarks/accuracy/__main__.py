@@ -2,7 +2,17 @@
 
 from pathlib import Path
 
-from benchmarks.accuracy import counters, h100, kernels, live, overheads, replay, rescaling, scope
+from benchmarks.accuracy import (
+    advice,
+    counters,
+    h100,
+    kernels,
+    live,
+    overheads,
+    replay,
+    rescaling,
+    scope,
+)
 from benchmarks.accuracy.page import ROOT, Page, data_parser
 from wavecast.traces.errors import InputError
 from wavecast.traces.files import replacing
@@ -16,6 +26,7 @@ SECTIONS = (
     rescaling,
     counters,
     replay,
+    advice,
 )
 """Modules with `section(page: Page) -> str`, which returns Markdown, in the page's order."""
 

@@ -14,7 +14,6 @@ from wavecast.advice import Advice
 from wavecast.comparison import Comparison, compare
 from wavecast.comparison.datasets import opened
 from wavecast.comparison.inputs import folder_of, runs_in
-from wavecast.models.hardware import Runtime
 from wavecast.models.machine import Machine
 from wavecast.models.sources import has_durations, no_source_error
 from wavecast.models.spans import command_span, first_column, measured_span
@@ -116,7 +115,7 @@ def _of_advice(advice: Advice) -> Runs:
 def _of_trace(trace: Trace, request: Request) -> Runs:
     if command_span(trace) is None or request.window:
         return Runs(_title(trace), [Panel.of(p.device, p) for p in request.predictions(trace)])
-    saved = _is_saved_prediction(trace)
+    saved = trace.metadata.predicted
     own = Panel.of(_own_title(trace, saved), trace)
     try:
         predictions = request.predictions(trace)
@@ -137,13 +136,6 @@ def _of_trace(trace: Trace, request: Request) -> Runs:
 def _own_title(trace: Trace, saved: bool) -> str:
     where = f" on {trace.recorded_on}" if trace.recorded_on else ""
     return ("saved prediction" if saved else "measured") + where
-
-
-def _is_saved_prediction(trace: Trace) -> bool:
-    """Only `predict` and `measure` store a whole runtime, and `measure` profiles every command."""
-    if not trace.metadata.runtime.keys() >= Runtime.model_fields.keys():
-        return False
-    return not trace.values("profiled")[trace.is_command].all() or _agree(predict(trace), trace)
 
 
 def _agree(prediction: Prediction, trace: Trace) -> bool:
@@ -184,5 +176,5 @@ def _explained(predicted: Any, request: Request) -> Prediction | None:
     trace = read_trace(predicted)
     if not request.is_empty:
         return request.predictions(trace)[0]
-    again = predict(trace) if _is_saved_prediction(trace) else None
+    again = predict(trace) if trace.metadata.predicted else None
     return again if again and _agree(again, trace) else None
