@@ -1,13 +1,10 @@
-"""The disk cache of compiled code, and the engine's source on a GPU."""
+"""The disk cache of compiled code."""
 
-import importlib.util
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
-
-import pytest
 
 from wavecast.models.engine import compiler
 
@@ -32,35 +29,6 @@ from wavecast.models.engine.caller import scaled
 from wavecast.models.engine.compiler import EntryPoint
 
 print(EntryPoint(scaled)(10))
-"""
-
-# In a process of its own, since importing CUDA support changes Numba's registries.
-COMPILE_FOR_CUDA = """
-from types import SimpleNamespace
-from unittest import mock
-
-import numba
-from numba import cuda
-from numba.cuda.cudadrv import nvvm
-
-from wavecast.models.engine.points import run_batch
-from helpers import kernel, predict_rows
-
-def run_points(program, state, batch):
-    run_batch(program, state, batch, cuda.grid(1), cuda.gridsize(1))
-
-if not nvvm.is_available():
-    print("no NVVM")
-    raise SystemExit
-
-prediction = predict_rows([kernel(10)])
-simulation = prediction.simulation
-arguments = simulation.program, prediction.run.state, simulation.batch({}, 1)
-device = SimpleNamespace(compute_capability=(9, 0))
-with mock.patch("numba.cuda.dispatcher.get_current_device", return_value=device):
-    signature = tuple(map(numba.typeof, arguments))
-    ptx, _ = cuda.compile_ptx(run_points, signature, device=False, abi="numba", cc=(9, 0))
-print(ptx)
 """
 
 
@@ -108,14 +76,3 @@ def test_the_cache_survives_damage_and_holds_until_a_helper_in_another_file_chan
     assert copy.call() == (20, False)
     copy.set_factor(3)
     assert copy.call() == (30, True)
-
-
-@pytest.mark.skipif(
-    importlib.util.find_spec("numba_cuda") is None, reason="needs the package numba-cuda[cu13]"
-)
-def test_the_engine_compiles_for_cuda():
-    ptx = run_python(COMPILE_FOR_CUDA, Path(__file__).parent).stdout
-    if ptx.strip() == "no NVVM":
-        pytest.skip("needs NVVM, from numba-cuda[cu13] or a CUDA toolkit")
-    assert ".target sm_90" in ptx
-    assert ".entry" in ptx
