@@ -33,6 +33,8 @@ def locate(name: PathLike, folder: Path = Path()) -> Path:
 @contextmanager
 def reading(path: PathLike) -> Iterator[None]:
     """Turn a failure to open or decode *path* into an InputError."""
+    if "\0" in str(path):
+        raise InputError(f"{str(path)!r}: a file's name cannot hold a NUL character")
     try:
         yield
     except UnicodeDecodeError:
