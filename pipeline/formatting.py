@@ -1,7 +1,9 @@
 """Numbers and names as a reader wants them."""
 
 import re
+from typing import Any
 
+_SHARES = ("error", "share", "overlap", "utilisation", "time_lost", "limit", "noise")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -19,6 +21,20 @@ def setting(value: object) -> str:
     if value is None or isinstance(value, bool):
         return {None: "null", True: "true", False: "false"}[value]
     return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def cell(column: str, value: Any) -> str:
+    """Return a table's value in the form that its column's name calls for."""
+    if isinstance(value, str):
+        return value
+    # Missing values come as None, NaN or pandas' NA, which cannot be compared.
+    if str(value) in ("None", "nan", "<NA>"):
+        return "-"
+    if column.endswith("_ns"):
+        return duration(value)
+    if column.endswith(_SHARES) and "." not in column:
+        return f"{value:.1%}"
+    return f"{value:.5g}" if isinstance(value, float) else setting(value)
 
 
 def printable(text: object) -> str:

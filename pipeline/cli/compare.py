@@ -9,7 +9,7 @@ import typer
 
 from wavecast.cli.options import FAILED, JsonOption, RecordedOnOption, SetOption, assignments
 from wavecast.cli.terminal import say, show_json, show_table
-from wavecast.formatting import duration, setting
+from wavecast.formatting import cell, duration
 from wavecast.traces.errors import InputError
 from wavecast.traces.files import protect_inputs
 
@@ -158,16 +158,11 @@ def _show_frame(title: str, frame: pd.DataFrame) -> None:
     headings = {
         n: n if "." in n else n.removesuffix("_ns").replace("_", " ") for n in frame.columns
     }
-    rows = [[_cell(*cell) for cell in row.items()] for row in records(frame.head(MOST_SHOWN))]
+    rows = [[_cell(*pair) for pair in row.items()] for row in records(frame.head(MOST_SHOWN))]
     numbers = [headings[name] for name in frame.select_dtypes("number").columns]
     show_table(list(headings.values()), rows, numbers)
 
 
 def _cell(column: str, value: Any) -> str:
-    if value is None:
-        return "-"
-    if column.endswith("_ns") and not isinstance(value, str):
-        return duration(value)
-    if column in ("makespan_error", "duration_error", "slowdown"):
-        return _percent(value, "+")
-    return _percent(value) if column in ("end_error", "limit", "noise") else setting(value)
+    signed = column in ("makespan_error", "duration_error", "slowdown")
+    return _percent(value, "+") if signed else cell(column, value)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from wavecast.cli.options import FAILED, assignments
 from wavecast.cli.predict import show_prediction
 from wavecast.cli.terminal import say, show_table
-from wavecast.formatting import duration, setting
+from wavecast.formatting import cell
 from wavecast.traces.errors import InputError
 
 if TYPE_CHECKING:
@@ -188,21 +188,9 @@ def show_points(title: str, points: pd.DataFrame, results: Results) -> None:
 
 
 def _show_frame(title: str, frame: pd.DataFrame) -> None:
-    rows = [[_cell(name, row[name]) for name in frame.columns] for row in frame.to_dict("records")]
+    rows = [[cell(name, row[name]) for name in frame.columns] for row in frame.to_dict("records")]
     headings = {name: name.removesuffix("_ns") for name in frame.columns}
     numeric = [heading for name, heading in headings.items() if frame[name].dtype.kind in "if"]
     say()
     say(title, "bold")
     show_table(list(headings.values()), rows, right=numeric)
-
-
-def _cell(name: str, value: Any) -> str:
-    if value is None or value != value:
-        return "-"
-    if name.endswith("_ns"):
-        return duration(value)
-    if name.endswith("error") or name == "time_lost":
-        return f"{value:.1%}"
-    if name in ("overlap", "share") or name.endswith("_utilisation"):
-        return f"{value:.0%}"
-    return f"{value:.5g}" if isinstance(value, float) else setting(value)

@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jinja2
 import pandas as pd
 import vl_convert
 
-from wavecast.formatting import duration, printable, setting
+from wavecast.formatting import cell, printable
 from wavecast.reports.figure import Figure
 from wavecast.traces.files import PathLike, replacing
 
@@ -81,18 +81,6 @@ class Page:
         html = self.to_html()
         with replacing(path) as scratch:
             scratch.write_text(html, encoding="utf-8", errors="backslashreplace")
-
-
-def cell(column: str, value: Any) -> str:
-    if pd.isna(value):
-        return "-"
-    if isinstance(value, str):
-        return value
-    if column.endswith("_ns"):
-        return duration(value)
-    if column.endswith(("error", "share", "overlap", "utilisation")) and "." not in column:
-        return f"{value:.1%}"
-    return f"{value:.5g}" if isinstance(value, float) else setting(value)
 
 
 @cache

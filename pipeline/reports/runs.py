@@ -14,12 +14,12 @@ import pyarrow.parquet as pq
 
 from wavecast.advice import Advice, advise
 from wavecast.comparison import Comparison
-from wavecast.formatting import duration
+from wavecast.formatting import cell, duration
 from wavecast.models.spans import Span
 from wavecast.prediction import Prediction
 from wavecast.reports.figure import PALETTE, Figure, Spec, label, layer, number, text
 from wavecast.reports.lanes import VIEWS
-from wavecast.reports.page import Page, Section, Table, Tile, cell
+from wavecast.reports.page import Page, Section, Table, Tile
 from wavecast.reports.panels import Panel
 from wavecast.reports.timeline import timeline, utilisation
 from wavecast.traces.errors import InputError

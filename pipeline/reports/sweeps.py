@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from wavecast.formatting import cell
 from wavecast.reports.figure import PALETTE, Figure, Spec, label, layer, number, text, time_unit
-from wavecast.reports.page import Page, Section, Table, Tile, cell
+from wavecast.reports.page import Page, Section, Table, Tile
 from wavecast.sweeps.columns import FACTOR_SUFFIX
 from wavecast.sweeps.results import Results
 from wavecast.traces.errors import InputError
