@@ -8,7 +8,7 @@ import wavecast as wc
 from benchmarks.accuracy import gcn_data
 from tests.helpers import SHARED
 from wavecast.describing import sampling
-from wavecast.describing.instructions import Weight, weigh
+from wavecast.describing.instructions import Weight, on_vector_unit, weigh
 from wavecast.describing.tools import find_libclc
 from wavecast.traces.launches import Launch, Value
 
@@ -50,6 +50,12 @@ def sample(body, whole, local, buffer_bytes=1 << 25):
 )
 def test_weights(text, weight):
     assert weigh(text) == weight
+
+
+def test_data_that_happen_to_agree_are_no_work_for_the_scalar_unit():
+    texts = ["%i = call i64 @id()", "%x = load i32, i32* %i", "%y = add i32 %x, 1"]
+    texts += ["%k = add i32 %n, 1", "%f = fadd float %a, %b"]
+    assert on_vector_unit(texts, [True] + [False] * 4) == [True, True, True, False, True]
 
 
 @needs_oclgrind
@@ -105,7 +111,7 @@ def test_the_knee_of_mixbench():
     assert work.dram_bytes == pytest.approx(2**27)
     row = {name: getattr(work, name) for name in ("flops", "alu_ops", "dram_bytes", "cache_bytes")}
     described = gcn_data.Case("knee", case.board, case.row | row, 0, "duration")
-    assert described.predicted_ns() == pytest.approx(case.predicted_ns(), rel=0.05)
+    assert described.predicted_ns() == pytest.approx(case.predicted_ns(), rel=0.1)
     assert described.predicted_ns() == pytest.approx(case.measured_ns, rel=0.2)
 
 

@@ -5,6 +5,8 @@ lengths of library functions are assumed.
 """
 
 import re
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 _FREE = {
@@ -17,6 +19,8 @@ _FREE_CALLS = re.compile(
     r"get_(local|group|num|work|global_[so])|v(load|store)|atom|async_|wait_group|prefetch|shuffle"
     r"|lifetime|dbg|assume|mem(cpy|set|move)|.*barrier|.*fence|printf"
 )
+_VALUE = re.compile(r"%[\w.$-]+")
+_NOT_SCALAR = re.compile(r"\b(half|float|double)\b|barrier")
 _FLOPS = {
     **dict.fromkeys(("fadd", "fsub", "fmul"), 1),
     **dict.fromkeys(("fmuladd", "fma", "mad", "dot"), 2),
@@ -61,9 +65,23 @@ def weigh(text: str) -> Weight:
     return Weight(flops=width * flops, alu_ops=width * (flops % 2 / 2 if flops else slots))
 
 
-def is_scalar(text: str) -> bool:
-    """Return whether a scalar unit can run this for a wave whose work-items agree on it."""
-    return not re.search(r"\b(half|float|double)\b|barrier", text)
+def on_vector_unit(texts: Sequence[str], differ: Sequence[bool]) -> list[bool]:
+    """Return which instructions a scalar unit cannot run, given whose results *differ* by item.
+
+    What is computed from a differing value counts too, even if these data happen to agree.
+    """
+    users = defaultdict(list)
+    for index, text in enumerate(texts):
+        for name in _VALUE.findall(text.split(" = ", 1)[-1]):
+            users[name].append(index)
+    varies, pending = list(differ), [index for index, flag in enumerate(differ) if flag]
+    while pending:
+        result = _VALUE.match(texts[pending.pop()])
+        for index in users[result[0]] if result else ():
+            if not varies[index]:
+                varies[index] = True
+                pending.append(index)
+    return [flag or bool(_NOT_SCALAR.search(t)) for t, flag in zip(texts, varies, strict=True)]
 
 
 def _operation(body: str) -> str:

@@ -24,6 +24,7 @@ from wavecast.traces.table import Trace
 DEFAULT_CHIP = "hawaii"
 SAME_WORK = 0.05
 """Work does not depend on buffers' contents if two fillings give it within this share."""
+_REGISTERS = ("vgprs", "sgprs", "code_bytes")
 _NOISE_WORDS = 1 << 18
 
 
@@ -63,11 +64,12 @@ def describe(
         found[number] = facts
         resources = None
         try:
-            resources = _resources(launch, machine)
+            if resources := _resources(launch, machine):
+                given = sum(each.size or 0 for each in launch.arguments if each.kind == "local")
+                facts["lds_bytes"] = resources.lds_bytes + given
+                facts |= _registers(resources) if chip_of(machine) else {}
         except InputError as error:
             notes.append(f"{launch.name} has no register counts: {_first_error(error)}")
-        if resources and chip_of(machine):
-            facts |= {name: getattr(resources, name) for name in ("vgprs", "sgprs", "code_bytes")}
         if not has_work[numbers == number].all():
             try:
                 facts |= asdict(_work(launch, machine, resources)) | {"work_from": "source"}
@@ -98,6 +100,12 @@ def _resources(launch: Launch, machine: Machine) -> Resources | None:
         raise InputError("its program was made from a binary")
     chip = chip_of(machine) or DEFAULT_CHIP
     return compile_kernels(launch.source, options_of(launch), chip).get(launch.name)
+
+
+def _registers(resources: Resources) -> dict[str, int]:
+    if resources.missing_functions:
+        raise InputError(f"libclc lacks {', '.join(resources.missing_functions)}")
+    return {name: getattr(resources, name) for name in _REGISTERS}
 
 
 def _work(launch: Launch, machine: Machine, resources: Resources | None) -> Work:
@@ -152,7 +160,7 @@ def _with_facts(
     columns = {}
     for name in {name for facts in found.values() for name in facts} & set(COLUMNS):
         values = pc.multiply(spread(name), scale) if name in WORK_COLUMNS else spread(name)
-        if name not in ("vgprs", "sgprs", "code_bytes"):
+        if name not in (*_REGISTERS, "lds_bytes"):
             values = pc.if_else(has_work, None, values)
         columns[name] = pc.coalesce(trace.column(name), values)
     return trace.with_columns(**dict(sorted(columns.items())))

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from wavecast.describing.instructions import Weight, is_scalar, weigh
+from wavecast.describing.instructions import Weight, on_vector_unit, weigh
 from wavecast.describing.plugin import (
     ATOMIC,
     LOAD,
@@ -105,13 +105,13 @@ class Tally:
     def _add_instructions(self, run: GroupRun, texts: list[str], share: float) -> None:
         """A wave runs an instruction as often as its busiest work-item, and on all its lanes."""
         texts = texts[: len(run.counts)]
-        weights, scalar = np.array([*map(weigh, texts)]), np.array([*map(is_scalar, texts)])
+        busiest = np.take_along_axis(run.results, run.counts.argmax(axis=1)[:, None], axis=1)
+        differ = ((run.results != busiest) & (run.counts > 0)).any(axis=1)
+        differ |= np.count_nonzero(run.counts, axis=1) == 1
+        weights, vector = np.array([*map(weigh, texts)]), on_vector_unit(texts, differ.tolist())
         for first in range(0, run.counts.shape[1], self.caches.wave_size):
-            counts, results = (each[:, first : first + self.caches.wave_size] for each in run[:2])
-            busiest = np.take_along_axis(results, counts.argmax(axis=1)[:, None], axis=1)
-            agree = ((results == busiest) | (counts == 0)).all(axis=1)
-            agree &= np.count_nonzero(counts, axis=1) > 1
-            issued = counts.max(axis=1) * counts.shape[1] * ~(agree & scalar)
+            counts = run.counts[:, first : first + self.caches.wave_size]
+            issued = counts.max(axis=1) * counts.shape[1] * vector
             self.work.update(dict(zip(Weight._fields, share * issued @ weights, strict=True)))
 
     def _add_accesses(self, run: GroupRun, texts: list[str], share: float) -> None:
