@@ -192,9 +192,10 @@ def limits() -> None:
     """What one scheduler and one client sustain: many tiny tasks, then few large ones."""
     tiny = [
         run_sweep("10 points a task", study_of(points, chunks=3), 2, "--batch-size", "10")
-        for points in (1000, 1000 + scaled(30_000))
+        for points in (1000, 21_000)
     ]
-    tasks_s = (tiny[1].files - tiny[0].files) / (tiny[1].wall_s - tiny[0].wall_s)
+    # Small parts are merged at the end, so the files do not count the tasks.
+    tasks_s = (tiny[1].points - tiny[0].points) / 10 / (tiny[1].wall_s - tiny[0].wall_s)
     print(f"  => {tasks_s:,.0f} tasks and files a second, with the worker in the same process")
     large = run_sweep("large tasks", study_of(scaled(4_000_000), chunks=3), min(16, len(CPUS)))
     print(
