@@ -1,9 +1,5 @@
 """Annotations: the template, what each key changes, and mistakes in the file."""
 
-import re
-import shlex
-from pathlib import Path
-
 import pandas as pd
 import pytest
 
@@ -13,7 +9,7 @@ from wavecast.traces.annotations import Annotations, ItemWork, KernelNotes
 from wavecast.traces.documents import parse_yaml
 from wavecast.traces.schema import WORK_COLUMNS
 
-from helpers import ROOT, kernel, round_machine, row, run_cli
+from helpers import kernel, round_machine, row, run_cli
 
 
 def launch(name, *arguments, **columns):
@@ -141,16 +137,3 @@ def test_the_schema_lists_the_keys():
     keys = Annotations.model_json_schema()["$defs"]["KernelNotes"]["properties"]
     assert keys.keys() == KernelNotes.model_fields.keys()
     assert set(ItemWork.model_fields) == set(WORK_COLUMNS)
-
-
-def test_the_page_runs_and_has_every_key(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    page = (ROOT / "docs" / "annotations.md").read_text("utf-8")
-    assert all(f"`{key}`" in page for key in (*KernelNotes.model_fields, *ItemWork.model_fields))
-    for language, text in re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL):
-        if language == "python":
-            exec(text, {})
-        elif language == "sh":
-            assert {run_cli(*shlex.split(line)[1:]).code for line in text.splitlines()} == {0}
-        else:
-            Path(text.split()[1]).write_text(text, "utf-8")

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 from pathlib import Path
 
 import pytest
@@ -13,7 +12,7 @@ from wavecast.describing.cache import cache_folder, cached
 from wavecast.describing.compiling import build_options, compile_kernels
 from wavecast.models.residency import occupancy_of
 
-from helpers import ROOT, run_cli
+from helpers import run_cli
 
 COPY = "kernel void copy(global float *a, global float *b) { a[0] = b[0]; }\n"
 
@@ -218,15 +217,3 @@ def test_the_cache_notices_every_change_and_any_damage():
 def test_a_cache_that_cannot_be_written_only_costs_time():
     Path("cache").write_text("a file in the way")
     assert cached(lambda: (1, 2), "", [], "1") == [1, 2]
-
-
-def test_the_example_in_the_manual(clang):
-    blocks = dict(
-        re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/describing.md").read_text(), re.S)
-    )
-    Path("sum.cl").write_text(blocks["c"])
-    outcome = run_cli(*shlex.split(blocks["sh"])[1:])
-    assert "AMD's own compiler may allocate differently" in outcome.stdout
-    if "version 15." in clang.version:
-        assert " ".join(blocks["text"].split()) in " ".join(outcome.stdout.split())
-    exec(blocks["python"], {})

@@ -22,12 +22,13 @@ def advise(
     overrides: Mapping[str, Any] | None = None,
     *,
     recorded_on: Machine | PathLike | None = None,
+    window: str | None = None,
 ) -> Advice:
     """Return the changes that make *trace* faster on *device*, the largest saving first.
 
     The arguments are those of `predict`. For a program that does not end, the advice is its fix.
     """
-    baseline = predict(trace, device, overrides, recorded_on=recorded_on)
+    baseline = predict(trace, device, overrides, recorded_on=recorded_on, window=window)
     if baseline.status != "ok":
         return Advice(baseline, tuple(fix(baseline)))
     search, items = Search(baseline), []

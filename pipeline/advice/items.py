@@ -113,6 +113,11 @@ class Advice(Shown):
         if self.baseline.status != "ok":
             found = "Fix that first." if self.items else "No edit fixes that."
             return f"{self.baseline.reason}. {found}"
+        if not self.items and 2 * self.baseline.setup_ns > (self.baseline.makespan_ns or 0):
+            return (
+                f"No edit saves {LEAST_SAVING:.0%} of the time, most of which is set-up. "
+                "For advice on the rest, give `--window commands`."
+            )
         if not self.items:
             return f"The program is already good: no edit saves {LEAST_SAVING:.0%} of its time."
         best = self.items[0]

@@ -14,11 +14,13 @@ from wavecast.cli.options import (
     RecordedOnOption,
     SetOption,
     TraceArgument,
+    WindowOption,
     assignments,
+    trace_files,
 )
 from wavecast.cli.terminal import say, show_json
 from wavecast.formatting import duration
-from wavecast.traces.files import locate, protect_inputs
+from wavecast.traces.files import protect_inputs
 
 if TYPE_CHECKING:
     from wavecast.advice import Advice, Suggestion
@@ -29,6 +31,7 @@ def advise(
     device: DeviceOption = None,
     settings: SetOption = None,
     recorded_on: RecordedOnOption = None,
+    window: WindowOption = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="T.parquet", help="Write the program with the best change made."),
@@ -38,10 +41,12 @@ def advise(
     """List the changes that would make a program faster, with what each saves."""
     from wavecast import advice
 
-    found = advice.advise(trace, device, assignments(settings), recorded_on=recorded_on)
+    found = advice.advise(
+        trace, device, assignments(settings), recorded_on=recorded_on, window=window
+    )
     baseline = found.baseline
     if out is not None:
-        protect_inputs(out, [locate(trace), *baseline.machine.files, *baseline.source.files])
+        protect_inputs(out, [*trace_files(trace), *baseline.machine.files, *baseline.source.files])
         (found[0].trace if found else baseline.program).save(out)
     if as_json:
         show_json(found.to_dict())
