@@ -115,6 +115,10 @@ class KernelNotes(_Form):
     """Over how many addresses a launch's atomics are spread."""
     group_wait: Annotated[str | None, BeforeValidator(partial(parse_cell, "group_wait"))] = None
     """How work-groups spin on each other: `all`, or offsets such as `-1 +64`."""
+    scalars: dict[str, int | float | list[int | float]] = Field(default={})
+    """For `--kernels`: arguments that are not buffers, by name; of a `local` one, its bytes."""
+    build_options: str = ""
+    """For `--kernels`: what the program gives to clBuildProgram."""
 
     @model_validator(mode="before")
     @classmethod

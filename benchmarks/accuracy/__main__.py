@@ -5,6 +5,7 @@ from pathlib import Path
 from benchmarks.accuracy import (
     advice,
     counters,
+    described,
     h100,
     kernels,
     live,
@@ -25,6 +26,7 @@ SECTIONS = (
     overheads,
     rescaling,
     counters,
+    described,
     replay,
     advice,
 )

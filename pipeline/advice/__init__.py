@@ -20,15 +20,13 @@ def advise(
     trace: TraceLike,
     device: Machine | PathLike | None = None,
     overrides: Mapping[str, Any] | None = None,
-    *,
-    recorded_on: Machine | PathLike | None = None,
-    window: str | None = None,
+    **options: Any,
 ) -> Advice:
     """Return the changes that make *trace* faster on *device*, the largest saving first.
 
     The arguments are those of `predict`. For a program that does not end, the advice is its fix.
     """
-    baseline = predict(trace, device, overrides, recorded_on=recorded_on, window=window)
+    baseline = predict(trace, device, overrides, **options)
     if baseline.status != "ok":
         return Advice(baseline, tuple(fix(baseline)))
     search, items = Search(baseline), []

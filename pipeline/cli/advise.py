@@ -9,14 +9,17 @@ import typer
 
 from wavecast.cli.options import (
     FAILED,
+    AnnotationsOption,
     DeviceOption,
     JsonOption,
+    KernelsOption,
     RecordedOnOption,
+    RescaleCpuOption,
     SetOption,
     TraceArgument,
     WindowOption,
     assignments,
-    trace_files,
+    inputs_of,
 )
 from wavecast.cli.terminal import say, show_json
 from wavecast.formatting import duration
@@ -31,7 +34,10 @@ def advise(
     device: DeviceOption = None,
     settings: SetOption = None,
     recorded_on: RecordedOnOption = None,
+    annotations: AnnotationsOption = None,
+    kernels: KernelsOption = None,
     window: WindowOption = None,
+    rescale_cpu: RescaleCpuOption = False,
     out: Annotated[
         Path | None,
         typer.Option(metavar="T.parquet", help="Write the program with the best change made."),
@@ -42,11 +48,18 @@ def advise(
     from wavecast import advice
 
     found = advice.advise(
-        trace, device, assignments(settings), recorded_on=recorded_on, window=window
+        trace,
+        device,
+        assignments(settings),
+        recorded_on=recorded_on,
+        annotations=annotations,
+        kernels=kernels,
+        window=window,
+        rescale_cpu=rescale_cpu,
     )
     baseline = found.baseline
     if out is not None:
-        protect_inputs(out, [*trace_files(trace), *baseline.machine.files, *baseline.source.files])
+        protect_inputs(out, inputs_of(baseline, trace, annotations, kernels))
         (found[0].trace if found else baseline.program).save(out)
     if as_json:
         show_json(found.to_dict())

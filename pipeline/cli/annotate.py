@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from wavecast.cli.options import TraceArgument
+from wavecast.cli.options import TraceArgument, trace_files
 from wavecast.cli.terminal import say
 from wavecast.traces.errors import InputError
 
@@ -35,7 +35,7 @@ def annotate(
             "or `NOTES.yaml --out T.parquet` to apply one"
         )
     if notes and out:
-        protect_inputs(out, [locate(trace), locate(notes)])
+        protect_inputs(out, [*trace_files(trace), locate(notes)])
         annotations.annotate(trace, notes).save(out)
         say(f"Wrote {out}")
     elif template:

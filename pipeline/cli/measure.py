@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from wavecast.cli.options import JsonOption, TraceArgument
+from wavecast.cli.options import JsonOption, TraceArgument, trace_files
 from wavecast.cli.terminal import say, show_json
 from wavecast.formatting import duration
 
@@ -34,10 +34,10 @@ def measure(
     """Run a trace on a real OpenCL device, with stand-in kernels."""
     from wavecast import live
     from wavecast.models.machine import load_machine
-    from wavecast.traces.files import locate, protect_inputs
+    from wavecast.traces.files import protect_inputs
 
     machine = None if device is None else load_machine(device)
-    protect_inputs(out, [locate(trace), *(machine.files if machine else ())])
+    protect_inputs(out, [*trace_files(trace), *(machine.files if machine else ())])
     result = live.measure(trace, runs, opencl=opencl, device=machine)
     if out is not None:
         result.save(out)

@@ -1,11 +1,14 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from wavecast.traces.errors import InputError, quote
+
+if TYPE_CHECKING:
+    from wavecast.prediction import Prediction
 
 FAILED = 1
 """The exit code for a status other than `ok`, or a threshold that was passed."""
@@ -79,3 +82,11 @@ def trace_files(trace: str) -> list[Path]:
     from wavecast.traces.importers import with_companions
 
     return list(with_companions([locate(trace)]))
+
+
+def inputs_of(
+    predicted: "Prediction", trace: str, annotations: str | None, kernels: Path | None
+) -> list[Path | str | None]:
+    """Return every file that went into a prediction."""
+    devices = (*predicted.machine.files, *predicted.source.files)
+    return [*trace_files(trace), annotations, *kernel_files(kernels), *devices]

@@ -20,8 +20,7 @@ from wavecast.cli.options import (
     TraceArgument,
     WindowOption,
     assignments,
-    kernel_files,
-    trace_files,
+    inputs_of,
 )
 from wavecast.cli.terminal import say, show_json
 from wavecast.cli.why import show_why
@@ -67,11 +66,7 @@ def predict(
         rescale_cpu=rescale_cpu,
     )
     if out is not None:
-        protect_inputs(
-            out,
-            [*trace_files(trace), annotations, *predicted.machine.files, *predicted.source.files],
-        )
-        protect_inputs(out, kernel_files(kernels))
+        protect_inputs(out, inputs_of(predicted, trace, annotations, kernels))
         predicted.save(out)
     if as_json:
         show_json(predicted.to_dict())

@@ -4,12 +4,11 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import BeforeValidator, Field
 
 from wavecast.describing.compiling import Argument, Resources, compile_kernels, split_options
 from wavecast.describing.programs import DEFAULT_CHIP, chip_of, describe
@@ -21,7 +20,6 @@ from wavecast.traces.annotations import (
     NO_BUFFER,
     Annotations,
     KernelNotes,
-    _by_name,
     annotate,
     kernels_of,
 )
@@ -36,16 +34,6 @@ MOST_SHAPES = 32
 
 _TYPES = {"char": "i1", "short": "i2", "int": "i4", "long": "i8", "float": "f4", "double": "f8"}
 _TYPES |= {f"u{name}": code.replace("i", "u") for name, code in _TYPES.items() if "i" in code}
-
-
-class SourceNotes(KernelNotes):
-    scalars: dict[str, int | float | list[int | float]] = Field(default={})
-    """Arguments that are not buffers, by name. For a `local` pointer, its size in bytes."""
-    build_options: str = ""
-
-
-class SourceAnnotations(Annotations):
-    kernels: Annotated[dict[str, SourceNotes], BeforeValidator(_by_name)] = Field(default={})  # type: ignore[assignment]
 
 
 def source_files(folder: PathLike) -> list[Path]:
@@ -68,14 +56,14 @@ def describe_from_sources(
     data, place = annotations or {}, Place("annotations")
     if isinstance(annotations, str | os.PathLike):
         data, place = read_yaml(locate(annotations))
-    stated, sources = place.check(SourceAnnotations, data), _sources(folder)
+    stated, sources = place.check(Annotations, data), _sources(folder)
     find_libclc()
     trace = annotate(trace, stated)
     names, owners = kernels_of(trace)
     launches: dict[int, Launch] = {}
     numbers, similar = np.full(len(trace), -1), np.zeros(len(trace), bool)
     for index, name in enumerate(names):
-        notes, rows = stated.kernels.get(name, SourceNotes()), np.flatnonzero(owners == index)
+        notes, rows = stated.kernels.get(name, KernelNotes()), np.flatnonzero(owners == index)
         if not (path := _file_of(name, sources)):
             trace = noted(trace, f"No .cl file in {folder} has the kernel {name}.")
             continue
@@ -125,7 +113,7 @@ def _with_read_only(trace: Trace, name: str, kernel: Resources, rows: Array) -> 
     return annotate(trace, {"kernels": {name: {"read_only": positions}}})
 
 
-def _scalars(kernel: Resources, notes: SourceNotes, place: Place) -> dict[str, Value]:
+def _scalars(kernel: Resources, notes: KernelNotes, place: Place) -> dict[str, Value]:
     wanted = {each.name: each for each in kernel.arguments if not each.is_pointer}
     values = {}
     for name, given in notes.scalars.items():
