@@ -31,6 +31,12 @@ def test_a_good_program_is_left_alone():
     assert advice.to_pandas().empty
 
 
+def test_set_up_that_hides_every_saving_is_named_and_a_window_leaves_it_out():
+    frame = pd.DataFrame([row("host", solo_ns=10**6, setup=True), *UNFLUSHED, kernel(1), FINISH])
+    assert "--window commands" in wc.advise(frame, LAZY).summary
+    assert wc.advise(frame, LAZY, window="commands")[0].edits == {"flush": True}
+
+
 def test_edits_that_only_help_together_are_found_and_each_contributes():
     rows = [
         transfer("write", 10**6, blocking=True),

@@ -71,7 +71,7 @@ def _show(kernels: list["KernelDescription"]) -> None:
     say(f"{kernels[0].name}, in groups of {kernels[0].group_size}", "bold")
     show_table(("device", *NUMBERS, "limited by", "next level"), map(_row, kernels), NUMBERS)
     if read := [each.name for each in kernels[0].resources.arguments if each.read_only]:
-        say(f"It only reads {', '.join(read)}.")
+        say(f"Read-only arguments: {', '.join(read)}")
     for note in dict.fromkeys(note for kernel in kernels for note in kernel.notes):
         say(note)
     say()
