@@ -50,7 +50,9 @@ timestamp removed.
 {error_table(models)}
 
 {worst_cases(cases, 5)}
-Even sharing does about as well here, so these programs are no evidence for `greedy_waves`.
+Even sharing does about as well here, so these programs are no evidence for `greedy_waves`. One
+rule, that unexplained time lengthens the stalls of a kernel that latency limits, was found on
+these programs; no number was fitted to them.
 
 {error_table(families, "Pattern")}
 

@@ -145,14 +145,28 @@ def _widening(spread: float, hw: Numbers) -> float:
 @compiled
 def _account_for_duration(cost: Cost, hw: Numbers) -> None:
     """Give time that the work cannot explain to the work-groups, as a load on their slots."""
-    if cost.solo_ns >= MOST_INEFFICIENCY * rounds_ns(cost, hw):
+    model_ns = rounds_ns(cost, hw)
+    if cost.solo_ns >= MOST_INEFFICIENCY * model_ns:
         stretch(cost, MOST_INEFFICIENCY)
         cost.least_ns = max(cost.solo_ns, 1e-3) / rounds(cost, hw)
         cost.alu_ns = max(cost.alu_ns, cost.least_ns * cost.waves / hw.waves_per_cu)
+    elif cost.solo_ns > model_ns and cost.stall_ns >= STEADY_STALL_SHARE * cost.issue_ns:
+        _lengthen_stalls(cost, model_ns, hw)
     stalls_ns = max(cost.stall_ns, cost.least_ns)
     cost.steady = stalls_ns < STEADY_STALL_SHARE * cost.issue_ns
     cost.idle_rate = 1 / group_ns(cost, 1.0, hw)
     cost.rate_at_demand = -1.0
+
+
+@compiled
+def _lengthen_stalls(cost: Cost, model_ns: float, hw: Numbers) -> None:
+    """Where latency limits a kernel, its extra time is longer stalls, which cost others nothing."""
+    stall_ns, reached_ns = cost.stall_ns, model_ns
+    for _ in range(3):
+        cost.stall_ns *= cost.solo_ns / reached_ns
+        reached_ns = rounds_ns(cost, hw)
+    if reached_ns < (model_ns + cost.solo_ns) / 2:
+        cost.stall_ns = stall_ns
 
 
 @compiled
