@@ -192,7 +192,7 @@ def _padded(size: int) -> int:
 
 
 def _driver() -> Any:
-    from cuda.bindings import driver  # type: ignore[import,unused-ignore]
+    from cuda.bindings import driver
 
     return driver
 

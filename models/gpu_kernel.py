@@ -9,8 +9,8 @@ import operator
 from typing import Any
 
 import numpy as np
-from cuda.bindings import nvjitlink  # type: ignore[import,unused-ignore]
-from llvmlite import ir  # type: ignore[import,unused-ignore]
+from cuda.bindings import nvjitlink
+from llvmlite import ir
 from numba import cuda, from_dtype, types
 from numba.cuda import cgutils
 from numba.cuda.extending import intrinsic, lower_builtin, models, register_model

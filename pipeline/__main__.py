@@ -1,4 +1,4 @@
-from wavecast.cli import main
+from wavecast.cli import run
 
 if __name__ == "__main__":
-    main()
+    run()

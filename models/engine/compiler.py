@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import pickle
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,6 +12,7 @@ from typing import Any, Generic, ParamSpec, TypeVar, cast
 import numpy as np
 from numba import njit, types
 from numba.core import event, ir
+from numba.core.caching import FunctionCache
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import register_pass
 from numba.core.lowering import Lower
@@ -102,6 +102,22 @@ def source_hash(package: Path) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Load without setting the compiler up, which takes longer than a small prediction."""
+        try:
+            return self._load_overload(signature, context)
+        except Exception:
+            # Unpickling a damaged file can raise anything. Without its index it is compiled anew.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled_code: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(signature, compiled_code)
+
+
 class EntryPoint(Generic[Arguments, Result]):
     """A `compiled` function as Python calls it: cached on disk, and run without the GIL."""
 
@@ -117,18 +133,13 @@ class EntryPoint(Generic[Arguments, Result]):
         self._dispatcher = njit(nogil=True, pipeline_class=_Pipeline, **_OPTIONS)(entry)
         # Where neither the install nor the home folder is writable, each process compiles.
         with suppress(RuntimeError):
-            self._dispatcher.enable_caching()
+            self._dispatcher._cache = _Cache(entry)
 
     def __call__(self, *arguments: Arguments.args, **_: Arguments.kwargs) -> Result:
         if self._dispatcher.overloads:
             return cast(Result, self._dispatcher(*arguments))
         with event.install_listener("numba:compile", _NOTICE):
-            try:
-                return cast(Result, self._dispatcher(*arguments))
-            except (EOFError, pickle.UnpicklingError):
-                # A damaged cache file; recompiling drops the cache's index.
-                self._dispatcher.recompile()
-                return cast(Result, self._dispatcher(*arguments))
+            return cast(Result, self._dispatcher(*arguments))
 
 
 class _Notice(event.Listener):  # type: ignore[misc]

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs only when it runs."""
 
+import gc
 import io
 import sys
 from typing import Annotated
@@ -58,6 +59,15 @@ def _wavecast(
     ] = False,
 ) -> None:
     """Predict how an OpenCL program runs on AMD's GCN GPUs, without the GPU."""
+
+
+def run() -> None:
+    """The installed command. It is short-lived, and collecting while libraries load is wasted."""
+    gc.set_threshold(200_000)
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 def main(arguments: list[str] | None = None) -> None:
