@@ -150,8 +150,8 @@ def _account_for_duration(cost: Cost, hw: Numbers) -> None:
         stretch(cost, MOST_INEFFICIENCY)
         cost.least_ns = max(cost.solo_ns, 1e-3) / rounds(cost, hw)
         cost.alu_ns = max(cost.alu_ns, cost.least_ns * cost.waves / hw.waves_per_cu)
-    elif cost.solo_ns > model_ns and cost.stall_ns >= STEADY_STALL_SHARE * cost.issue_ns:
-        _lengthen_stalls(cost, model_ns, hw)
+    elif cost.stall_ns >= STEADY_STALL_SHARE * cost.issue_ns:
+        _lengthen_stalls(cost, model_ns, cost.solo_ns - hw.kernel_overhead_ns, hw)
     stalls_ns = max(cost.stall_ns, cost.least_ns)
     cost.steady = stalls_ns < STEADY_STALL_SHARE * cost.issue_ns
     cost.idle_rate = 1 / group_ns(cost, 1.0, hw)
@@ -159,13 +159,15 @@ def _account_for_duration(cost: Cost, hw: Numbers) -> None:
 
 
 @compiled
-def _lengthen_stalls(cost: Cost, model_ns: float, hw: Numbers) -> None:
+def _lengthen_stalls(cost: Cost, model_ns: float, wanted_ns: float, hw: Numbers) -> None:
     """Where latency limits a kernel, its extra time is longer stalls, which cost others nothing."""
+    if wanted_ns <= model_ns + 1:
+        return
     stall_ns, reached_ns = cost.stall_ns, model_ns
     for _ in range(3):
-        cost.stall_ns *= cost.solo_ns / reached_ns
+        cost.stall_ns *= wanted_ns / reached_ns
         reached_ns = rounds_ns(cost, hw)
-    if reached_ns < (model_ns + cost.solo_ns) / 2:
+    if reached_ns < (model_ns + wanted_ns) / 2:
         cost.stall_ns = stall_ns
 
 
