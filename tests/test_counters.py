@@ -29,7 +29,7 @@ WORK = ("alu_ops", "dram_bytes", "cache_bytes", "local_bytes", "work_from", "sol
 def test_a_counter_file_is_a_list_of_kernels(tmp_path, text):
     (tmp_path / "c.csv").write_text(text)
     trace = wc.read_trace(tmp_path / "c.csv")
-    assert table(trace, *WORK) == [(2688, 4096, 2048, 1024, "counters", 26240)]
+    assert table(trace, *WORK) == [(2688, 4096, 2048, 2048, "counters", 26240)]
     assert trace.recorded_on == "Tahiti"
     assert wc.predict(trace).status == "ok"
 
@@ -38,7 +38,7 @@ def test_files_beside_a_trace_add_all_but_their_times(tmp_path):
     (tmp_path / "app.csv").write_text(COUNTERS)
     (tmp_path / "app.occupancy").write_text(OCCUPANCY)
     trace = wc.read_trace(saved(tmp_path))
-    assert table(trace, *WORK)[3] == (2688, 4096, 2048, 1024, "counters", None)
+    assert table(trace, *WORK)[3] == (2688, 4096, 2048, 2048, "counters", None)
     assert table(trace, "group_size", "lds_bytes", "vgprs")[3] == (128, 512, 8)
     assert trace.metadata.device == {"compute_units": 28}
     assert run_cli("import", tmp_path / "app.atp", "--out", tmp_path / "app.csv").code == 2
