@@ -20,7 +20,7 @@ from numba.core.caching import FunctionCache
 from wavecast.models.engine import compiler
 from wavecast.models.engine.program import MILESTONES
 from wavecast.models.engine.records import NUMBERS_DTYPE
-from wavecast.models.engine.state import Blame, Mark, State
+from wavecast.models.engine.state import Blame, Mark, State, Summary
 from wavecast.models.simulation import Simulation
 from wavecast.traces.errors import InputError, SweepError
 from wavecast.traces.files import replacing
@@ -40,6 +40,7 @@ MEMORY_SHARE = 0.6
 """Of what is free on the card when a process first uses it."""
 FEWEST_POINTS = 256
 """One core ends a smaller batch before a GPU's thread ends one point."""
+MOST_SORTED_KEYS = 16
 
 _ALIGNMENT = WARP * WORD
 _opening = threading.Lock()
@@ -48,8 +49,25 @@ _opening = threading.Lock()
 def run_points(simulation: Simulation, points: Mapping[str, Any], count: int) -> Array:
     """Do what Simulation.run_points does, on the GPU unless the points are very few."""
     gpu = card()
-    run = gpu.run_points if count >= FEWEST_POINTS else Simulation.run_points
-    return run(simulation, points, count)
+    if count < FEWEST_POINTS:
+        return simulation.run_points(points, count)
+    order = alike_together(points, count)
+    ordered = {key: np.broadcast_to(values, count)[order] for key, values in points.items()}
+    summaries = Summary.table(count)
+    summaries[order] = gpu.run_points(simulation, ordered, count)
+    return summaries
+
+
+def alike_together(points: Mapping[str, Any], count: int) -> Array:
+    """Return an order of the points in which a warp's are alike, and so take the same branches."""
+    varied = {key: each for key, each in points.items() if np.ndim(each) and np.ptp(each)}
+    # The number of CUs decides a kernel's rounds, so neighbours must agree on it exactly.
+    cells = np.zeros(count, np.int64) + np.int64(varied.pop("device.compute_units", 0))
+    levels = int((count / WARP / (np.ptp(cells) + 1)) ** (1 / max(len(varied), 1))) + 1
+    for values in list(varied.values())[:MOST_SORTED_KEYS]:
+        level = (values - np.min(values)) / np.ptp(values) * levels
+        cells = cells * levels + np.minimum(level.astype(np.int64), levels - 1)
+    return np.argsort(cells, kind="stable")
 
 
 def card() -> "Card":
@@ -64,7 +82,8 @@ def _card() -> "Card":
         metadata.version("numba-cuda")
     except metadata.PackageNotFoundError:
         raise InputError(
-            "the gpu backend needs numba-cuda: pip install 'wavecast[gpu]', or use --backend cpu"
+            "the gpu backend needs numba-cuda: "
+            "pip install '.[gpu]' in a clone, or use --backend cpu"
         ) from None
     try:
         return Card()

@@ -57,7 +57,7 @@ def has_gpu():
     return True
 
 
-needs_gpu = pytest.mark.skipif(not has_gpu(), reason="needs an NVIDIA GPU and wavecast[gpu]")
+needs_gpu = pytest.mark.skipif(not has_gpu(), reason="needs an NVIDIA GPU and the gpu extra")
 
 
 def check_equal(simulation, points, count):
@@ -197,7 +197,7 @@ def test_a_missing_extra_is_named(monkeypatch):
         raise gpu.metadata.PackageNotFoundError(name)
 
     monkeypatch.setattr(gpu.metadata, "version", missing)
-    with pytest.raises(InputError, match=r"pip install 'wavecast\[gpu\]'"):
+    with pytest.raises(InputError, match=r"pip install '\.\[gpu\]'"):
         gpu._card.__wrapped__()
 
 
@@ -216,7 +216,7 @@ def test_the_kernel_is_compiled_again_after_damage_or_a_change_of_the_engine(tmp
     assert load() == b"third"
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("numba_cuda"), reason="needs wavecast[gpu]")
+@pytest.mark.skipif(not importlib.util.find_spec("numba_cuda"), reason="needs the gpu extra")
 def test_the_kernel_compiles_without_fused_multiply_adds():
     ptx = run_python(COMPILE, Path(__file__).parent).stdout
     assert ".target sm_90" in ptx
@@ -225,3 +225,12 @@ def test_the_kernel_compiles_without_fused_multiply_adds():
     assert "mul.rn.f64" in ptx
     assert "mul.f64" not in ptx
     assert "fma." not in ptx
+
+
+def test_points_are_ordered_so_that_neighbours_are_alike():
+    random = np.random.default_rng(0)
+    units, clocks = random.integers(8, 12, 4096) * 1.0, random.uniform(600, 1200, 4096)
+    order = gpu.alike_together({"device.compute_units": units, "device.clock_mhz": clocks}, 4096)
+    assert sorted(order) == list(range(4096))
+    assert (np.diff(units[order]) >= 0).all()
+    assert np.median(np.ptp(clocks[order].reshape(-1, gpu.WARP), axis=1)) < 50
