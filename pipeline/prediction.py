@@ -57,7 +57,7 @@ def predict(
     if edits:
         from wavecast.models.edits import edit
 
-        program = edit(program, edits, machine, source)
+        program = edit(program, edits, machine, recorded_on=source)
     simulation = Simulation.of(program, machine, source)
     return Prediction(program, simulation, simulation.run(blame=True), source)
 
@@ -67,9 +67,11 @@ class Prediction(Shown):
     """How a program runs on a machine. Each view of it is worked out when it is first read."""
 
     program: Trace
+    """What was predicted, after any window and edits."""
     simulation: Simulation
     run: Run
     source: Machine
+    """The device on which the program's durations hold."""
 
     def __repr__(self) -> str:
         time = "" if self.makespan_ns is None else f", {self.makespan_ns:,} ns"
@@ -77,10 +79,12 @@ class Prediction(Shown):
 
     @property
     def machine(self) -> Machine:
+        """The device and runtime, with the overrides applied."""
         return self.simulation.machine
 
     @property
     def device(self) -> str:
+        """The device's name."""
         return self.machine.name
 
     @property
@@ -155,6 +159,7 @@ class Prediction(Shown):
 
     @property
     def bottleneck(self) -> str:
+        """The busiest resource."""
         codes = results.bottleneck_codes(results.utilisation(self._summaries))
         return results.BOTTLENECKS[int(codes[0])]
 
@@ -183,6 +188,7 @@ class Prediction(Shown):
 
     @cached_property
     def explanation(self) -> Explanation:
+        """Why the program takes this long: what `waits`, `bounds` and the like come from."""
         from wavecast.models.explanation import Explanation
 
         return Explanation(self.program, self.simulation, self.run)
@@ -213,6 +219,7 @@ class Prediction(Shown):
         return self.explanation.assumptions
 
     def to_trace(self) -> Trace:
+        """Return the timeline as a Trace."""
         return self._timed
 
     def save(self, path: PathLike) -> None:

@@ -44,7 +44,7 @@ def test_edits_that_only_help_together_are_found_and_each_contributes():
         transfer("read", 10**6, blocking=True),
     ]
     best = wc.advise(pd.DataFrame(rows), "hawaii")[0]
-    assert {"chunks", "queues"} <= best.edits.keys()
+    assert {"chunks", "stages"} <= best.edits.keys()
     assert any("can be split" in note for note in best.assumptions)
     assert wc.predict(best.trace, "hawaii").makespan_ns == best.makespan_ns
     for key in best.edits:

@@ -15,6 +15,8 @@ from helpers import round_machine
 
 EDITS = [
     *({"queues": count} for count in (1, 2, 3)),
+    {"stages": True},
+    {"drop_waits": True, "nonblocking": True, "chunks": 2, "stages": True},
     {"flush": True},
     {"nonblocking": True},
     {"drop_waits": True},

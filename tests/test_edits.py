@@ -166,3 +166,58 @@ def test_a_program_of_several_threads_keeps_its_waits():
     same = edited(rows, drop_waits=True)
     assert len(same) == 4
     assert "several threads" in same.metadata.notes[0]
+
+
+@pytest.mark.parametrize("device", ["tahiti", "hawaii"])
+@pytest.mark.parametrize("times_ms", [(10, 10, 10), (10, 30, 10), (20, 5, 5), (5, 5, 20)])
+def test_a_queue_for_each_stage_reaches_the_pipeline_formula(device, times_ms):
+    up, work, down = (ms * 10**6 // 4 for ms in times_ms)
+    rows = []
+    for name in "abcd":
+        rows += [
+            row("write", solo_ns=up, host_memory="pinned", writes=[name]),
+            row("kernel", solo_ns=work, reads=[name], writes=[name]),
+            row("read", solo_ns=down, host_memory="pinned", reads=[name]),
+        ]
+    trace = edited([*rows, FINISH], device, stages=True)
+    assert list(trace.values("queue")[trace.is_command]) == [0, 2, 1] * 4
+    formula_ns = up + work + down + 3 * max(up, work, down)
+    assert makespan(trace, device) == pytest.approx(formula_ns, rel=0.05)
+
+
+def two_threads(first, second):
+    rows = [
+        {**call, "thread": thread, "queue": thread}
+        for pair in zip(first, second, strict=True)
+        for thread, names in enumerate(pair)
+        for call in (kernel(100, reads=[], writes=[names]), FINISH)
+    ]
+    return wc.read_trace(pd.DataFrame(rows))
+
+
+def test_threads_that_share_nothing_are_edited_one_by_one():
+    before = two_threads("ab", "cd")
+    after = wc.edit(before, {"drop_waits": True, "queues": 2}, EAGER)
+    kernels = after.to_pandas().query("op == 'kernel'")
+    assert kernels[["id", "thread", "queue"]].to_numpy().tolist() == [
+        [0, 0, 0],
+        [2, 1, 2],
+        [4, 0, 1],
+        [6, 1, 3],
+    ]
+    assert len(set(after.ids)) == len(after)
+    assert (makespan(before), makespan(after)) == (200, 100)
+    assert any("threads hand each other no data" in note for note in after.metadata.notes)
+
+
+def test_threads_that_share_a_buffer_are_left_alone():
+    before = two_threads("ab", "ca")
+    after = wc.edit(before, {"drop_waits": True, "queues": 2}, EAGER)
+    assert after.columns is before.columns
+
+
+def test_an_edit_takes_the_devices_by_the_names_that_predict_does():
+    rows, edits = pd.DataFrame([*stage("a"), FINISH]), {"chunks": 2}
+    devices = {"device": "hawaii", "recorded_on": "kaveri"}
+    direct = wc.predict(rows, edits=edits, **devices)
+    assert wc.predict(wc.edit(rows, edits, **devices), **devices).makespan_ns == direct.makespan_ns

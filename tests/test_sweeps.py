@@ -1,5 +1,7 @@
 """Sweeps: what their datasets hold, and what is refused before any work."""
 
+import json
+
 import pandas as pd
 import pytest
 
@@ -111,3 +113,33 @@ def test_measured_traces_get_errors_and_a_ranking(tmp_path):
     assert list(ranking["rank_correlation"]) == pytest.approx([1, -1])
     lost = measured["b-few"] / measured["b-many"] - 1
     assert list(ranking["time_lost"]) == pytest.approx([0, lost])
+
+
+def test_json_gives_the_results_the_estimate_or_a_point(tmp_path):
+    study, out = tmp_path / "study.yaml", tmp_path / "out"
+    study.write_text(json.dumps({"workload": PIPELINE, "parameters": {"device": CHIPS}}))
+    found = json.loads(run_cli("sweep", study, "--out", out, "--json").stdout)
+    assert (found["points"], found["statuses"], found["finished"]) == (4, {"ok": 4}, True)
+    best = found["best"][0]
+    assert best["makespan_ns"] == pd.read_parquet(out / "points")["makespan_ns"].min()
+    again = json.loads(run_cli("sweep", out, "--point", best["point"], "--json").stdout)
+    assert again["makespan_ns"] == best["makespan_ns"]
+    assert json.loads(run_cli("sweep", study, "--dry-run", "--json").stdout)["points"] == 4
+
+
+@pytest.mark.parametrize(("name", "kind"), [("pipeline", "workload"), ("h100-graph", "trace")])
+def test_a_file_that_is_no_study_is_named_for_what_it_is(tmp_path, name, kind):
+    outcome = run_cli("sweep", f"example:{name}", "--out", tmp_path / "out")
+    assert outcome.code == 2
+    assert f"this is a {kind}, not a study" in outcome.stderr
+
+
+def test_a_study_describes_kernels_from_their_sources(tmp_path, monkeypatch):
+    def described(trace, folder, *_):
+        assert folder == tmp_path / "src"
+        return wc.edit(trace, {"scale.process": 2})
+
+    monkeypatch.setattr("wavecast.describing.folders.describe_from_sources", described)
+    table = points(tmp_path, kernels=str(tmp_path / "src"), parameters={"device": "kaveri"})
+    doubled = wc.predict(wc.workload(**PIPELINE), "kaveri", edits={"scale.process": 2})
+    assert table["makespan_ns"].tolist() == [doubled.makespan_ns]

@@ -1,6 +1,7 @@
 """What-if edits: functions from a program to a program that does the same work another way."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
@@ -8,9 +9,10 @@ from pydantic import Field, field_validator, model_validator
 from wavecast.models.edits.kernels import partition, scale, share_with_cpu
 from wavecast.models.edits.loops import move_launch_loops
 from wavecast.models.edits.memory import change_host_memory
-from wavecast.models.edits.queues import flush, spread
+from wavecast.models.edits.queues import flush, spread, stage
 from wavecast.models.edits.rows import Declined
 from wavecast.models.edits.splitting import split_into_chunks
+from wavecast.models.edits.threads import by_thread
 from wavecast.models.edits.waits import drop_waits, make_nonblocking
 from wavecast.models.machine import Machine, load_machine
 from wavecast.models.replay import program_of
@@ -47,6 +49,8 @@ class Edits(Settings):
     """The share of each kernel's work that the CPU takes."""
     queues: Count | None = None
     """Spread the commands over this many queues."""
+    stages: bool | None = None
+    """Give uploads, downloads and kernels a queue each, chained by events."""
     partition: Count | Literal["each"] | None = None
     """Deal the contexts, or else the queues, to this many equal sets of CUs."""
     flush: bool | None = None
@@ -88,35 +92,42 @@ class Edits(Settings):
 def edit(
     trace: TraceLike,
     edits: Edits | Mapping[str, Any],
-    machine: Machine | PathLike | None = None,
-    source: Machine | PathLike | None = None,
+    device: Machine | PathLike | None = None,
+    *,
+    recorded_on: Machine | PathLike | None = None,
 ) -> Trace:
     """Return the program of *trace* with *edits* made, and their assumptions in its notes.
 
-    *machine* is the device to be predicted, and *source* the one on which the durations hold if
+    *device* is the one to be predicted, and *recorded_on* the one on which the durations hold if
     the trace names none; each stands in for the other. Raise Declined if an edit cannot be made.
     """
     chosen = edits if isinstance(edits, Edits) else Place("edit").check(Edits, edits)
     program = program_of(read_trace(trace))
-    target = None if machine is None else load_machine(machine)
-    measured_on = recorded_machine(program, source) or target
+    target = None if device is None else load_machine(device)
+    measured_on = recorded_machine(program, recorded_on) or target
     target = target or measured_on
     if chosen.scale:
         program = scale(program, chosen.scale)
     if chosen.host_memory:
         program = change_host_memory(program, chosen.host_memory, measured_on)
     if chosen.drop_waits:
-        program = drop_waits(program)
+        program = by_thread(program, drop_waits)
     if chosen.nonblocking:
-        program = make_nonblocking(program)
+        program = by_thread(program, make_nonblocking)
     if chosen.chunks and chosen.chunks > 1:
         program = split_into_chunks(program, chosen.chunks, measured_on)
     if chosen.launch_loop:
         program = move_launch_loops(program, chosen.launch_loop, target, measured_on)
     if chosen.cpu_share:
         program = share_with_cpu(program, chosen.cpu_share, target, measured_on)
+    return _with_queues(program, chosen)
+
+
+def _with_queues(program: Trace, chosen: Edits) -> Trace:
     if chosen.queues:
-        program = spread(program, chosen.queues)
+        program = by_thread(program, partial(spread, count=chosen.queues))
+    if chosen.stages:
+        program = by_thread(program, stage)
     if chosen.partition and chosen.partition != 1:
         program = partition(program, None if chosen.partition == "each" else chosen.partition)
     return flush(program) if chosen.flush else program

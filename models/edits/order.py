@@ -36,11 +36,12 @@ def hazards(rows: Array, buffers: Array, written: Array) -> Hazards:
     return Hazards(later[apart], earlier[apart], consumes[apart])
 
 
-def buffer_hazards(trace: Trace) -> Hazards:
+def buffer_hazards(trace: Trace, with_host: bool = False) -> Hazards:
     uses = buffer_uses(trace)
     ops = trace.ops[uses.rows]
     # The host may write to whatever it maps.
-    written, chosen = uses.written | (ops == Op.MAP) | (ops == Op.UNMAP), ops <= LAST_TRANSFER
+    written = uses.written | (ops == Op.MAP) | (ops == Op.UNMAP)
+    chosen = (ops <= LAST_TRANSFER) | with_host
     return hazards(uses.rows[chosen], uses.buffers[chosen], written[chosen])
 
 

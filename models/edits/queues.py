@@ -31,30 +31,68 @@ def flush(trace: Trace) -> Trace:
 
 def spread(trace: Trace, count: int) -> Trace:
     """Deal independent chains of commands to *count* in-order queues."""
-    queued, queues = in_queue(trace), trace.values("queue")
-    used = np.flatnonzero(np.bincount(queues[queued]))
+    used, strict = _used(trace), _is_strict(trace)
     if len(used) in (0, count):
         return trace
-    works = queued & (trace.ops <= LAST_TRANSFER)
-    # Kernels that spin may rely on having the GPU to themselves.
-    strict = works & (~knows_buffers(trace) | trace.known("group_wait"))
-    contexts = np.ptp(trace.values("context")[queued]) > 0
-    if cause := order.obstacle(trace) or ("several contexts" if contexts else None):
-        return noted(trace, f"The queues are left as they are: the program has {cause}.")
-    if count < len(used) and (count == 1 or strict.any()):
+    merges = count < len(used) and (count == 1 or strict.any())
+    if cause := _obstacle(trace) or (None if merges else _unknown_order(trace, used, strict)):
+        return noted(trace, f"The queues are left as they are: {cause}.")
+    if merges:
         # Merging queues only adds order.
-        return _submitted(_moved(trace, np.searchsorted(used, queues) % count))
-    if (strict == works).all() or (len(used) > 1 and strict.any()):
-        return noted(
-            trace,
-            "The queues are left as they are: commands that do not say which buffers they use "
-            "must keep their order. Give `reads` and `writes` to spread them.",
-        )
+        return _submitted(_moved(trace, np.searchsorted(used, trace.values("queue")) % count))
     shared = order.buffer_hazards(trace)
-    chains = _chains(shared, works & ~strict, np.isin(trace.ops, (Op.READ, Op.MAP)))
+    chains = _chains(shared, _works(trace) & ~strict, _is_download(trace))
     if not chains.any() and len(used) == 1:
         return noted(trace, "The queue is left as it is: its commands form a single chain.")
     return noted(_dealt(trace, chains % count, shared, strict), SEPARATE_MEMORY)
+
+
+def stage(trace: Trace) -> Trace:
+    """Give uploads, downloads and the rest a queue each, in that order.
+
+    The first two then differ in parity, so on GCN each direction has a DMA engine to itself.
+    """
+    is_upload = (trace.ops == Op.WRITE) | (trace.ops == Op.UNMAP)
+    stages = np.where(is_upload, 0, np.where(_is_download(trace), 1, 2))
+    found, strict = distinct(stages[_works(trace)]), _is_strict(trace)
+    if len(found) < 2:
+        return trace
+    if cause := _obstacle(trace) or _unknown_order(trace, _used(trace), strict):
+        return noted(trace, f"The queues are left as they are: {cause}.")
+    new = np.minimum(np.searchsorted(found, stages), len(found) - 1)
+    return noted(_dealt(trace, new, order.buffer_hazards(trace), strict), SEPARATE_MEMORY)
+
+
+def _used(trace: Trace) -> Array:
+    return np.flatnonzero(np.bincount(trace.values("queue")[in_queue(trace)]))
+
+
+def _works(trace: Trace) -> Array:
+    return np.asarray(in_queue(trace) & (trace.ops <= LAST_TRANSFER))
+
+
+def _is_download(trace: Trace) -> Array:
+    return np.asarray((trace.ops == Op.READ) | (trace.ops == Op.MAP))
+
+
+def _is_strict(trace: Trace) -> Array:
+    # Kernels that spin may rely on having the GPU to themselves.
+    return np.asarray(_works(trace) & (~knows_buffers(trace) | trace.known("group_wait")))
+
+
+def _obstacle(trace: Trace) -> str | None:
+    contexts = np.ptp(trace.values("context")[in_queue(trace)]) > 0
+    cause = order.obstacle(trace) or ("several contexts" if contexts else None)
+    return cause and f"the program has {cause}"
+
+
+def _unknown_order(trace: Trace, used: Array, strict: Array) -> str | None:
+    if (strict == _works(trace)).all() or (len(used) > 1 and strict.any()):
+        return (
+            "commands that do not say which buffers they use must keep their order. "
+            "Give `reads` and `writes` to spread them"
+        )
+    return None
 
 
 def _chains(shared: Hazards, movable: Array, is_download: Array) -> Array:

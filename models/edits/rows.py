@@ -55,12 +55,12 @@ def with_new_rows(trace: Trace, places: Array, like: Array, copies: bool) -> tup
         if name != "id"
     }
     ids = trace.ids[sources]
-    ids[is_new] = _unused_ids(trace.ids, len(places))
+    ids[is_new] = unused_ids(trace.ids, len(places))
     columns["id"] = pa.array(ids)
     return Trace(columns, trace.metadata, Origin(trace.origin.name)), np.where(is_new, order, -1)
 
 
-def _unused_ids(ids: Array, count: int) -> Array:
+def unused_ids(ids: Array, count: int) -> Array:
     if int(ids.max()) + count < 2**63:
         return np.asarray(ids.max() + 1 + np.arange(count))
     return np.setdiff1d(np.arange(len(ids) + count), ids)[:count]

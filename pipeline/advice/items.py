@@ -40,6 +40,7 @@ class Suggestion:
     """None for the fix of a program that does not end."""
     saving_share: float | None
     makespan_ns: int | None
+    """With the changes made."""
     edits: Mapping[str, Any]
     steps: tuple[Step, ...] = field(repr=False)
     assumptions: tuple[str, ...] = field(repr=False)
@@ -49,9 +50,11 @@ class Suggestion:
     """The changed program."""
 
     def to_trace(self) -> Trace:
+        """Return the changed program."""
         return self.trace
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the suggestion, as `--json` prints it."""
         return {
             **{name: getattr(self, name) for name in TABLE_COLUMNS},
             "edits": dict(self.edits),
@@ -110,6 +113,7 @@ class Advice(Shown):
 
     @property
     def summary(self) -> str:
+        """The outcome in a sentence or two."""
         if self.baseline.status != "ok":
             found = "Fix that first." if self.items else "No edit fixes that."
             return f"{self.baseline.reason}. {found}"

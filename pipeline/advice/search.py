@@ -8,6 +8,7 @@ from typing import Any
 from wavecast.models.edits import Declined, Edits, edit
 from wavecast.models.edits.rows import noted
 from wavecast.prediction import Prediction, predict
+from wavecast.traces.ops import LAST_LAUNCH, LAST_TRANSFER
 from wavecast.traces.table import Trace
 
 Choice = Mapping[str, Any]
@@ -37,7 +38,7 @@ class Search:
             note = "Assumes that the program does not need its events' profiling times."
             program = noted(program.with_columns(profiled=None), note)
         others = {key: value for key, value in edits.items() if key != "profiling"}
-        return edit(program, others, self.baseline.machine, self.baseline.source)
+        return edit(program, others, self.baseline.machine, recorded_on=self.baseline.source)
 
     def predict(self, edits: Choice) -> Prediction:
         program = self.edited(edits)
@@ -80,10 +81,12 @@ class Search:
             if key in options
         }
         memories = (None, "pinned")
+        layouts: list[Choice] = [{}, *({"queues": count} for count in options["queues"][:2])]
+        layouts += [{"stages": True}] * ("stages" in options)
         pipelines = (
-            _with(free, host_memory=memory, chunks=chunks, queues=queues)
-            for memory, chunks, queues in product(
-                memories, (None, *options.get("chunks", ())[:3:2]), (None, *options["queues"][:2])
+            _with(free, host_memory=memory, chunks=chunks, **layout)
+            for memory, chunks, layout in product(
+                memories, (None, *options.get("chunks", ())[:3:2]), layouts
             )
         )
         best = self._pick(
@@ -132,6 +135,8 @@ def _options(baseline: Prediction) -> dict[str, tuple[Any, ...]]:
         "launch_loop": ("device",) * device.device_enqueue + ("persistent",),
         "cpu_share": (0.05, 0.1, 0.2, 0.3, 0.5) * device.shares_host_memory,
         "queues": (2, 3, 4, 8, 1) if is_small else (2, 3),
+        "stages": (True,)
+        * bool(((program.ops > LAST_LAUNCH) & (program.ops <= LAST_TRANSFER)).any()),
         "flush": (True,) * baseline.machine.runtime.values.lazy,
     }
     return {key: values for key, values in options.items() if values}

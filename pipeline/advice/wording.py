@@ -28,6 +28,7 @@ TITLES = {
     "chunks": "split into {value} chunks",
     "cpu_share": "give the CPU {value:.0%}",
     "queues": "use {value} queues",
+    "stages": "use a queue for each stage",
     "pinned": "pin host memory",
     "zero_copy": "use zero-copy buffers",
     "device": "launch from the device",
@@ -102,8 +103,8 @@ def _changes(
     if topic in ("pinned", "zero_copy"):
         moved = before.codes("host_memory") != after.codes("host_memory")
         yield from _memory_changes(topic, before, after, moved)
-    elif topic == "queues":
-        for queue in range(value):
+    elif topic in ("queues", "stages"):
+        for queue in np.unique(after.values("queue")):
             moved = in_queue(after) & (after.values("queue") == queue)
             yield after, moved, f"enqueue on in-order queue {queue}, counted in order of creation."
         finishes = is_new & (after.ops == Op.FINISH)
@@ -127,7 +128,7 @@ def _changes(
         waits,
         "remove this clFinish, clWaitForEvents or polling loop (queue.finish(), event.wait()).",
     )
-    if topic in ("queues", "drop_waits", "nonblocking"):
+    if topic in ("queues", "stages", "drop_waits", "nonblocking"):
         yield from _new_waits(before, after)
         yield after, flushed, FLUSH
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wavecast.cli.options import FAILED, assignments
+from wavecast.cli.options import FAILED, JsonOption, assignments
 from wavecast.cli.predict import show_prediction
-from wavecast.cli.terminal import say, show_table
+from wavecast.cli.terminal import say, show_json, show_table
 from wavecast.formatting import cell
 from wavecast.traces.errors import InputError
 
@@ -53,6 +53,7 @@ def sweep(
         ),
     ] = None,
     batch_size: Annotated[int | None, typer.Option(help="Points in a task.")] = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Predict every point of a study into a Parquet dataset. The same command resumes it."""
     from wavecast.sweeps import run
@@ -60,12 +61,13 @@ def sweep(
     if point is not None:
         if settings or dry_run:
             raise InputError("--point reruns a point as it was, so it takes no --set or --dry-run")
-        return _rerun(study, point, out)
+        return _rerun(study, point, out, as_json)
     overrides = assignments(settings)
     if dry_run:
-        return _show_estimate(
-            run.sweep(study, overrides=overrides, backend=backend, dry_run=True), backend
-        )
+        estimate = run.sweep(study, overrides=overrides, backend=backend, dry_run=True)
+        if as_json:
+            return show_json({**estimate._asdict(), "seconds": estimate.seconds})
+        return _show_estimate(estimate, backend)
     try:
         results = run.sweep(
             study,
@@ -80,10 +82,12 @@ def sweep(
     except KeyboardInterrupt:
         typer.echo("wavecast: interrupted; the same command resumes", err=True)
         raise typer.Exit(INTERRUPTED) from None
+    if as_json:
+        return show_json(results.to_dict())
     return show_results(results, brief=len(results) > MOST_POINTS_ANALYSED)
 
 
-def _rerun(folder: str, point: int, out: str | None) -> None:
+def _rerun(folder: str, point: int, out: str | None, as_json: bool) -> None:
     from wavecast.sweeps.results import load_results
 
     results = load_results(folder)
@@ -92,7 +96,10 @@ def _rerun(folder: str, point: int, out: str | None) -> None:
         if Path(out).resolve().is_relative_to(Path(results.folder.root).resolve()):
             raise InputError(f"{out}: this is inside the sweep's folder; write it elsewhere")
         predicted.save(out)
-    show_prediction(predicted)
+    if as_json:
+        show_json(predicted.to_dict())
+    else:
+        show_prediction(predicted)
     if predicted.status != "ok":
         raise typer.Exit(FAILED)
 

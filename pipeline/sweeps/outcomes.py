@@ -100,7 +100,9 @@ def prepared(plan: Plan, designs: Designs, design: int) -> tuple[Trace, Simulati
     machine = designs.machine(design, designs.structural_keys)
     if edits:
         key = (subject.name, changed, edits, base.name, machine.numbers)
-        program, _ = _variant(plan, key, lambda: (edit(program, edits, machine, source), source))
+        program, _ = _variant(
+            plan, key, lambda: (edit(program, edits, machine, recorded_on=source), source)
+        )
     if len(plan.notes) < MOST_NOTES:
         plan.notes.update(program.metadata.notes)
     return program, Simulation.of(program, machine, source), source

@@ -105,7 +105,10 @@ def _unknown_key(key: str, domains: Mapping[str, Domain]) -> str:
     if key == "trace":
         return "list the traces under `trace`, at the top of the study"
     if key.startswith("workload.") and not any(each.startswith("workload.") for each in domains):
-        return "unknown key; it needs every trace of the study to be a workload with parameters"
+        hint = "; to split a trace, use `edit.chunks`" * (key == "workload.chunks")
+        return (
+            f"unknown key; it needs every trace of the study to be a workload with parameters{hint}"
+        )
     return f"unknown key; {suggest_key(key, tuple(domains))}"
 
 
@@ -121,7 +124,14 @@ def _read_subjects(study: Study, place: Place, folder: Path) -> list[Subject]:
     with place.at("recorded_on").blamed():
         recorded_on = load_machine(study.recorded_on, folder) if study.recorded_on else None
     annotations = locate(study.annotations, folder) if study.annotations else None
-    reading = Reading(recorded_on=recorded_on, annotations=annotations, window=study.window)
+    kernels = folder / study.kernels if study.kernels else None
+    if kernels and any(
+        key.startswith("workload.") for key in [*study.parameters, *(study.baseline or {})]
+    ):
+        raise place.at("kernels").error("sources are described once, so `workload.` cannot vary")
+    reading = Reading(
+        recorded_on=recorded_on, annotations=annotations, kernels=kernels, window=study.window
+    )
     devices = study.parameters.get("device")
     devices = devices[0] if isinstance(devices, list | tuple) and len(devices) == 1 else devices
     with place.at("parameters", "device").blamed():
@@ -152,7 +162,8 @@ def _read_subject(
 
 def _without_files(subject: Subject) -> Subject:
     """Return the subject free of paths: workers may not see them, and no row may depend on them."""
-    program, reading, workload = subject.program, subject.reading, subject.workload
+    program, workload = subject.program, subject.workload
+    reading = replace(subject.reading, kernels=None)
     program = replace(program, origin=replace(program.origin, name=subject.name))
     workload = workload and replace(workload, place=Place(subject.name))
     if isinstance(reading.annotations, Path):

@@ -52,6 +52,7 @@ class Results(Shown):
 
     @property
     def finished(self) -> bool:
+        """Whether every point has been written."""
         return self.folder.is_finished
 
     @property
@@ -66,10 +67,12 @@ class Results(Shown):
 
     @property
     def parameters(self) -> list[str]:
+        """The study's parameters, each of which is a column."""
         return [key for key, _ in self.manifest["study"]["parameters"]]
 
     @property
     def objectives(self) -> dict[str, str]:
+        """The columns that rank the points, each with `min` or `max`."""
         return dict(self.manifest["study"]["objectives"])
 
     @cached_property
@@ -102,7 +105,7 @@ class Results(Shown):
 
     def best(self, count: int = 5, dataset: str = "points") -> pd.DataFrame:
         """Return each trace's best points by the objectives, the first one deciding."""
-        return self._select(lambda costs: lowest(costs, count), self.objectives, dataset)
+        return self._frame([self._best(count, dataset)])
 
     def pareto(
         self, objectives: Mapping[str, str] | None = None, dataset: str = "points"
@@ -114,7 +117,7 @@ class Results(Shown):
         for name, goal in (objectives or {}).items():
             if goal not in ("min", "max"):
                 raise InputError(f"the goal for {name} is `min` or `max`, not {quote(goal)}")
-        return self._select(undominated, objectives or self.objectives, dataset)
+        return self._frame([self._select(undominated, objectives or self.objectives, dataset)])
 
     def influence(self) -> pd.DataFrame:
         """Return each varying parameter's own share of the variance of log makespan, by trace."""
@@ -147,6 +150,7 @@ class Results(Shown):
 
     @property
     def is_measured(self) -> bool:
+        """Whether any of the traces has measured times."""
         return any(trace["measured"] for trace in self.manifest["traces"])
 
     def accuracy(self) -> pd.DataFrame:
@@ -157,9 +161,28 @@ class Results(Shown):
             raise InputError(f"{self.folder.url}: none of the study's traces has measured times")
         return accuracy(self)
 
+    def to_dict(self, count: int = 5) -> dict[str, Any]:
+        """Return the statuses and each trace's *count* best points, as `--json` prints them."""
+        best = {}
+        for dataset in ("points", "aggregate"):
+            wanted = "ok" in self.statuses and self.manifest["study"].get(dataset, True)
+            best[dataset] = self._best(count, dataset).to_pylist() if wanted else []
+        return {
+            "out": self.folder.url,
+            "finished": self.finished,
+            "points": len(self),
+            "statuses": self.statuses,
+            "best": best["points"],
+            "best_aggregate": best["aggregate"],
+            "notes": list(self.notes),
+        }
+
+    def _best(self, count: int, dataset: str) -> pa.Table:
+        return self._select(lambda costs: lowest(costs, count), self.objectives, dataset)
+
     def _select(
         self, choose: Callable[[Array], Array], goals: Mapping[str, str], dataset: str
-    ) -> pd.DataFrame:
+    ) -> pa.Table:
         """Return the rows that *choose* keeps of each trace, reading only what ranks them."""
         keys = ["point"] if dataset == "points" else ["design"]
         traces = len(self.manifest["traces"]) if dataset == "points" else 1
@@ -172,7 +195,7 @@ class Results(Shown):
             costs = np.concatenate([costs, found[usable]])
             kept = np.concatenate([rows[choose(costs[rows])] for rows in _alike(numbers % traces)])
             numbers, costs = numbers[kept], costs[kept]
-        return self._frame([self._rows(numbers, dataset)])
+        return self._rows(numbers, dataset)
 
     def _rows(self, numbers: Array, dataset: str) -> pa.Table:
         """Return those of the numbered points or designs that exist, in the order given."""

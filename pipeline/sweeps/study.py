@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from wavecast.traces.documents import Place, Settings, read_yaml
+from wavecast.traces.errors import InputError
 from wavecast.traces.files import PathLike, locate
 from wavecast.traces.units import Count, Positive
 
@@ -36,6 +37,8 @@ class Study(Settings):
     """The device on which durations hold, for traces that name none."""
     annotations: FileName | None = None
     """A file of annotations, applied to every trace."""
+    kernels: FileName | None = None
+    """A folder of kernel sources, from which each trace's work and registers are described."""
     window: str | None = None
     """The part of each trace to predict: `commands`, `kernels`, `FIRST:LAST` ids or a region."""
     rescale_cpu: bool = False
@@ -68,6 +71,12 @@ class Study(Settings):
     """Keep every point's whole timeline."""
 
 
+def _how_to(source: PathLike, key: str) -> str:
+    return (
+        f"run it with `wavecast predict`, or write a study with `{key}: {source}` and `parameters`"
+    )
+
+
 def read_study(source: StudyLike, changes: Mapping[str, Any]) -> tuple[Study, Place, Path]:
     """Return the study, its place for messages, and the folder that its paths start from.
 
@@ -76,8 +85,12 @@ def read_study(source: StudyLike, changes: Mapping[str, Any]) -> tuple[Study, Pl
     if isinstance(source, Mapping):
         data, place, folder = dict(source), Place("study"), Path()
     else:
-        data, place = read_yaml(locate(source))
-        folder = locate(source).parent
+        path = locate(source)
+        if path.suffix.lower() in (".parquet", ".csv", ".atp"):
+            raise InputError(f"{source}: this is a trace, not a study; {_how_to(source, 'trace')}")
+        (data, place), folder = read_yaml(path), path.parent
+        if data.keys() & {"pattern", "calls"}:
+            raise place.error(f"this is a workload, not a study; {_how_to(source, 'workload')}")
     for key, value in changes.items():
         if key in Study.model_fields:
             data[key] = value

@@ -1,0 +1,74 @@
+"""Editing a program of several host threads, one thread at a time."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+
+from wavecast.models.buffers import knows_buffers
+from wavecast.models.edits import order
+from wavecast.models.edits.rows import distinct, last_marked, noted, unused_ids
+from wavecast.traces.ops import LAST_TRANSFER, Op
+from wavecast.traces.table import Array, Origin, Trace
+
+INDEPENDENT = "Assumes that the threads hand each other no data on the host."
+
+
+def by_thread(trace: Trace, change: Callable[[Trace], Trace]) -> Trace:
+    """Make a change in each thread, if they share nothing; else in the program as a whole."""
+    threads = trace.values("thread")
+    if not np.ptp(threads) or _threads_meet(trace):
+        return change(trace)
+    old = [trace.take(np.flatnonzero(threads == thread)) for thread in distinct(threads)]
+    new = [change(part) for part in old]
+    trace = noted(trace, *(note for part in new for note in part.metadata.notes))
+    if all(after.columns is before.columns for before, after in zip(old, new, strict=True)):
+        return trace
+    return noted(_joined(trace, old, new), INDEPENDENT)
+
+
+def _threads_meet(trace: Trace) -> bool:
+    """Return whether threads may share a queue, an event, or a buffer that one of them writes."""
+    threads, queued = trace.values("thread"), _names_queue(trace)
+    if trace.has("signals") or ((trace.ops <= LAST_TRANSFER) & ~knows_buffers(trace)).any():
+        return True
+    shared, rows = order.buffer_hazards(trace, with_host=True), np.flatnonzero(queued)
+    previous = order.last_in_queue(trace, queued)[rows]
+    later = np.concatenate([shared.later, trace.waits.owners(), rows[previous >= 0]])
+    earlier = np.concatenate([shared.earlier, trace.waits.items, previous[previous >= 0]])
+    return bool((threads[later] != threads[earlier]).any())
+
+
+def _names_queue(trace: Trace) -> Array:
+    return np.asarray(trace.is_command | (trace.ops == Op.FLUSH) | (trace.ops == Op.FINISH))
+
+
+def _joined(whole: Trace, old: list[Trace], new: list[Trace]) -> Trace:
+    """Interleave the threads as they were. A new row stays behind the one before it."""
+    names = dict.fromkeys(name for part in new for name in part.columns)
+    columns = {name: pa.concat_arrays([part.column(name) for part in new]) for name in names}
+    pairs = list(zip(old, new, strict=True))
+    kept = np.concatenate([np.isin(after.ids, before.ids) for before, after in pairs])
+    places = whole.rows_of(columns["id"])[last_marked(kept)]
+    # The threads chose their new ids apart. New rows are flushes and finishes, which none awaits.
+    ids = np.array(columns["id"])
+    ids[~kept] = unused_ids(whole.ids, int((~kept).sum()))
+    columns["id"] = pa.array(ids)
+    if any(not np.array_equal(_queues(before), _queues(after)) for before, after in pairs):
+        columns["queue"] = pa.array(_queues_apart(new))
+    joined = Trace(columns, whole.metadata, Origin(whole.origin.name))
+    return joined.take(np.argsort(places, kind="stable"))
+
+
+def _queues(trace: Trace) -> Array:
+    return distinct(trace.values("queue")[_names_queue(trace)])
+
+
+def _queues_apart(parts: list[Trace]) -> Array:
+    """Number the queues thread by thread."""
+    numbers, first = [], 0
+    for part in parts:
+        used = _queues(part)
+        numbers.append((first + np.searchsorted(used, part.values("queue"))) * _names_queue(part))
+        first += len(used)
+    return np.concatenate(numbers)
