@@ -223,9 +223,13 @@ def _runtime_sheet(
     within: tuple[Path, ...],
     base: Sheet[Runtime] | None,
 ) -> Sheet[Runtime]:
+    is_inline = base is not None
     if "extends" in data:
         with place.at("extends").blamed():
             base = _load_runtime(data.pop("extends"), path.parent, within)
+    if is_inline and base:
+        # The file's name is the device's.
+        data = {"name": base.name, "summary": base.summary} | data
     return _sheet(Runtime, data, place, path, base)
 
 

@@ -90,6 +90,14 @@ def test_bare_durations_say_nothing_about_the_clock():
     ]
 
 
+def test_the_device_file_may_lie_among_the_runs(tmp_path):
+    wc.predict(program(), "hawaii").save(tmp_path / "run.parquet")
+    for _ in range(2):
+        assert (
+            wc.calibrate(tmp_path, "hawaii", "device.link_gb_s", out=tmp_path / "d.yaml").runs == 1
+        )
+
+
 def test_the_file_loads_after_its_folder_moves(tmp_path):
     old, new = tmp_path / "old", tmp_path / "new"
     wc.predict(program(), "hawaii", {"device.link_gb_s": 7, "runtime": "eager"}).save(
@@ -129,7 +137,7 @@ def test_real_runs_correct_a_wrong_link(tmp_path):
         ("run.csv --out device.txt", "ends in .yaml"),
         ("run.csv --set device.memory_bytes=9", "cannot run on"),
         ("plan.csv", "plan.csv has no measurements"),
-        ("empty", "has no .csv or .parquet"),
+        ("empty", "has no traces"),
     ],
 )
 def test_bad_input_is_named(tmp_path, monkeypatch, arguments, message):

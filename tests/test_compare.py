@@ -185,3 +185,46 @@ def test_a_saved_prediction_that_did_not_finish_fails(tmp_path):
         done = run_cli("compare", *options, *both)
         assert done.code == 1
         assert "no end time" in done.stdout
+
+
+def test_a_window_keeps_the_same_rows_of_both_sides():
+    measured = run(("a", 0, 0, 100), ("b", 0, 100, 200), ("c", 0, 200, 300))
+    predicted = run(("a", 0, 0, 500), ("b", 0, 500, 610), ("c", 0, 610, 900))
+    predicted, measured = (t.assign(queued_ns=t["start_ns"]) for t in (predicted, measured))
+    found = wc.compare(predicted, measured, window="1:1")
+    assert (found.makespan_error, found.problems) == (0.1, [])
+    assert wc.gate(measured, predicted, "20%", window="1:1").passed
+    done = run_cli("compare", "-d", "h100", GRAPH, GRAPH, "--window", "kernels", "--json")
+    assert json.loads(done.stdout)["problems"] == []
+
+
+@pytest.mark.parametrize("command", ["compare", "report"])
+def test_what_the_message_about_a_cpu_recommends_is_accepted(tmp_path, command):
+    trace, notes = tmp_path / "run.csv", tmp_path / "notes.yaml"
+    lasting(1000).assign(work_items=64).to_csv(trace, index=False)
+    notes.write_text("kernels: {a: {per_item: {flops: 10}}}")
+    cpu = tmp_path / "cpu.yaml"
+    cpu.write_text("extends: hawaii\nis_cpu: true")
+    out = tmp_path / ("out.json" if command == "report" else "out.parquet")
+    given = (command, trace, trace, "-d", "h100", "--recorded-on", cpu, "--out", out)
+    assert "--rescale-cpu" in run_cli(*given).stderr
+    assert run_cli(*given, "--rescale-cpu").code == 0
+    assert run_cli(*given, "--annotations", notes).code == 0
+
+
+@pytest.mark.parametrize("name", ["base.yaml", "runtime.yaml", "notes.yaml", "no/../run.csv"])
+def test_the_output_replaces_nothing_that_was_read(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    texts = {"base": "extends: hawaii", "mine": "extends: base.yaml", "runtime": "extends: eager"}
+    for stem, text in (texts | {"notes": "kernels: {}"}).items():
+        (tmp_path / f"{stem}.yaml").write_text(text)
+    lasting(100).to_csv("run.csv", index=False)
+    options = ("-d", "mine.yaml", "--set", "runtime=runtime.yaml", "--annotations", "notes.yaml")
+    done = run_cli("compare", "run.csv", "run.csv", *options, "--out", name)
+    assert "would replace the input" in done.stderr
+
+
+def test_an_output_in_the_home_folder_is_written_there(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    wc.compare(lasting(110), lasting(100)).save("~/out.parquet")
+    assert list(pd.read_parquet(tmp_path / "out.parquet")["end_error_ns"]) == [10]

@@ -131,3 +131,9 @@ def test_light_commands_import_nothing_heavy(arguments):
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in log.splitlines()}
     assert "typer" in imported
     assert not imported & {"numpy", "pandas", "numba", "dask", "pyarrow"}
+
+
+def test_an_inline_runtime_has_the_name_of_the_one_it_extends(tmp_path):
+    for runtime, name in (("{extends: eager}", "eager"), ("{profiling: true}", "catalyst")):
+        (tmp_path / "mine.yaml").write_text(f"extends: hawaii\nruntime: {runtime}")
+        assert wc.load_machine(tmp_path / "mine.yaml").runtime.name == name

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -44,10 +44,21 @@ def reading(path: PathLike) -> Iterator[None]:
         raise InputError(f"{path}: cannot be read: {cause}") from None
 
 
+def kernel_files(folder: PathLike | None) -> list[Path]:
+    """Return the sources that --kernels reads, which no output may replace."""
+    patterns = ("*.[cC][lL]", "*.h")
+    return [] if folder is None else [f for each in patterns for f in locate(folder).rglob(each)]
+
+
+def destination(path: PathLike) -> Path:
+    """Return the file that writing *path* changes, through `~`, links and `..`."""
+    return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111 (as in `locate`)
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path that takes the place of *path* once it is written in full."""
-    target = Path(path).resolve()
+    target = destination(path)
     scratch = target.with_name(f".{uuid4().hex[:12]}{target.suffix}")
     try:
         if target.exists() and not target.is_file():
@@ -67,8 +78,11 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
 def protect_inputs(output: PathLike | None, inputs: Iterable[PathLike | None]) -> None:
     """Refuse an *output* that is one of the *inputs*, under any name."""
-    if output is None or not Path(output).exists():
+    if output is None:
         return
-    for source in inputs:
-        if source is not None and Path(source).exists() and Path(source).samefile(output):
-            raise InputError(f"{output}: writing it would replace the input {source}")
+    target = destination(output)
+    for source in filter(None, inputs):
+        # What is missing or out of reach is reported by whatever reads or writes it.
+        with suppress(OSError):
+            if locate(source).samefile(target):
+                raise InputError(f"{output}: writing it would replace the input {source}")

@@ -15,9 +15,10 @@ from wavecast.calibration.device_file import check_output, write_device
 from wavecast.calibration.evidence import MEASURES, Evidence, Measured
 from wavecast.calibration.parameters import DEFAULT_KEYS, Parameter
 from wavecast.calibration.search import Problem
+from wavecast.comparison.inputs import NOT_TRACES, runs_in
 from wavecast.models.machine import Machine, load_machine
 from wavecast.traces.errors import InputError
-from wavecast.traces.files import PathLike, locate, protect_inputs, reading
+from wavecast.traces.files import PathLike, locate
 from wavecast.traces.reading import TraceLike, read_trace
 
 FOLDS = 3
@@ -31,16 +32,23 @@ class Calibration:
     """A fitted machine, and how well such a fit does."""
 
     base: Machine
+    """The machine that the fit started from, with the overrides."""
     machine: Machine
+    """The fitted machine, which `predict` takes as a device."""
     fitted: dict[str, float]
+    """The new value of each setting that the runs determine."""
     undetermined: dict[str, str]
     """Why each of these numbers keeps the base's value."""
     runs: int
+    """How many different runs were given."""
     training: Errors
+    """The errors on the runs that were fitted to."""
     held_out: Errors | None
     """Each run judged by a fit that did not see it; None if there is only one."""
     notes: tuple[str, ...]
+    """Reasons to doubt the fit."""
     inputs: tuple[Path, ...]
+    """The files that were read, which `save` will not replace."""
     devices: tuple[str, ...]
     """What the runs call the device."""
 
@@ -120,24 +128,13 @@ def _count(runs: int) -> str:
 def _sources(traces: TraceLike | Sequence[TraceLike]) -> list[Any]:
     """Return each run once, since one given twice could be both fitted to and held out."""
     found: dict[object, Any] = {}
-    for source in traces if isinstance(traces, list | tuple) else [traces]:
+    # No YAML file holds a measured run, and the device file may well lie among them.
+    for source in runs_in(traces, NOT_TRACES | {".yaml", ".yml"}):
         if isinstance(source, str | os.PathLike):
-            found |= {os.path.realpath(path): path for path in _files(locate(source))}
+            found[os.path.realpath(locate(source))] = locate(source)
         else:
             found[id(source)] = source
-    if not found:
-        raise InputError("there are no runs to fit to")
     return list(found.values())
-
-
-def _files(path: Path) -> list[Path]:
-    with reading(path):
-        if not path.is_dir():
-            return [path]
-        files = sorted(f for f in path.glob("[!.]*") if f.suffix.lower() in (".csv", ".parquet"))
-    if not files:
-        raise InputError(f"{path}: the folder has no .csv or .parquet files")
-    return files
 
 
 def _read_runs(sources: Sequence[Any], base: Machine) -> list[Measured]:

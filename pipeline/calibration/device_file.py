@@ -10,7 +10,7 @@ from ruamel.yaml.comments import CommentedMap
 
 from wavecast.models.machine import FORMAT_VERSION, Machine, Sheet, load_machine, load_runtime
 from wavecast.traces.errors import InputError
-from wavecast.traces.files import CONFIGS, PathLike, protect_inputs, replacing
+from wavecast.traces.files import CONFIGS, PathLike, destination, protect_inputs, replacing
 
 
 def check_output(path: PathLike, inputs: Iterable[Path]) -> None:
@@ -35,7 +35,7 @@ def write_device(
         runtime = {"extends": runtime_file.stem, **changes}
     document = {
         "format": FORMAT_VERSION,
-        "extends": _reference(parent_file, Path(path)),
+        "extends": _reference(parent_file, path),
         "summary": summary,
         **({"aliases": list(aliases)} if aliases else {}),
         **_changes(machine.device, parent.device),
@@ -47,10 +47,10 @@ def write_device(
         writer.dump(document, scratch)
 
 
-def _reference(parent: Path, path: Path) -> str:
+def _reference(parent: Path, path: PathLike) -> str:
     if parent.parent == CONFIGS / "devices":
         return parent.stem
-    relative = Path(os.path.relpath(parent.resolve(), path.resolve().parent)).as_posix()
+    relative = Path(os.path.relpath(parent.resolve(), destination(path).parent)).as_posix()
     return relative if "/" in relative else f"./{relative}"
 
 

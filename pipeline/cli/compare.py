@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from wavecast.cli.options import FAILED, JsonOption, RecordedOnOption, SetOption, assignments
+from wavecast.cli.options import (
+    FAILED,
+    AnnotationsOption,
+    JsonOption,
+    KernelsOption,
+    RecordedOnOption,
+    RescaleCpuOption,
+    SetOption,
+    WindowOption,
+    assignments,
+)
 from wavecast.cli.terminal import say, show_json, show_table
 from wavecast.formatting import cell, duration
 from wavecast.traces.errors import InputError
@@ -47,6 +57,10 @@ def compare(
     ] = None,
     settings: SetOption = None,
     recorded_on: RecordedOnOption = None,
+    annotations: AnnotationsOption = None,
+    kernels: KernelsOption = None,
+    window: WindowOption = None,
+    rescale_cpu: RescaleCpuOption = False,
     out: Annotated[
         Path | None, typer.Option(metavar="T.parquet", help="Write the result as a table.")
     ] = None,
@@ -55,19 +69,26 @@ def compare(
     """Compare a prediction with measured runs, or new runs with a baseline."""
     from wavecast import comparison
     from wavecast.comparison.inputs import files_in
+    from wavecast.comparison.requests import Options, Request
 
     _check_options(paths, baseline, max_error, max_slowdown)
+    how: Options = {
+        "overrides": assignments(settings),
+        "recorded_on": recorded_on,
+        "annotations": annotations,
+        "kernels": kernels,
+        "window": window,
+        "rescale_cpu": rescale_cpu,
+    }
     if out is not None:
-        named = [*paths, *(baseline or []), *filter(None, (device, recorded_on))]
-        protect_inputs(out, [file for name in named for file in files_in(name)])
-    how: dict[str, Any] = {"device": device, "recorded_on": recorded_on}
-    how["overrides"] = assignments(settings)
+        traces = [file for name in (*paths, *(baseline or [])) for file in files_in(name)]
+        protect_inputs(out, [*traces, *Request(device, **how).files])
     result: Comparison | Gate
     if baseline:
-        result = comparison.gate(baseline, paths, max_slowdown or "5%", **how)
+        result = comparison.gate(baseline, paths, max_slowdown or "5%", device=device, **how)
         failures = result.failures
     else:
-        result = comparison.compare(paths[0], paths[1:], **how)
+        result = comparison.compare(paths[0], paths[1:], device=device, **how)
         failures = result.not_ok if max_error is None else result.failures(max_error)
     if out is not None:
         result.save(out)

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from wavecast.traces.errors import InputError, quote
+from wavecast.traces.files import kernel_files as kernel_files
+from wavecast.traces.files import locate
 
 if TYPE_CHECKING:
     from wavecast.prediction import Prediction
@@ -71,14 +73,8 @@ def assignments(texts: list[str] | None, option: str = "--set") -> dict[str, Any
     return values
 
 
-def kernel_files(folder: Path | None) -> list[Path]:
-    """Return the sources that --kernels reads, which no output may replace."""
-    return [] if folder is None else [*folder.rglob("*.[cC][lL]"), *folder.rglob("*.h")]
-
-
 def trace_files(trace: str) -> list[Path]:
     """Return the files that reading *trace* may open, which no output may replace."""
-    from wavecast.traces.files import locate
     from wavecast.traces.importers import with_companions
 
     return list(with_companions([locate(trace)]))

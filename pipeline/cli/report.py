@@ -1,13 +1,24 @@
 """`wavecast report`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wavecast.cli.options import RecordedOnOption, SetOption, WindowOption, assignments
+from wavecast.cli.options import (
+    AnnotationsOption,
+    KernelsOption,
+    RecordedOnOption,
+    RescaleCpuOption,
+    SetOption,
+    WindowOption,
+    assignments,
+)
 from wavecast.cli.terminal import say
 from wavecast.traces.errors import InputError
+
+if TYPE_CHECKING:
+    from wavecast.comparison.requests import Options
 
 
 def report(
@@ -28,27 +39,29 @@ def report(
     ] = None,
     settings: SetOption = None,
     recorded_on: RecordedOnOption = None,
+    annotations: AnnotationsOption = None,
+    kernels: KernelsOption = None,
     window: WindowOption = None,
+    rescale_cpu: RescaleCpuOption = False,
     lanes: Annotated[
         str, typer.Option(metavar="queue|resource", help="A picture's lanes; a page has both.")
     ] = "queue",
 ) -> None:
     """Write a page or picture of a trace, comparison or sweep, or print a sweep's summary."""
+    how: Options = {
+        "overrides": assignments(settings),
+        "recorded_on": recorded_on,
+        "annotations": annotations,
+        "kernels": kernels,
+        "window": window,
+        "rescale_cpu": rescale_cpu,
+    }
     if out is None:
-        _show_sweep(paths, bool(devices or settings or recorded_on or window))
+        _show_sweep(paths, bool(devices) or any(how.values()))
         return
     from wavecast import reports
 
-    reports.report(
-        paths[0],
-        out,
-        measured=paths[1:] or None,
-        device=devices,
-        overrides=assignments(settings),
-        recorded_on=recorded_on,
-        window=window,
-        lanes=lanes,
-    )
+    reports.report(paths[0], out, measured=paths[1:] or None, device=devices, lanes=lanes, **how)
     say(f"Wrote {out}")
 
 

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from wavecast.comparison.divergence import Divergence
-from wavecast.comparison.inputs import Loader, Runs, pair_programs
+from wavecast.comparison.inputs import Runs, pair_programs
 from wavecast.comparison.programs import Noise, Program
+from wavecast.comparison.requests import Options, Request
 from wavecast.comparison.sides import align
 from wavecast.comparison.tables import parse_share, records, save_table, stacked
 from wavecast.display import Shown
@@ -25,17 +26,21 @@ def compare(
     measured: Runs,
     *,
     device: Machine | PathLike | None = None,
-    overrides: Mapping[str, Any] | None = None,
-    recorded_on: Machine | PathLike | None = None,
+    **options: Unpack[Options],
 ) -> Comparison:
     """Compare a prediction with a measured run, or with several given as a list or a folder.
 
-    Two folders hold programs, which pair by their files' stems. With any of the keywords, which
-    are those of `predict`, *predicted* is predicted first.
+    Two folders hold programs, which pair by their files' stems. With *device* or with `predict`'s
+    *overrides*, *recorded_on*, *annotations*, *kernels* or *rescale_cpu*, *predicted* is predicted
+    first. A *window* keeps the same rows of both sides.
     """
-    load, found = Loader(device, overrides, recorded_on), pair_programs(predicted, measured)
+    return compare_as(Request(device, **options), predicted, measured)
+
+
+def compare_as(request: Request, predicted: Runs, measured: Runs) -> Comparison:
+    found, as_measured = pair_programs(predicted, measured), Request(window=request.window)
     parts = {
-        name: Program(*align(load(left), Loader()(right)))
+        name: Program(*align(request.runs(left), as_measured.runs(right)))
         for name, (left, right) in found.paired.items()
     }
     return Comparison(parts, found.unpaired_files)
@@ -46,7 +51,9 @@ class Comparison(Shown):
     """Errors are predicted minus measured. `comparison[name]` is one program of two folders."""
 
     parts: Mapping[str, Program]
+    """Each program by its name; a lone one has the empty name."""
     unpaired_files: list[str]
+    """The files that only one of two folders has."""
 
     def __repr__(self) -> str:
         error = "none" if self.makespan_error is None else f"{self.makespan_error:.2%}"
@@ -72,10 +79,12 @@ class Comparison(Shown):
 
     @property
     def divergence(self) -> Divergence | None:
+        """For one program, the first command whose end is off, and why."""
         return self._only.divergence if self._only else None
 
     @property
     def noise(self) -> Noise | None:
+        """For several runs of one program, the band from the fastest to the slowest."""
         return self._only.noise if self._only else None
 
     @cached_property
@@ -92,14 +101,17 @@ class Comparison(Shown):
 
     @cached_property
     def unpaired(self) -> pd.DataFrame:
+        """The rows that have no partner, and work that has no end time."""
         return stacked({name: part.unpaired for name, part in self.parts.items()})
 
     @cached_property
     def by_name(self) -> pd.DataFrame:
+        """Total durations, their error and the mean error of ends, by kernel name."""
         return _grouped(self.commands[self.commands["op"] == "kernel"], "name")
 
     @cached_property
     def by_op(self) -> pd.DataFrame:
+        """Total durations, their error and the mean error of ends, by op."""
         return _grouped(self.commands, "op")
 
     @cached_property

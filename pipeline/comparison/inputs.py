@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
-from wavecast.comparison.sides import Run
-from wavecast.models.machine import Machine
-from wavecast.prediction import Prediction, predict
 from wavecast.traces.errors import InputError
 from wavecast.traces.files import PathLike, locate, reading
+from wavecast.traces.importers import with_companions
 from wavecast.traces.reading import TraceLike, read_trace
 from wavecast.traces.schema import TIMES
 
@@ -21,27 +18,6 @@ Runs: TypeAlias = "TraceLike | Sequence[TraceLike]"
 
 # A folder of traces often has these beside them.
 NOT_TRACES = {".md", ".html", ".png", ".svg", ".pdf", ".py", ".sh", ".log"}
-
-
-@dataclass(frozen=True)
-class Loader:
-    """Reads runs or, given a device or overrides, predicts them."""
-
-    device: Machine | PathLike | None = None
-    overrides: Mapping[str, Any] | None = None
-    recorded_on: Machine | PathLike | None = None
-
-    @property
-    def predicts(self) -> bool:
-        return bool(self.device or self.overrides or self.recorded_on)
-
-    def __call__(self, source: Runs) -> list[Run]:
-        return [self._load(each) for each in runs_in(source)]
-
-    def _load(self, source: TraceLike) -> Run:
-        if self.predicts:
-            return predict(source, self.device, self.overrides, recorded_on=self.recorded_on)
-        return source if isinstance(source, Prediction) else read_trace(source)
 
 
 class Programs(NamedTuple):
@@ -61,19 +37,21 @@ def folder_of(source: object) -> Path | None:
     return None
 
 
-def runs_in(source: Runs) -> list[TraceLike]:
+def runs_in(source: Runs, skipped: Collection[str] = NOT_TRACES) -> list[TraceLike]:
+    """Return each run in a list or folder, without a folder's files with *skipped* suffixes."""
     if isinstance(source, Sequence) and not isinstance(source, str):
         if not source:
             raise InputError("the list of runs is empty")
-        return [run for each in source for run in runs_in(each)]
+        return [run for each in source for run in runs_in(each, skipped)]
     folder = folder_of(source)
-    return [source] if folder is None else list(_entries(folder))
+    return [source] if folder is None else list(_entries(folder, skipped))
 
 
 def files_in(source: PathLike) -> list[Path]:
     """Return every file that reading *source* may open."""
-    path = locate(source)
-    return list(path.rglob("*")) if path.is_dir() else [path]
+    if folder := folder_of(source):
+        return list(folder.rglob("*"))
+    return with_companions([locate(source)]) if locate(source).is_file() else []
 
 
 def pair_programs(left: Runs, right: Runs) -> Programs:
@@ -108,10 +86,13 @@ def _without_times(path: Path) -> object:
     return trace.recorded_on, dict(trace.with_columns(**dict.fromkeys(TIMES)).columns)
 
 
-def _entries(folder: Path) -> list[Path]:
+def _entries(folder: Path, skipped: Collection[str] = NOT_TRACES) -> list[Path]:
     with reading(folder):
         shown = [path for path in folder.iterdir() if not path.name.startswith((".", "~$"))]
-    entries = sorted(path for path in shown if path.suffix.lower() not in NOT_TRACES)
+    entries = sorted(path for path in shown if path.suffix.lower() not in skipped)
+    profiles = (path for path in entries if path.suffix.lower() == ".atp")
+    companions = {file for path in profiles for file in with_companions([path])[1:]}
+    entries = [path for path in entries if path not in companions]
     if not entries:
         raise InputError(f"{folder}: the folder has no traces")
     return entries

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from wavecast.comparison import datasets
-from wavecast.comparison.inputs import Loader, Programs, Runs, count_repeats, pair_programs
+from wavecast.comparison.inputs import Programs, Runs, count_repeats, pair_programs
 from wavecast.comparison.limits import OPTION, WHOLE, Limit, parse_limits
 from wavecast.comparison.pairing import pair_rows
+from wavecast.comparison.requests import Options, Request
 from wavecast.comparison.sides import Side, align, unpaired_rows
 from wavecast.comparison.tables import records, save_table, stacked
 from wavecast.models.machine import Machine
@@ -28,20 +29,27 @@ STANDARD_ERRORS = 2
 
 @dataclass(frozen=True, eq=False)
 class Gate:
+    """The verdict on new runs against a baseline. It is true if they passed."""
+
     checks: pd.DataFrame
     """A row for each limit and program; for sweeps, for the worst points."""
     unpaired: pd.DataFrame
+    """The rows, or the points of sweeps, that only one side has."""
     failures: list[str]
+    """Why the gate failed, if it did."""
     notes: list[str]
+    """How the inputs were taken, and what was too noisy to judge."""
 
     def __bool__(self) -> bool:
         return self.passed
 
     @property
     def passed(self) -> bool:
+        """Whether there are no `failures`."""
         return not self.failures
 
     def to_dict(self) -> dict[str, Any]:
+        """Return what `--json` prints. `slowdown` is that of the worst check."""
         worst = float(self.checks["slowdown"].max())
         return {
             "passed": self.passed,
@@ -63,31 +71,32 @@ def gate(
     max_slowdown: str | float | Sequence[str | float] = "5%",
     *,
     device: Machine | PathLike | None = None,
-    overrides: Mapping[str, Any] | None = None,
-    recorded_on: Machine | PathLike | None = None,
+    **options: Unpack[Options],
 ) -> Gate:
     """Check that *new* is not slower than *old*: runs, predictions, folders of them, or sweeps.
 
-    A limit is `5%`, `kernel:NAME=5%` or `region:NAME=5%`. With any of the keywords, which are
-    those of `predict`, both sides are predicted first.
+    A limit is `5%`, `kernel:NAME=5%` or `region:NAME=5%`. The keywords are those of
+    `compare`, and apply to both sides.
     """
-    limits, load = parse_limits(max_slowdown), Loader(device, overrides, recorded_on)
+    limits, request = parse_limits(max_slowdown), Request(device, **options)
     old, new = datasets.opened(old), datasets.opened(new)
     if not isinstance(old, Results) and not isinstance(new, Results):
-        return _gate_runs(old, new, limits, load)
-    if not isinstance(old, Results) or not isinstance(new, Results) or load.predicts:
-        raise InputError("a sweep can be compared only with another sweep, and with no device")
+        return _gate_runs(old, new, limits, request)
+    if not isinstance(old, Results) or not isinstance(new, Results):
+        raise InputError("a sweep can be compared only with another sweep")
+    if not request.is_empty:
+        raise InputError("sweeps are compared as they are, with no device, overrides or window")
     return Gate(*datasets.check_sweeps(old, new, limits))
 
 
-def _gate_runs(old: Runs, new: Runs, limits: list[Limit], load: Loader) -> Gate:
+def _gate_runs(old: Runs, new: Runs, limits: list[Limit], request: Request) -> Gate:
     repeats = count_repeats(old), count_repeats(new)
     are_runs = min(repeats) > 0 and max(repeats) > 1
     found = Programs({"": (old, new)}, []) if are_runs else pair_programs(old, new)
     failures = [f"{path} has no partner" for path in found.unpaired_files]
     notes, checks, unpaired, all_ran = [], {}, {}, True
     for name, (left, right) in found.paired.items():
-        before, after = align(load(left), load(right))
+        before, after = align(request.runs(left), request.runs(right))
         pairs = pair_rows(before.typical, after.typical)
         unpaired[name] = unpaired_rows(before, after, pairs, ("old", "new"))
         checks[name] = pd.DataFrame([_check(limit, before, after) for limit in limits])

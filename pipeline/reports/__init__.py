@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from wavecast.comparison.inputs import files_in, folder_of
-from wavecast.models.machine import Machine
+from wavecast.comparison.requests import Options, Request
 from wavecast.reports.figure import PICTURES, Figure
 from wavecast.reports.lanes import VIEWS
 from wavecast.reports.perfetto import save_perfetto
 from wavecast.reports.runs import Runs
-from wavecast.reports.subjects import Devices, Request, Subject, resolve
+from wavecast.reports.subjects import Devices, Subject, requests_for, resolve
 from wavecast.traces.errors import InputError, quote
 from wavecast.traces.files import PathLike, locate, protect_inputs
-from wavecast.traces.importers import with_companions
 
 __all__ = ["Figure", "notebook_html", "plot", "report"]
 
@@ -29,23 +27,23 @@ def report(
     *,
     measured: Any = None,
     device: Devices = None,
-    overrides: Mapping[str, Any] | None = None,
-    recorded_on: Machine | PathLike | None = None,
-    window: str | None = None,
     lanes: str = "queue",
+    **options: Unpack[Options],
 ) -> Path:
     """Write a report: `.html`, its main figure as `.svg`, `.pdf` or `.png`, or Perfetto's `.json`.
 
     *subject* is a trace, one or several predictions, advice, a comparison or a sweep, or the path
-    of one. It is compared with *measured*, if that is given. A trace is predicted on each *device*.
+    of one. It is compared with *measured*, if that is given. A trace is predicted on each *device*,
+    with the *overrides*, *recorded_on*, *annotations*, *kernels*, *window* and *rescale_cpu* that
+    `predict` takes.
     """
-    out, request = locate(out), Request(device, overrides, recorded_on, window)
+    out, requests = locate(out), requests_for(device, options)
     suffix = out.suffix.lower()
     if suffix not in FORMS:
         raise InputError(f"{out}: the suffix chooses the form; use one of {', '.join(FORMS)}")
     _check_lanes(lanes)
-    protect_inputs(out, _files([subject, measured, recorded_on, *request.devices]))
-    found = resolve(subject, measured, request)
+    protect_inputs(out, _files([subject, measured, [each.files for each in requests]]))
+    found = resolve(subject, measured, requests)
     if suffix == ".html":
         found.page().save(out)
     elif suffix in PICTURES:
@@ -62,19 +60,17 @@ def plot(
     *,
     measured: Any = None,
     device: Devices = None,
-    overrides: Mapping[str, Any] | None = None,
-    recorded_on: Machine | PathLike | None = None,
-    window: str | None = None,
     lanes: str = "queue",
+    **options: Unpack[Options],
 ) -> Figure:
     """Return the main figure of `report`, with *lanes* by `queue` or by `resource`."""
     _check_lanes(lanes)
-    return resolve(subject, measured, Request(device, overrides, recorded_on, window)).figure(lanes)
+    return resolve(subject, measured, requests_for(device, options)).figure(lanes)
 
 
 def notebook_html(subject: Subject) -> str:
     """Return how a result shows itself in Jupyter."""
-    found = resolve(subject, None, Request())
+    found = resolve(subject, None, [Request()])
     # A sweep's figure reads every point again, which is too slow for a mere glance.
     return found.summary().to_fragment(found.figure() if isinstance(found, Runs) else None)
 
@@ -92,5 +88,4 @@ def _files(sources: Any) -> list[Path]:
         return []
     if folder_of(sources):
         return [path for path in files_in(sources) if path.suffix not in (".html", *PICTURES)]
-    path = locate(sources)
-    return list(with_companions([path])) if path.is_file() else []
+    return files_in(sources)

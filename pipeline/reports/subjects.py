@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -12,8 +12,10 @@ import numpy as np
 
 from wavecast.advice import Advice
 from wavecast.comparison import Comparison, compare
+from wavecast.comparison.accuracy import compare_as
 from wavecast.comparison.datasets import opened
 from wavecast.comparison.inputs import folder_of, runs_in
+from wavecast.comparison.requests import Options, Request
 from wavecast.models.machine import Machine
 from wavecast.models.sources import has_durations, no_source_error
 from wavecast.models.spans import command_span, first_column, measured_span
@@ -34,44 +36,34 @@ Subject: TypeAlias = "TraceLike | Comparison | Advice | Results | Sequence[Predi
 Devices: TypeAlias = "Machine | PathLike | Sequence[Machine | PathLike] | None"
 
 
-@dataclass(frozen=True)
-class Request:
-    """How to predict a trace, if that is what was given."""
-
-    device: Devices = None
-    overrides: Mapping[str, Any] | None = None
-    recorded_on: Machine | PathLike | None = None
-    window: str | None = None
-
-    @property
-    def devices(self) -> list[Any]:
-        return list(self.device) if isinstance(self.device, list | tuple) else [self.device]
-
-    @property
-    def is_empty(self) -> bool:
-        return not (self.device or self.overrides or self.recorded_on or self.window)
-
-    def predictions(self, trace: Trace) -> list[Prediction]:
-        # With several devices, none of them may stand in for an unnamed source.
-        if len(self.devices) > 1:
-            program, source = Reading(recorded_on=self.recorded_on).program(trace)
-            if source is None and has_durations(program):
-                raise no_source_error(trace)
-        how: dict[str, Any] = {"recorded_on": self.recorded_on, "window": self.window}
-        return [predict(trace, each, self.overrides, **how) for each in self.devices or [None]]
+def requests_for(device: Devices, options: Options) -> list[Request]:
+    """Return how to predict a trace on each device, or on its own."""
+    devices: Sequence[Any] = device if isinstance(device, list | tuple) else [device]
+    return [Request(each, **options) for each in devices or [None]]
 
 
-def resolve(subject: Subject, measured: Any, request: Request) -> Runs | Sweep:
+def resolve(subject: Subject, measured: Any, requests: list[Request]) -> Runs | Sweep:
     if measured is not None:
-        return _pair(subject, measured, request)
+        if len(requests) > 1:
+            raise InputError("a comparison takes one device")
+        return _pair(subject, measured, requests[0])
     found = _finished(_open(subject))
     if found is None:
-        return _of_trace(read_trace(subject), request)
-    if not request.is_empty:
-        raise InputError(
-            "a device, overrides or a window apply to a trace, not to a finished result"
-        )
+        return _of_trace(read_trace(subject), requests)
+    if not requests[0].is_empty:
+        raise InputError("options for predicting apply to a trace, not to a finished result")
     return found
+
+
+def _predictions(trace: Trace, requests: list[Request]) -> list[Prediction]:
+    # With several devices, none of them may stand in for an unnamed source.
+    if len(requests) > 1:
+        first = requests[0]
+        reading = Reading(recorded_on=first.recorded_on, annotations=first.annotations)
+        program, source = reading.program(trace)
+        if source is None and has_durations(program):
+            raise no_source_error(trace)
+    return [request.prediction(trace) for request in requests]
 
 
 def _open(subject: Any) -> Any:
@@ -112,13 +104,14 @@ def _of_advice(advice: Advice) -> Runs:
     return Runs(_title(before.program), panels, advice=advice)
 
 
-def _of_trace(trace: Trace, request: Request) -> Runs:
+def _of_trace(trace: Trace, requests: list[Request]) -> Runs:
+    request = requests[0]
     if command_span(trace) is None or request.window:
-        return Runs(_title(trace), [Panel.of(p.device, p) for p in request.predictions(trace)])
+        return Runs(_title(trace), [Panel.of(p.device, p) for p in _predictions(trace, requests)])
     saved = trace.metadata.predicted
     own = Panel.of(_own_title(trace, saved), trace)
     try:
-        predictions = request.predictions(trace)
+        predictions = _predictions(trace, requests)
     except InputError as error:
         if not request.is_empty:
             raise
@@ -158,15 +151,11 @@ def _against(title: str, prediction: Prediction, measured: Trace) -> Runs:
 
 
 def _pair(predicted: Any, measured: Any, request: Request) -> Runs:
-    if len(request.devices) > 1 or request.window:
-        raise InputError("a comparison takes one device and no window")
     sides = runs_in(predicted), runs_in(measured)
     is_one_pair = len(sides[0]) == len(sides[1]) == 1 and not folder_of(predicted)
-    if is_one_pair and (prediction := _explained(sides[0][0], request)):
+    if is_one_pair and not request.window and (prediction := _explained(sides[0][0], request)):
         return _against(_title(prediction.program), prediction, read_trace(sides[1][0]))
-    how: dict[str, Any] = {"overrides": request.overrides, "recorded_on": request.recorded_on}
-    device = next(iter(request.devices), None)
-    return compared(compare(predicted, measured, device=device, **how))
+    return compared(compare_as(request, predicted, measured))
 
 
 def _explained(predicted: Any, request: Request) -> Prediction | None:
@@ -175,6 +164,6 @@ def _explained(predicted: Any, request: Request) -> Prediction | None:
         return predicted
     trace = read_trace(predicted)
     if not request.is_empty:
-        return request.predictions(trace)[0]
+        return request.prediction(trace)
     again = predict(trace) if trace.metadata.predicted else None
     return again if again and _agree(again, trace) else None
