@@ -1,6 +1,7 @@
 """Edits to what kernels do and where they run."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
@@ -79,6 +80,25 @@ def share_with_cpu(
     trace: Trace, share: float, machine: Machine | None, source: Machine | None
 ) -> Trace:
     """Give the last work-groups of each kernel to a `host` row that runs beside it."""
+    # Only the amounts depend on the share, so a sweep over shares lays out the rows once.
+    trace, on_cpu, on_gpu, total = trace.remember("cpu_share", lambda: _twinned(trace))
+    edge = np.clip(np.rint(total * (1 - share)), 1, total - 1)
+    start, end = (np.where(on_cpu, *ends).astype(np.int64) for ends in ((edge, 0), (total, edge)))
+    trace = parts.cut(trace, on_cpu | on_gpu, start, end, source)
+    trace = put(trace, on_cpu, op="host", **dict.fromkeys(GPU_ONLY + OF_THE_CALL))
+    return _with_other_instructions(trace, on_cpu, machine)
+
+
+class _Twins(NamedTuple):
+    """A program in which each shared kernel has a whole copy, which will become the CPU's part."""
+
+    trace: Trace
+    on_cpu: Array
+    on_gpu: Array
+    units: Array
+
+
+def _twinned(trace: Trace) -> _Twins:
     if cause := order.obstacle(trace):
         raise declined(trace, "cpu_share", f"the program has {cause}; share it in its source")
     work = sum(trace.values(name) for name in ("flops", "flops_f64", "dram_bytes"))
@@ -91,21 +111,18 @@ def share_with_cpu(
         raise declined(trace, "cpu_share", cause)
     rows, names = np.flatnonzero(chosen), kernel_names(trace, chosen)
     trace, new = with_new_rows(trace, rows + 1, rows, copies=True)
-    on_cpu, total = new >= 0, parts.units(trace)
-    on_gpu, edge = np.roll(on_cpu, -1), np.clip(np.rint(total * (1 - share)), 1, total - 1)
-    start, end = (np.where(on_cpu, *ends).astype(np.int64) for ends in ((edge, 0), (total, edge)))
-    trace = parts.cut(trace, on_cpu | on_gpu, start, end, source)
-    trace = put(trace, on_cpu, op="host", **dict.fromkeys(GPU_ONLY + OF_THE_CALL))
+    on_cpu = new >= 0
+    kernels = np.flatnonzero(on_cpu) - 1
     # The CPU's part needs whatever the kernel needed.
-    kernels = np.flatnonzero(on_gpu)
-    before = order.last_in_queue(trace, in_queue(trace))[kernels]
+    before = order.last_in_queue(trace, in_queue(trace) & ~on_cpu)[kernels]
     trace = waiting_also(trace, kernels[before >= 0] + 1, before[before >= 0])
-    trace = _with_other_instructions(trace, on_cpu, machine)
-    return noted(
-        flushed_after(trace, on_gpu | marked(len(trace), before[before >= 0])),
+    flushed = flushed_after(trace, marked(len(trace), np.append(kernels, before[before >= 0])))
+    on_cpu, on_gpu = (np.isin(flushed.ids, trace.ids[each]) for each in (kernels + 1, kernels))
+    note = (
         f"Assumes that {names} can be split, and that the CPU reaches the data with no transfer "
-        "and works at device.host_gflops and device.host_memory_gb_s.",
+        "and works at device.host_gflops and device.host_memory_gb_s."
     )
+    return _Twins(noted(flushed, note), on_cpu, on_gpu, parts.units(flushed))
 
 
 def _with_other_instructions(trace: Trace, on_cpu: Array, machine: Machine | None) -> Trace:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from wavecast.sweeps.columns import FACTOR_SUFFIX
 
@@ -19,6 +20,7 @@ MOST_GRID_LEVELS = 256
 MOST_SAMPLED_LEVELS = 32
 LOG_RATIO = 100
 """Bins are equal in the logarithm where the values span this factor."""
+BATCH_ROWS = 100_000
 
 _TOTALS = {"count": "sum", "sum": "sum", "min": "min", "max": "max"}
 
@@ -103,17 +105,30 @@ def _share(levels: pd.DataFrame, squares: float, is_grid: bool) -> float:
 def _binned(
     results: Results, by: Sequence[str], objective: str, bins: int
 ) -> Iterator[tuple[pd.DataFrame, pd.Series[float]]]:
-    """Yield each part's `ok` points, as their levels and their values of the objective."""
+    """Yield each batch's `ok` points, as their levels and their values of the objective."""
     levels = {name: Levels(bins) for name in by}
-    for table in results.tables(list(by)):
+    for table in _batches(results, by):
         for name, each in levels.items():
             each.add(table[name].to_pandas())
-    for table in results.tables(list(dict.fromkeys(["trace", "status", objective, *by]))):
+    for table in _batches(results, ["trace", "status", objective, *by]):
         frame = table.to_pandas(categories=["trace", "status"])
         frame = frame[(frame["status"] == "ok") & frame[objective].notna()]
         if len(frame):
             binned = {name: each.of(frame[name]) for name, each in levels.items()}
             yield frame.assign(**binned), frame[objective].astype(float)
+
+
+def _batches(results: Results, columns: Sequence[str]) -> Iterator[pa.Table]:
+    """Join small parts, since grouping one costs about as much as grouping a large one."""
+    held, rows = [], 0
+    for table in results.tables(list(dict.fromkeys(columns))):
+        held.append(table)
+        rows += len(table)
+        if rows >= BATCH_ROWS:
+            yield pa.concat_tables(held)
+            held, rows = [], 0
+    if held:
+        yield pa.concat_tables(held)
 
 
 def _added(
