@@ -32,6 +32,8 @@ def knows_buffers(trace: Trace) -> Array:
     """Return which rows say all that they use. A transfer or fill has only one side to name."""
     reads, writes = trace.known("reads"), trace.known("writes")
     one_sided = (trace.ops >= Op.FILL) & (trace.ops <= LAST_TRANSFER)
+    if not (one_sided & (reads != writes)).any():
+        return np.asarray(reads & writes)
     named = np.diff(trace.lists("reads")[0]) + np.diff(trace.lists("writes")[0]) > 0
     return np.asarray((reads & writes) | (one_sided & named))
 
@@ -43,7 +45,7 @@ def footprint_bytes(trace: Trace, uses: BufferUses) -> float:
     """
     if not len(uses.rows):
         return 0.0
-    on_device = (trace.ops != Op.KERNEL) & (trace.codes("host_memory") != HostMemory.ZERO_COPY)
+    on_device = (trace.ops != Op.KERNEL) & (trace.host_memories != HostMemory.ZERO_COPY)
     # A transfer that names several buffers says nothing of the size of each.
     exact = (np.bincount(uses.rows, minlength=len(trace)) == 1) | (trace.ops == Op.COPY)
     sizes, first, last = np.zeros((3, len(uses.names)), np.int64)

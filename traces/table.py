@@ -152,6 +152,10 @@ class Trace:
         return self.codes("op")
 
     @cached_property
+    def host_memories(self) -> Array:
+        return self.codes("host_memory")
+
+    @cached_property
     def is_command(self) -> Array:
         """Which rows go into a queue."""
         return np.asarray((self.ops <= LAST_COMMAND) & ~self.values("user_event"))
@@ -162,6 +166,8 @@ class Trace:
 
     def rows_of(self, ids: pa.Array) -> Array:
         """Return the row that has each of *ids*, or -1."""
+        if not len(ids):
+            return np.zeros(0, np.int64)
         if np.array_equal(self.ids, np.arange(len(self))):
             rows = np.asarray(ids.fill_null(-1))
             return np.where((rows >= 0) & (rows < len(self)), rows, -1)

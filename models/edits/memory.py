@@ -17,7 +17,7 @@ ONE_PASS = "Assumes that a kernel passes once over each zero-copy buffer that it
 
 
 def change_host_memory(trace: Trace, kind: str, source: Machine | None) -> Trace:
-    code, old = HOST_MEMORY_NAMES.index(kind), trace.codes("host_memory")
+    code, old = HOST_MEMORY_NAMES.index(kind), trace.host_memories
     transfers = (trace.ops > LAST_LAUNCH) & (trace.ops <= LAST_TRANSFER)
     # A zero-copy buffer has no transfer to pin, and a duration alone cannot be worked out anew.
     changed = transfers & (old != code) & (old != HostMemory.ZERO_COPY)

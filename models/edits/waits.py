@@ -86,7 +86,7 @@ def _is_covered(trace: Trace, waits: Array, awaited: Array, stretch: Array) -> A
 def _guards_data(trace: Trace, waits: Array, works: Array) -> Array:
     """Return the waits after which the host may use memory that a command still uses."""
     ops, seen = trace.ops, order.seen_at(trace)
-    shares = trace.codes("host_memory") == HostMemory.ZERO_COPY
+    shares = trace.host_memories == HostMemory.ZERO_COPY
     for name in ("host_read_bytes", "host_write_bytes", "svm_atomics"):
         shares |= trace.values(name) > 0
     visible = trace.is_command & (shares | ((ops > LAST_LAUNCH) & (ops <= LAST_TRANSFER)))

@@ -54,7 +54,7 @@ def lower(trace: Trace, rules: Rules) -> Program:
     rows = _rows(trace, kind_of_row)
     calls = _calls(trace, rules)
     calls["holds_ring"] = holds_ring
-    calls["may_hold_worker"] = is_transfer & (trace.codes("host_memory") != HostMemory.PINNED)
+    calls["may_hold_worker"] = is_transfer & (trace.host_memories != HostMemory.PINNED)
     draft: Any = _draft(trace, calls, rows, uses)
     draft.outline["has_side_work"] = any(kinds[name].max() > 0 for name in _SIDE_WORK)
     del uses, extras, kind_of_row

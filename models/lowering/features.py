@@ -55,7 +55,7 @@ def host_traffic(trace: Trace, uses: BufferUses) -> dict[str, Array]:
     A kernel is taken to pass once over each zero-copy buffer that it names. One that is itself
     marked `zero_copy` reads its `bytes`, or else its `dram_bytes`, from the host.
     """
-    on_host = trace.codes("host_memory") == HostMemory.ZERO_COPY
+    on_host = trace.host_memories == HostMemory.ZERO_COPY
     if not on_host.any():
         return {}
     is_kernel, sizes = trace.ops == Op.KERNEL, np.zeros(len(uses.names))

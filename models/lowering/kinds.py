@@ -21,10 +21,10 @@ _NUMBERS = [
 def find_kinds(trace: Trace, extras: Mapping[str, Array]) -> tuple[Array, Array]:
     """Return the table of kinds, and each row's kind. *extras* has fields that are no columns."""
     flags = {name: trace.values(name) for name in ("uncached", "from_device") if trace.has(name)}
-    labels = {"op": trace.ops, "host_memory": trace.codes("host_memory"), **flags, **extras}
-    given = [name for name in _NUMBERS if trace.has(name)]
+    labels = {"op": trace.ops, "host_memory": trace.host_memories, **flags, **extras}
+    given = {name: trace.values(name, -1) for name in _NUMBERS if trace.has(name)}
     key, distinct = np.zeros(len(trace), np.int64), 1
-    for values in chain(labels.values(), (trace.values(name, -1) for name in given)):
+    for values in chain(labels.values(), given.values()):
         codes, count = (
             (values.view(np.int8), 16) if values.itemsize == 1 else _number_distinct(values)
         )
@@ -36,7 +36,7 @@ def find_kinds(trace: Trace, extras: Mapping[str, Array]) -> tuple[Array, Array]
     examples[kind_of_row] = np.arange(len(trace))
     kinds = Kind.table(count)
     for name in _NUMBERS:
-        kinds[name] = trace.values(name, -1)[examples] if name in given else -1
+        kinds[name] = given[name][examples] if name in given else -1
     for name, values in labels.items():
         kinds[name] = values[examples]
     _refuse_unknown_costs(trace, kinds, kind_of_row)

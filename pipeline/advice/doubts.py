@@ -38,7 +38,7 @@ def flips(before: Prediction, after: Prediction) -> list[str]:
 def _variations(after: Prediction) -> Iterator[tuple[str, float]]:
     program, machine = after.program, after.machine
     names = [name for column, each in BY_COLUMN.items() if program.has(column) for name in each]
-    if (program.codes("host_memory") == HostMemory.ZERO_COPY).any():
+    if (program.host_memories == HostMemory.ZERO_COPY).any():
         names += ["host_read_gb_s", "host_write_gb_s"]
     if ((program.ops == Op.HOST) & (program.known("flops") | program.known("dram_bytes"))).any():
         names += ["host_gflops", "host_memory_gb_s"]

@@ -101,7 +101,7 @@ def _changes(
 
     flushed = np.append((is_new & (after.ops == Op.FLUSH))[1:], False)
     if topic in ("pinned", "zero_copy"):
-        moved = before.codes("host_memory") != after.codes("host_memory")
+        moved = before.host_memories != after.host_memories
         yield from _memory_changes(topic, before, after, moved)
     elif topic in ("queues", "stages"):
         for queue in np.unique(after.values("queue")):

@@ -22,7 +22,7 @@ MOST_TASK_ROWS = 65_536
 MOST_SLICE_ROWS = 32_768
 GPU_ROWS = 524_288
 """A GPU runs a thread a point, so it idles on much less."""
-GPU_CORES = 20
+GPU_CORES = 40
 """Assumed: the cores that a GPU is worth in the engine, as an H100 is on random points."""
 LEAST_SHARE = 0.05
 """Constraints drop whole regions, so tasks are cut as if at least this share were kept."""
