@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import wavecast as wc
+from wavecast.comparison.inputs import runs_in
 from wavecast.models.spans import busy_ns, measured_span, overlap_ns
 
 from helpers import ROOT, kernel, predict_rows, row, run_cli
@@ -173,6 +174,22 @@ def test_sweep_points_pair_by_their_values(tmp_path, monkeypatch):
     broken = swept(tmp_path / "broken", [500, 1000], work_items=512, group_size=512)
     done = run_cli("compare", "--baseline", old, broken, "--json")
     assert json.loads(done.stdout)["failures"] == ["makespan: points that are no longer ok: 2"]
+
+
+def test_a_sweep_is_neither_taken_for_runs_nor_written_into(tmp_path):
+    old = swept(tmp_path / "old", [500])
+    assert "compare --baseline OLD NEW" in run_cli("compare", old, old).stderr
+    assert (
+        "give the sweep's folder" in run_cli("compare", "--baseline", *[old / "points"] * 2).stderr
+    )
+    for command in (("compare", "--baseline", old, old), ("report", old)):
+        assert "inside a sweep" in run_cli(*command, "--out", old / "points/x.html").stderr
+
+
+def test_a_profile_and_its_companions_are_one_run(tmp_path):
+    (tmp_path / "app.atp").write_text("TraceFileVersion=3.2\nProfilerVersion=3.1\n")
+    (tmp_path / "app.occupancy").touch()
+    assert runs_in(tmp_path) == [tmp_path / "app.atp"]
 
 
 def test_a_saved_prediction_that_did_not_finish_fails(tmp_path):

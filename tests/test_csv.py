@@ -82,6 +82,7 @@ ROUNDED = "".join(f"read,17000000001234{digit}0000\n" for digit in "123")
         ('op,name\nread,"a\nread,b\n', "line 2: a quote is never closed"),
         ('op,name,bytes\nread,"a,1\nread,b,2\n', "line 2: a quote is never closed"),
         ("op,end_ns\nread,1.70000E+18\n", "rounded, probably by a spreadsheet"),
+        ("op,end_ns\nread,1.7000000001234568e+18\n", "has been rounded"),
         ("op,end_ns\n" + ROUNDED, "a spreadsheet has rounded them"),
         ("kind,bytes\nread,1\n", "no header line with the column 'op'"),
         ("", "no header line"),
@@ -152,3 +153,10 @@ def test_the_output_never_replaces_the_trace(tmp_path):
     assert outcome.code == 2
     assert "would replace the input" in outcome.stderr
     assert path.read_text() == CLEAN
+
+
+def test_a_trace_is_not_written_over_yaml(tmp_path, read):
+    (tmp_path / "study.yaml").write_text("mine")
+    with pytest.raises(wc.InputError, match="not over a YAML file"):
+        read(CLEAN).save(tmp_path / "study.yaml")
+    assert (tmp_path / "study.yaml").read_text() == "mine"

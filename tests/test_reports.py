@@ -257,3 +257,12 @@ def test_bad_input_names_its_cause_and_writes_nothing(tmp_path, monkeypatch, arg
     assert (outcome.code, cause in outcome.stderr) == (2, True)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["link.json", "t.csv"]
     assert (tmp_path / "t.csv").read_text().startswith("op,")
+
+
+def test_a_count_has_whole_ticks(tmp_path):
+    study = tmp_path / "study.yaml"
+    study.write_text("trace: example:h100-graph\nparameters: {edit.queues: [1, 3]}")
+    wc.sweep(study, out=tmp_path / "out").plot().save(tmp_path / "lines.svg")
+    drawn = (tmp_path / "lines.svg").read_text()
+    assert drawn.count(">3<") == 1
+    assert ">1.5<" not in drawn

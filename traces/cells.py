@@ -22,7 +22,8 @@ _FLAGS = {
 NOTHING = {"", "nan", "na", "n/a", "#n/a", "<na>", "none", "null"}
 _LIST_ITEM = re.compile(r""""((?:[^"]|"")*)"|'([^']*)'|([^\s,;]+)""")
 _THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}(\s*[^\d\s.]+)?")
-_ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d\.\d+E\+\d+")
+# As a spreadsheet shows a long number, or as pandas prints a float.
+_ROUNDED = re.compile(r"\d\.\d+E\+\d+|\d\.\d{12,}e\+\d+")
 _GROUP_WAIT = re.compile(r"all|[-+]?[1-9]\d{0,8}( [-+]?[1-9]\d{0,8})*")
 _EXACT_IN_A_FLOAT = 2**53
 
@@ -148,11 +149,11 @@ def _parse_number(name: str, value: Any, decimal_comma: bool) -> float:
 def _refuse_rounded(value: Any) -> None:
     if isinstance(value, float) and abs(value) > _EXACT_IN_A_FLOAT:
         raise ValueError(_lost_digits(value))
-    if isinstance(value, str) and _ROUNDED_BY_A_SPREADSHEET.fullmatch(value):
-        digits, exponent = value.split("E+")
+    if isinstance(value, str) and _ROUNDED.fullmatch(value):
+        digits, exponent = value.upper().split("E+")
         if len(digits) - 2 < int(exponent):
             raise ValueError(
-                f"{quote(value)} has been rounded, probably by a spreadsheet; "
+                f"{quote(value)} has been rounded, probably by a spreadsheet or a float; "
                 "export the column again with all its digits"
             )
 

@@ -27,6 +27,8 @@ def read_parquet(path: Path) -> Trace:
 
 
 def write_trace(trace: Trace, path: PathLike) -> None:
+    if Path(path).suffix.lower() in (".yaml", ".yml"):
+        raise InputError(f"{path}: a trace is written as .parquet or .csv, not over a YAML file")
     with replacing(path) as scratch:
         if Path(path).suffix.lower() == ".csv":
             write_csv(trace, scratch)
@@ -38,6 +40,8 @@ def parse_metadata(stored: str | bytes | None, source: str) -> Metadata:
     place = Place(f"{source}, metadata")
     with place.blamed():
         data = json.loads(stored or "{}")
+    if isinstance(data, dict) and "results_format" in data:
+        raise InputError(f"{source}: this is part of a sweep, not a trace; give the sweep's folder")
     if isinstance(data, dict) and data.get("format", FORMAT_VERSION) != FORMAT_VERSION:
         raise InputError(
             f"{source}: trace format version {data['format']!r} is not known to this release, "

@@ -21,7 +21,6 @@ from wavecast.cli.options import (
 from wavecast.cli.terminal import say, show_json, show_table
 from wavecast.formatting import cell, duration
 from wavecast.traces.errors import InputError
-from wavecast.traces.files import protect_inputs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -68,7 +67,7 @@ def compare(
 ) -> None:
     """Compare a prediction with measured runs, or new runs with a baseline."""
     from wavecast import comparison
-    from wavecast.comparison.inputs import files_in
+    from wavecast.comparison.inputs import check_output, files_in
     from wavecast.comparison.requests import Options, Request
 
     _check_options(paths, baseline, max_error, max_slowdown)
@@ -82,7 +81,7 @@ def compare(
     }
     if out is not None:
         traces = [file for name in (*paths, *(baseline or [])) for file in files_in(name)]
-        protect_inputs(out, [*traces, *Request(device, **how).files])
+        check_output(out, [*traces, *Request(device, **how).files])
     result: Comparison | Gate
     if baseline:
         result = comparison.gate(baseline, paths, max_slowdown or "5%", device=device, **how)

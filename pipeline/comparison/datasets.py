@@ -17,10 +17,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wavecast.comparison.inputs import folder_of
+from wavecast.comparison.inputs import folder_of, is_sweep
 from wavecast.comparison.limits import OPTION, WHOLE, Limit
 from wavecast.comparison.tables import MOST_LISTED
-from wavecast.sweeps.folder import MANIFEST
 from wavecast.sweeps.results import Results, load_results
 from wavecast.traces.errors import InputError, quote
 from wavecast.traces.table import Array, Trace
@@ -41,7 +40,7 @@ def opened(source: Source) -> Source | Results:
     if isinstance(source, list) and len(source) == 1 and "://" in str(source[0])[:16]:
         return load_results(source[0])
     folder = folder_of(source)
-    return load_results(folder) if folder and (folder / MANIFEST).exists() else source
+    return load_results(folder) if folder and is_sweep(folder) else source
 
 
 def check_sweeps(

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
+from wavecast.sweeps.folder import DATASETS, MANIFEST
 from wavecast.traces.errors import InputError
-from wavecast.traces.files import PathLike, locate, reading
+from wavecast.traces.files import PathLike, destination, locate, protect_inputs, reading
 from wavecast.traces.importers import with_companions
 from wavecast.traces.reading import TraceLike, read_trace
 from wavecast.traces.schema import TIMES
@@ -35,6 +36,19 @@ def folder_of(source: object) -> Path | None:
         with reading(source):
             return locate(source) if locate(source).is_dir() else None
     return None
+
+
+def is_sweep(folder: Path) -> bool:
+    with reading(folder):
+        return (folder / MANIFEST).exists()
+
+
+def check_output(out: PathLike, inputs: Iterable[PathLike]) -> None:
+    """Refuse to replace an input, or to add a stranger to the parts of a sweep's table."""
+    protect_inputs(out, inputs)
+    folder = destination(out).parent
+    if folder.name in DATASETS and is_sweep(folder.parent):
+        raise InputError(f"{out}: this is inside a sweep's table; write it elsewhere")
 
 
 def runs_in(source: Runs, skipped: Collection[str] = NOT_TRACES) -> list[TraceLike]:
@@ -87,6 +101,11 @@ def _without_times(path: Path) -> object:
 
 
 def _entries(folder: Path, skipped: Collection[str] = NOT_TRACES) -> list[Path]:
+    if is_sweep(folder):
+        raise InputError(
+            f"{folder}: this is a sweep, not a folder of runs; "
+            "two sweeps are compared with `compare --baseline OLD NEW`"
+        )
     with reading(folder):
         shown = [path for path in folder.iterdir() if not path.name.startswith((".", "~$"))]
     entries = sorted(path for path in shown if path.suffix.lower() not in skipped)

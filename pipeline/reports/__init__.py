@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Any, Unpack
 
-from wavecast.comparison.inputs import files_in, folder_of
+from wavecast.comparison.inputs import check_output, files_in, folder_of
 from wavecast.comparison.requests import Options, Request
 from wavecast.reports.figure import PICTURES, Figure
 from wavecast.reports.lanes import VIEWS
@@ -14,7 +14,7 @@ from wavecast.reports.perfetto import save_perfetto
 from wavecast.reports.runs import Runs
 from wavecast.reports.subjects import Devices, Subject, requests_for, resolve
 from wavecast.traces.errors import InputError, quote
-from wavecast.traces.files import PathLike, locate, protect_inputs
+from wavecast.traces.files import PathLike, locate
 
 __all__ = ["Figure", "notebook_html", "plot", "report"]
 
@@ -42,7 +42,7 @@ def report(
     if suffix not in FORMS:
         raise InputError(f"{out}: the suffix chooses the form; use one of {', '.join(FORMS)}")
     _check_lanes(lanes)
-    protect_inputs(out, _files([subject, measured, [each.files for each in requests]]))
+    check_output(out, _files([subject, measured, [each.files for each in requests]]))
     found = resolve(subject, measured, requests)
     if suffix == ".html":
         found.page().save(out)

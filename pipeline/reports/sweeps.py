@@ -26,6 +26,7 @@ MOST_MAPPED = 3
 MOST_FRONT_DRAWN = 500
 BINS = 50
 WIDTH = 760
+MOST_TICKS = 16
 
 
 @dataclass(frozen=True)
@@ -187,7 +188,11 @@ class Sweep:
         if series:
             encoding["color"] = text("b", sort=None, title=label(series))
         if self._is_number(name) and all(row["level"] is not None for row in rows):
-            x = number("level", title=label(name), scale=_scale([row["level"] for row in rows]))
+            levels = sorted({row["level"] for row in rows})
+            # Left alone, a short axis of a count gets ticks between the whole numbers.
+            is_count = all(level % 1 == 0 for level in levels) and len(levels) <= MOST_TICKS
+            ticks = {"values": levels, "format": ",d"} if is_count else {}
+            x = number("level", title=label(name), scale=_scale(levels), axis=ticks)
         else:
             mark = {"type": "bar", "color": PALETTE[0]}
             encoding |= {"xOffset": text("b", sort=None)} if series else {}
