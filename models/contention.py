@@ -6,6 +6,7 @@ from wavecast.models.engine.program import MILESTONES, Milestone
 from wavecast.models.engine.state import Verdict
 from wavecast.models.machine import Machine
 from wavecast.models.simulation import Simulation
+from wavecast.traces.ops import Op
 from wavecast.traces.table import Array, Trace, where_known
 
 CLOCK_TOLERANCE_NS = 2000
@@ -32,8 +33,12 @@ def times_alone(program: Trace, contended: Array, machine: Machine) -> Trace:
     """
     known, measured_ns = program.known("solo_ns"), program.values("solo_ns")[contended]
     solo_ns, best, least_error = program.values("solo_ns").copy(), program, np.inf
+    # A kernel that a crash cut short may lie outside the window that is to be predicted.
+    unfinished = (program.ops == Op.KERNEL) & ~(
+        program.known("flops") | program.known("dram_bytes")
+    )
     for _ in range(MOST_PASSES):
-        attempt = program.with_columns(solo_ns=where_known(solo_ns.copy(), known))
+        attempt = program.with_columns(solo_ns=where_known(solo_ns.copy(), known | unfinished))
         run = Simulation.of(attempt, machine, machine).run()
         if run.summary["verdict"] != Verdict.OK:
             break
@@ -41,7 +46,8 @@ def times_alone(program: Trace, contended: Array, machine: Machine) -> Trace:
         excess_ns = ends_ns - run.state.marks["start_ns"][contended] - measured_ns
         error = np.abs(excess_ns).sum() / measured_ns.sum()
         if error < least_error:
-            best, least_error = program.with_columns(solo_ns=attempt.columns["solo_ns"]), error
+            best = program.with_columns(solo_ns=where_known(solo_ns.copy(), known))
+            least_error = error
         if error < CLOSE_ENOUGH:
             break
         # Commands that share a resource each lengthen the others, so a full step would overshoot.

@@ -2,11 +2,14 @@
 
 import numpy as np
 
+from wavecast.traces.calls import time_between_calls
 from wavecast.traces.ops import LAST_TRANSFER, Op
-from wavecast.traces.table import Array, Trace
+from wavecast.traces.table import Array, Trace, where_known
 
 GAPS_TOGETHER = 3
 """Drivers start kernels in small batches, so gaps are averaged in runs before the median."""
+HELD_UP_NS = 100_000
+"""A recorder that took this long before a call may have put its own reads before the command."""
 
 
 def measured_overheads(run: Trace, lazy: bool) -> dict[str, float]:
@@ -15,6 +18,7 @@ def measured_overheads(run: Trace, lazy: bool) -> dict[str, float]:
     ran = timed & run.known("start_ns") & run.known("end_ns") & (run.ops <= LAST_TRANSFER)
     if not ran.any():
         return {}
+    run = _ended_as_stated(run)
     origin_ns = run.values("call_start_ns")[timed].min()
     called, returned, starts, ends = (
         run.values(name) - origin_ns
@@ -22,21 +26,28 @@ def measured_overheads(run: Trace, lazy: bool) -> dict[str, float]:
     )
     blocks = run.values("blocking") | np.isin(run.ops, (Op.FINISH, Op.WAIT))
     submits = timed & (blocks | (run.ops == Op.FLUSH))
-    busy_until = np.roll(np.maximum.accumulate(np.where(ran, ends, -1)), 1)
+    done = np.where(ran, ends, -1)
+    # What is enqueued while a user event is open may be waiting for it.
+    setters = np.flatnonzero(timed & run.known("signals"))
+    done[run.rows_of(run.column("signals").take(setters))] = returned[setters]
+    busy_until = np.roll(np.maximum.accumulate(done), 1)
     busy_until[0] = -1
     works = ran & (ends > starts)
     idle = works & (called >= busy_until)
     launched = np.where(blocks, called, returned)
+    held_up = run.known("lead_ns") & (time_between_calls(run) - run.values("lead_ns") > HELD_UP_NS)
     kernels = np.flatnonzero(idle & (run.ops == Op.KERNEL))
+    # The first launch also warms the driver up.
+    warm = kernels[len(kernels) > 1 :]
+    warm = warm[~held_up[warm]]
     flushed = launched[_next_of(submits)]
     # A lazy driver under a profiler may start every kernel before anything flushes it.
-    eager = lazy and len(kernels) > 1 and bool((starts < flushed)[kernels].all())
+    eager = lazy and len(kernels) > 1 and bool(np.median((starts - flushed)[kernels]) < 0)
     if lazy:
         launched = np.where((flushed > launched) & (flushed <= starts), flushed, launched)
     samples = {
-        # The first launch also warms the driver up.
-        "launch_ns": (starts - launched)[kernels[len(kernels) > 1 :] if len(kernels) else idle],
-        "kernel_gap_ns": _kernel_gaps(run, works, returned, starts, ends),
+        "launch_ns": (starts - launched)[warm if len(warm) else idle & ~held_up],
+        "kernel_gap_ns": _kernel_gaps(run, works, held_up, returned, starts, ends),
         "wake_ns": _wakes(blocks & timed, called, returned, np.sort(ends[ran])),
     }
     found: dict[str, float] = {
@@ -47,13 +58,24 @@ def measured_overheads(run: Trace, lazy: bool) -> dict[str, float]:
     return found | ({"record_ns": 0.0, "profiling_ns": 0.0} if "launch_ns" in found else {})
 
 
+def _ended_as_stated(run: Trace) -> Trace:
+    """Return the run with each call that does not wait ending after its `call_ns`, if sooner."""
+    stated = run.known("call_ns") & (run.ops <= LAST_TRANSFER) & ~run.values("blocking")
+    returned = run.values("call_end_ns")
+    sooner = np.minimum(run.values("call_start_ns") + run.values("call_ns"), returned)
+    ends = where_known(np.where(stated, sooner, returned), run.known("call_end_ns"))
+    return run.with_columns(call_end_ns=ends)
+
+
 def _next_of(chosen: Array) -> Array:
     """Return, for each row, the first chosen row from it on, or else the last row."""
     rows = np.where(chosen, np.arange(len(chosen)), len(chosen) - 1)
     return np.asarray(np.minimum.accumulate(rows[::-1])[::-1])
 
 
-def _kernel_gaps(run: Trace, works: Array, returned: Array, starts: Array, ends: Array) -> Array:
+def _kernel_gaps(
+    run: Trace, works: Array, held_up: Array, returned: Array, starts: Array, ends: Array
+) -> Array:
     """Return the gaps before kernels that were queued while the one before had yet to start."""
     rows = np.flatnonzero(works)
     rows = rows[np.argsort(run.values("queue")[rows], kind="stable")]
@@ -62,6 +84,7 @@ def _kernel_gaps(run: Trace, works: Array, returned: Array, starts: Array, ends:
         (run.values("queue")[before] == run.values("queue")[after])
         & (run.ops[before] == Op.KERNEL)
         & (run.ops[after] == Op.KERNEL)
+        & ~held_up[after]
         & (returned[after] < starts[before])
         & (np.diff(run.waits.offsets)[after] == 0)
     )

@@ -6,11 +6,10 @@ from wavecast.models.contention import overlapped, times_alone
 from wavecast.models.machine import Machine
 from wavecast.models.overheads import measured_overheads
 from wavecast.models.sources import recorded_machine
+from wavecast.traces.calls import time_between_calls
 from wavecast.traces.ops import LAST_TRANSFER, Op
 from wavecast.traces.schema import TIMES
 from wavecast.traces.table import Array, Trace, where_known
-
-LONG_CALL_NS = 500_000
 
 
 def program_of(trace: Trace, source: Machine | None = None) -> Trace:
@@ -26,7 +25,6 @@ def program_of(trace: Trace, source: Machine | None = None) -> Trace:
 
 
 def _program(run: Trace, source: Machine | None) -> Trace:
-    run = _split_long_calls(run)
     program = _without_timeline(run)
     if source is None:
         return program
@@ -41,21 +39,6 @@ def _program(run: Trace, source: Machine | None) -> Trace:
     return times_alone(program, contended, source) if contended.any() else program
 
 
-def _split_long_calls(run: Trace) -> Trace:
-    """End a call where its command is queued if it goes on long after; the rest is host time.
-
-    The runtime reads the host's clock for `queued_ns`, so this says nothing about the device.
-    """
-    if not (run.has("queued_ns") and run.has("call_end_ns")):
-        return run
-    queued_ns, returned_ns = run.values("queued_ns"), run.values("call_end_ns")
-    inside = run.known("queued_ns") & (queued_ns >= run.values("call_start_ns"))
-    long = inside & ~run.values("blocking") & (returned_ns - queued_ns > LONG_CALL_NS)
-    long[-1] = False
-    ends = where_known(np.where(long, queued_ns, returned_ns), run.known("call_end_ns"))
-    return run.with_columns(call_end_ns=ends)
-
-
 def _without_timeline(trace: Trace) -> Trace:
     timed_calls = trace.known("call_start_ns") & trace.known("call_end_ns")
     inside_ns = trace.values("call_end_ns") - trace.values("call_start_ns")
@@ -67,7 +50,7 @@ def _without_timeline(trace: Trace) -> Trace:
     trace = _filled(trace, "solo_ns", ran_ns, ran & ((trace.ops <= LAST_TRANSFER) | is_host))
     trace = _filled(trace, "solo_ns", inside_ns, timed_calls & is_host & ~waits)
     trace = _filled(trace, "call_ns", inside_ns, timed_calls & ~blocks)
-    trace = _filled(trace, "lead_ns", _time_between_calls(trace, timed_calls), timed_calls)
+    trace = _filled(trace, "lead_ns", time_between_calls(trace), timed_calls)
     return trace.with_columns(**dict.fromkeys(TIMES)).with_metadata(predicted=False)
 
 
@@ -78,17 +61,3 @@ def _filled(trace: Trace, name: str, values: Array, known: Array) -> Trace:
     given = trace.known(name)
     merged = where_known(np.where(given, trace.values(name), values), given | known)
     return trace.with_columns(**{name: merged})
-
-
-def _time_between_calls(trace: Trace, timed: Array) -> Array:
-    """Return the host's time before each call, since its thread's last call or since time 0."""
-    lead_ns = np.zeros(len(trace), np.int64)
-    if not timed.any():
-        return lead_ns
-    threads, starts = trace.values("thread"), trace.values("call_start_ns")
-    rows = np.flatnonzero(timed)
-    rows = rows[np.argsort(threads[rows], kind="stable")]
-    previous_ns = np.roll(trace.values("call_end_ns")[rows], 1)
-    previous_ns[np.diff(threads[rows], prepend=-1) != 0] = starts[rows].min()
-    lead_ns[rows] = np.maximum(starts[rows] - previous_ns, 0)
-    return lead_ns

@@ -107,7 +107,7 @@ def test_two_boards_of_one_kind_are_told_apart(tmp_path):
     refused = run_cli("import", path, "--out", out)
     assert refused.code == 2
     assert "'Tahiti #1', 'Tahiti #2'" in refused.stderr
-    assert run_cli("import", path, "--out", out, "--device", "Tahiti #1").code == 0
+    assert run_cli("import", path, "--out", out, "--only-device", "Tahiti #1").code == 0
     trace = wc.read_trace(out)
     assert (trace.recorded_on, trace.is_command.sum()) == ("Tahiti", 1)
     assert wc.read_trace(path, device="Tahiti #2").values("bytes").sum() == 4096

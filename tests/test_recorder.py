@@ -4,6 +4,8 @@ import gc
 import sys
 import threading
 import weakref
+from concurrent.futures import ThreadPoolExecutor
+from time import sleep
 from types import ModuleType
 
 import numpy as np
@@ -150,7 +152,7 @@ def test_dropping_a_host_copys_event_still_waits(context, host):
         alive = weakref.ref(result)
         del result
         assert alive() is None
-    assert ("wait", "dropped event", [2]) in rows(recording, "op", "name", "wait_for")
+    assert ("wait", "dropped event", [3]) in rows(recording, "op", "name", "wait_for")
 
 
 def test_an_event_already_waited_for_adds_no_wait(context, host):
@@ -258,7 +260,7 @@ def test_images(context, host):
     pixels, part = host.reshape(4, 4, 4), {"origin": (0, 0), "region": (2, 2)}
     with wc.record() as recording:
         queue, (a,) = cl.CommandQueue(context), buffers(context, 1)
-        one, two = (cl.image_from_array(context, pixels, 4, "rw") for _ in range(2))
+        one, two = (cl.image_from_array(context, pixels, 4) for _ in range(2))
         cl.enqueue_copy(queue, one, pixels, **part)
         cl.enqueue_copy(queue, two, one, src_origin=(0, 0), dest_origin=(0, 0), region=(2, 2))
         cl.enqueue_copy(queue, a, one, offset=0, **part)
@@ -460,3 +462,47 @@ def test_misuse_is_explained():
             recording.to_trace()
     with pytest.raises(wc.InputError, match="no OpenCL commands"):
         recording.to_trace()
+
+
+def test_the_recorders_own_time_is_not_the_programs(context, host, monkeypatch):
+    from wavecast.traces.recorder.timestamps import Timestamps
+
+    collect, pause_s = Timestamps.collect, 0.02
+    monkeypatch.setattr(Timestamps, "collect", lambda *given: (sleep(pause_s), collect(*given)))
+    with wc.record() as recording:
+        queue, (a,) = cl.CommandQueue(context), buffers(context, 1)
+        for _ in range(2):
+            cl.enqueue_copy(queue, a, host)
+    (_, returned, _), (called, _, lead) = rows(recording, "call_start_ns", "call_end_ns", "lead_ns")
+    assert called - returned - lead >= pause_s * 1e9
+
+
+def test_threads_wait_for_the_commands_of_those_that_they_follow(context, host):
+    with wc.record() as recording:
+        queue, (a,) = cl.CommandQueue(context), buffers(context, 1)
+        cl.enqueue_copy(queue, a, host)
+        worker = threading.Thread(target=cl.enqueue_copy, args=(queue, host, a))
+        worker.start()
+        worker.join()
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(cl.enqueue_copy, queue, a, host).result()
+    assert rows(recording, "thread", "op", "wait_for") == [
+        (0, "write", []),
+        *[(1, "wait", [0]), (1, "read", []), (0, "wait", [2])],
+        *[(2, "wait", [2]), (2, "write", []), (0, "wait", [5])],
+    ]
+    assert wc.predict(recording.trace).status == "ok"
+
+
+def test_recordings_leave_no_threads_or_contexts_behind(host):
+    before = threading.enumerate(), threading.Thread.join
+    for _ in range(3):
+        context = cl.Context([DEVICE])
+        with wc.record() as recording:
+            queue, (a,) = cl.CommandQueue(context), buffers(context, 1)
+            cl.enqueue_copy(queue, a, host)
+            del queue, a
+        assert rows(recording, "op") == ["write", "flush"]
+        assert (threading.enumerate(), threading.Thread.join) == before
+        # The driver's own threads let go of a command a little after it ends.
+        assert any(sleep(0.001) or context.reference_count == 1 for _ in range(5000))

@@ -6,6 +6,9 @@ import pytest
 
 import wavecast as wc
 from benchmarks.accuracy.replay import replay_cases
+from wavecast.models.replay import program_of
+from wavecast.traces.schema import DEVICE_TIMES
+from wavecast.traces.table import where_known
 
 from helpers import SHARED, kernel, needs_shared, predict_rows, round_machine, row, run_cli, spans
 
@@ -86,3 +89,49 @@ def test_real_recordings_replay_within_two_percent():
     cases = replay_cases(SHARED / "traces")
     assert len(cases) == 16
     assert (cases["predicted_ns"] / cases["measured_ns"] - 1).abs().mean() < 0.02
+
+
+@needs_shared
+@pytest.mark.parametrize("times", [DEVICE_TIMES[2:], DEVICE_TIMES])
+@pytest.mark.parametrize("name", ["Ati_Test3.apt.atp", "ATI_Benchmark_KV1.atp"])
+def test_shifting_single_commands_of_real_recordings_changes_nothing(name, times):
+    run = wc.read_trace(SHARED / "traces" / "atp-tahiti" / name)
+    medians = {key: ns for key, ns in program_of(run).metadata.runtime.items() if key != "lazy"}
+    for moved in np.flatnonzero(run.known("start_ns")):
+        shift_ns = 2_000_000 * (np.arange(len(run)) == moved)
+        columns = {key: where_known(run.values(key) + shift_ns, run.known(key)) for key in times}
+        shifted = run.with_columns(**columns).with_metadata(runtime=medians)
+        assert spans(wc.predict(shifted)) == spans(wc.predict(run))
+
+
+def test_a_launch_behind_the_recorders_copying_gives_no_latency():
+    run = recording([50, 50, 900_000, 900_000]).to_pandas()
+    times = ["call_start_ns", "call_end_ns", "start_ns", "end_ns"]
+    for first in (5, 7):
+        run[times] = run[times].add(1_000_000 * (run.index >= first), axis=0)
+        run.loc[first, "lead_ns"] = 100
+    program = program_of(wc.read_trace(run).with_metadata(recorded_on="Tahiti"))
+    assert program.metadata.runtime["launch_ns"] == 50
+
+
+def test_waiting_for_a_user_event_is_no_launch_latency():
+    def call(op, at_ns, **more):
+        return row(op, call_start_ns=at_ns, call_end_ns=at_ns + 10, **more)
+
+    rows = [
+        call("kernel", 0, start_ns=60, end_ns=100),
+        call("marker", 200, user_event=True),
+        call("kernel", 300, start_ns=90_050, end_ns=91_000, wait_for=[1]),
+        call("host", 90_000, signals=1),
+    ]
+    run = wc.read_trace(pd.DataFrame(rows)).with_metadata(recorded_on="Tahiti")
+    assert program_of(run).metadata.runtime["launch_ns"] == 50
+
+
+def test_the_rows_before_a_kernel_that_never_ended_can_be_replayed():
+    rows = [row("kernel", queue=queue, start_ns=0, end_ns=100_000) for queue in (0, 1)]
+    run = wc.read_trace(pd.DataFrame([*rows, row("kernel", name="hung")]))
+    run = run.with_metadata(recorded_on="Tahiti")
+    assert wc.predict(run, window=":1").status == "ok"
+    with pytest.raises(wc.InputError, match="neither a duration"):
+        wc.predict(run)

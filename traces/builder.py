@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wavecast.traces.calls import CallLog, Calls
+from wavecast.traces.calls import CallLog, Calls, time_between_calls
 from wavecast.traces.errors import InputError, quote
 from wavecast.traces.events import NO_ROW, event_columns, fold_polling, resolve_events
 from wavecast.traces.memory_objects import CREATORS, Buffers, access_columns, transfer_columns
@@ -20,6 +20,8 @@ __all__ = ["CallLog", "build_trace", "choose_device", "in_program_order"]
 
 LEAST_SETUP_NS = 50_000
 """A build, creation or release that is quicker gets no row."""
+LONG_CALL_NS = 500_000
+"""A call is long if it goes on for this long after queueing its command."""
 
 _OPS = {
     "clEnqueue(NDRangeKernel|Task|NativeKernel)": Op.KERNEL,
@@ -80,6 +82,7 @@ def build_trace(
     read_only      beside `arguments`: a flag for each
     name           the kernel's name, on its launch or on clCreateKernel
     global_size, local_size    lists
+    own_ns         the recording tool's time on this thread before the call, as a running total
 
     Other trace columns (`region`, `lds_bytes`, `host_memory`, `solo_ns`, ...) are passed on.
     *source* names the input in messages. *metadata* gains `recorded_on`, `buffers` and notes.
@@ -115,6 +118,8 @@ def build_trace(
     lines = table.numbers("line", rows) if "line" in table.columns else None
     used = {name: column for name, column in columns.items() if column.null_count < len(rows)}
     trace = check(Trace(used, metadata, Origin(source, lines)))
+    own_ns = table.numbers("own_ns", rows) if "own_ns" in table.columns else 0
+    trace = _with_host_times(trace, own_ns)
     return trace.with_metadata(
         recorded_on=queues.device or metadata.recorded_on,
         buffers=buffers.sizes() | metadata.buffers,
@@ -128,7 +133,7 @@ def choose_device(names: list[str], wanted: str | None, source: str) -> str | No
     if wanted is None and len(names) > 1:
         raise InputError(
             f"{source}: the program used several devices: {listed}; "
-            "choose one with `wavecast import --device NAME`"
+            "choose one with `--only-device NAME` of `wavecast import` or `record`"
         )
     if wanted is None or not names:
         return names[0] if names else None
@@ -244,6 +249,26 @@ def _on_host_clock(calls: Calls, rows: Array) -> dict[str, pa.Array]:
     early = pc.subtract(calls.take("call_start_ns", rows), calls.take("queued_ns", rows))
     offset = pc.max(early).as_py() or 0
     return {name: pc.add(calls.take(name, rows), offset) for name in DEVICE_TIMES}
+
+
+def _with_host_times(trace: Trace, own_ns: Array | int) -> Trace:
+    """Add `lead_ns` and `call_ns` where the program's host time is not what the timeline shows.
+
+    *own_ns* is the recording tool's. A long call ends where its command is queued, which the
+    runtime reads from the host's clock, and the rest of it is time before the next.
+    """
+    timed = trace.known("call_start_ns") & trace.known("call_end_ns")
+    called, queued, returned = map(trace.values, ("call_start_ns", "queued_ns", "call_end_ns"))
+    long = timed & trace.known("queued_ns") & ~trace.values("blocking")
+    long &= (queued >= called) & (returned - queued > LONG_CALL_NS)
+    long[-1] = False
+    if not (long.any() or np.any(own_ns)):
+        return trace
+    cut = trace.with_columns(call_end_ns=where_known(np.where(long, queued, returned), timed))
+    return trace.with_columns(
+        lead_ns=where_known(time_between_calls(cut, own_ns), timed),
+        call_ns=where_known(queued - called, long) if long.any() else None,
+    )
 
 
 def _notes(trace: Trace, lost_events: int) -> list[str]:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wavecast.traces.schema import COLUMNS, FLAG, TEXT, WHOLE
-from wavecast.traces.table import Array, Lists
+from wavecast.traces.table import Array, Lists, Trace
 
 HANDLE = pa.uint64()
 FIELDS: dict[str, pa.DataType] = {
@@ -23,6 +23,7 @@ FIELDS: dict[str, pa.DataType] = {
     **dict.fromkeys(("wait_for", "arguments"), pa.list_(HANDLE)),
     "read_only": pa.list_(FLAG),
     "index": WHOLE,
+    "own_ns": WHOLE,
     "complete": FLAG,
     "line": WHOLE,
 }
@@ -113,3 +114,20 @@ class Calls:
         _, first, codes = np.unique(used[unseen], return_index=True, return_inverse=True)
         rows[unseen] = users[unseen][first][codes]
         return rows
+
+
+def time_between_calls(trace: Trace, own_ns: Array | int = 0) -> Array:
+    """Return the host's time before each call, since its thread's last call or since time 0.
+
+    *own_ns* is left out: a recording tool's time on the thread, as a running total.
+    """
+    lead_ns = np.zeros(len(trace), np.int64)
+    rows = np.flatnonzero(trace.known("call_start_ns") & trace.known("call_end_ns"))
+    if not len(rows):
+        return lead_ns
+    threads, starts = trace.values("thread"), trace.values("call_start_ns")
+    rows = rows[np.argsort(threads[rows], kind="stable")]
+    previous_ns = np.roll((trace.values("call_end_ns") - own_ns)[rows], 1)
+    previous_ns[np.diff(threads[rows], prepend=-1) != 0] = starts[rows].min()
+    lead_ns[rows] = np.maximum((starts - own_ns)[rows] - previous_ns, 0)
+    return lead_ns

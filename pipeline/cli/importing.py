@@ -15,7 +15,7 @@ def import_trace(
         list[Path], typer.Argument(metavar="FILE...", help="A profiler's files from one run.")
     ],
     out: Annotated[Path, typer.Option(metavar="T.parquet", help="Where to write the trace.")],
-    device: Annotated[
+    only_device: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="The device to keep, if the program used several."),
     ] = None,
@@ -27,7 +27,7 @@ def import_trace(
 
     inputs = with_companions(files)
     protect_inputs(out, [*inputs, annotations, *kernel_files(kernels)])
-    trace = import_files(files, device)
+    trace = import_files(files, only_device)
     if kernels is not None:
         from wavecast.describing.folders import describe_from_sources
 

@@ -29,7 +29,7 @@ def record(
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="T.parquet", help="Write the trace here.")],
-    device: Annotated[
+    only_device: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="The device to keep, if the program uses several."),
     ] = None,
@@ -57,7 +57,7 @@ def record(
     with tempfile.TemporaryDirectory(prefix="wavecast-") if describe else nullcontext() as copies:
         code = run(command, journal, copies, _sizing_answers(machine) if machine else None)
         try:
-            trace = _save(journal, out, device, copies, machine)
+            trace = _save(journal, out, only_device, copies, machine)
         except InputError as error:
             if not code:
                 raise

@@ -1,6 +1,7 @@
 """The stand-in for a call that enqueues a command."""
 
 from collections.abc import Callable, Iterator
+from time import perf_counter_ns
 from typing import Any
 
 import pyopencl as cl
@@ -23,13 +24,14 @@ def command_hook(
     def enqueue(*arguments: Any, **options: Any) -> Any:
         if not recorder.active:
             return original(*arguments, **options)
+        since_ns = perf_counter_ns()
         try:
             queue, wait_for, fields, blocking = describe(*arguments, **options)
             if type(wait_for) not in _LISTS:
                 wait_for, arguments, options = _listed(wait_for, arguments, options)
             known = queues.get(queue.int_ptr) or recorder.queue(queue)
             number = recorder.begin(
-                fields + (known.blocking if blocking else known.plain), wait_for
+                fields + (known.blocking if blocking else known.plain), wait_for, since_ns
             )
         except Exception:
             number = 0

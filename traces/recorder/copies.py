@@ -69,6 +69,8 @@ def _packed(code: bytes, number: Any) -> bytes:
 class Copies:
     """`under` goes below the recorder's layer of patches, and `over` above it."""
 
+    recorder: Recorder
+
     def __init__(self, folder: str) -> None:
         self.folder, self.numbers, self.bytes_left = Path(folder), count(), MOST_BYTES
         self.process = os.getpid()
@@ -90,18 +92,35 @@ class Copies:
             ),
         }
         for name, pairs in setters.items():
-            patches.attribute(cl.Kernel, name, partial(_remembering, pairs))
+            patches.attribute(cl.Kernel, name, partial(self._remembering, pairs))
         patches.functions(_cl, {"enqueue_nd_range_kernel": self._copying})
 
     def over(self, patches: Patches, recorder: Recorder) -> None:
-        patches.functions(_cl, {"enqueue_nd_range_kernel": partial(self._labelling, recorder)})
+        self.recorder = recorder
+        patches.functions(_cl, {"enqueue_nd_range_kernel": self._labelling})
 
-    def _labelling(self, recorder: Recorder, original: Function) -> Function:
+    def _remembering(self, pairs: Function, original: Function) -> Function:
+        def set_arguments(kernel: Any, *arguments: Any, **options: Any) -> None:
+            original(kernel, *arguments, **options)
+            since_ns, state = perf_counter_ns(), vars(kernel).setdefault(_TAG, {})
+            try:
+                state.update({index: _bound(each) for index, each in pairs(*arguments, **options)})
+            except Exception:
+                state.clear()
+            self.recorder.spent(since_ns)
+
+        return set_arguments
+
+    def _labelling(self, original: Function) -> Function:
+        recorder = self.recorder
+
         def enqueue_nd_range_kernel(*arguments: Any, **options: Any) -> Any:
             self.latest.fields = None
             event = original(*arguments, **options)
+            since_ns = perf_counter_ns()
             if self.latest.fields:
                 recorder.write(line(copied=recorder.event_number(event), **self.latest.fields))
+            recorder.spent(since_ns)
             return event
 
         return enqueue_nd_range_kernel
@@ -113,6 +132,7 @@ class Copies:
             global_work_offset: Any = None, wait_for: Any = None, g_times_l: bool = False,
             allow_empty_ndrange: bool = False,
         ) -> Any:
+            since_ns = perf_counter_ns()
             sizes = (global_work_size, local_work_size, global_work_offset)
             label, reads = None, list[Any]()
             # Whatever is wrong with the call, the real one says so. The launch goes undescribed.
@@ -120,11 +140,11 @@ class Copies:
                 wait_for = None if wait_for is None else list(wait_for)
                 label = self._label(queue, kernel, _shape(*sizes, g_times_l), wait_for, reads)
             waits = [*(wait_for or ()), *reads] if reads else wait_for
-            start_ns = perf_counter_ns()
-            event = original(queue, kernel, *sizes, waits, g_times_l, allow_empty_ndrange)
-            # Copying is no part of the program's time.
-            self.latest.fields = {"work_from": label, "call_ns": perf_counter_ns() - start_ns}
-            return event
+            # The program's call starts only now.
+            self.recorder.spent(since_ns)
+            own_ns, start_ns = self.recorder.thread.own_ns, perf_counter_ns()
+            self.latest.fields = {"work_from": label, "call_start_ns": start_ns, "own_ns": own_ns}
+            return original(queue, kernel, *sizes, waits, g_times_l, allow_empty_ndrange)
         # fmt: on
 
         return enqueue_nd_range_kernel
@@ -189,18 +209,6 @@ def _mapped(path: Path, size: int) -> Any:
         if hasattr(os, "posix_fallocate"):  # A full disk would otherwise kill the program later.
             os.posix_fallocate(file.fileno(), 0, size)
     return np.memmap(path, np.uint8, "r+", shape=size)
-
-
-def _remembering(pairs: Function, original: Function) -> Function:
-    def set_arguments(self: Any, *arguments: Any, **options: Any) -> None:
-        original(self, *arguments, **options)
-        state = vars(self).setdefault(_TAG, {})
-        try:
-            state.update({index: _bound(value) for index, value in pairs(*arguments, **options)})
-        except Exception:
-            state.clear()
-
-    return set_arguments
 
 
 def _shape(whole: Any, local: Any, offset: Any, g_times_l: bool) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import _thread
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from time import perf_counter_ns
 from typing import Any
 
 import pyopencl as cl
@@ -34,16 +35,19 @@ class HostCopy:
         if self.awaited or self.queue.finished >= self.number or not recorder.active:
             return
         number = recorder.begin(b'"clWaitForEvents","name":"dropped event"', [self.event])
+        end_ns = 0
         try:
             # The destructor would wait next. Waiting here shows how long it takes.
             _WAIT(self.event)
+            end_ns = perf_counter_ns()
+            recorder.thread.awaited = ([self.number], end_ns)
             recorder.completed(self.event)
         except cl.Error:
             pass  # The destructor reports it.
         except KeyboardInterrupt:
             # Python ignores what `__del__` raises.
             threading.Timer(_RESEND_S, _thread.interrupt_main).start()
-        recorder.end(number)
+        recorder.end(number, end_ns)
 
 
 @dataclass(slots=True)

@@ -24,6 +24,7 @@ from wavecast.traces.recorder.enqueues import Enqueues
 from wavecast.traces.recorder.objects import NO_BUFFER, TAG, UNKNOWN_BUFFER, Kernel
 from wavecast.traces.recorder.patches import Function, Patches
 from wavecast.traces.recorder.recorder import PROFILING, Recorder
+from wavecast.traces.recorder.threads import watch_threads
 from wavecast.traces.recorder.writer import Write
 
 _STATUS = cl.event_info.COMMAND_EXECUTION_STATUS
@@ -55,6 +56,7 @@ def _install(patches: Patches, recorder: Recorder) -> None:
     commands = Enqueues(recorder).by_function().items()
     functions = {name: partial(command_hook, recorder, describe) for name, describe in commands}
     patches.functions(_cl, {**functions, "wait_for_events": partial(_wait_for_events, recorder)})
+    watch_threads(patches, recorder.thread)
     patches.constructor(cl.CommandQueue, partial(_new_queue, recorder))
     patches.constructor(cl.Buffer, partial(_new_buffer, recorder))
     patches.constructor(cl.Image, partial(_new_buffer, recorder))
@@ -155,7 +157,8 @@ def _set_status(recorder: Recorder, original: Function) -> Function:
         start_ns = perf_counter_ns()
         original(self, status)
         fields = b'"clSetUserEventStatus","event":%d' % recorder.event_number(self)
-        recorder.whole_call(fields, start_ns)
+        # On a CPU device, the commands that this lets go may run before it returns.
+        recorder.whole_call(fields, start_ns, start_ns)
 
     return set_status
 
@@ -187,16 +190,18 @@ def _finish(recorder: Recorder, original: Function) -> Function:
         except BaseException as error:
             recorder.raised(number, error)
             raise
-        queue.finished = last
+        end_ns, queue.finished = perf_counter_ns(), last
+        if last:
+            recorder.thread.awaited = ([last], end_ns)
         recorder.timestamps.collect(queue, last)
-        recorder.end(number)
+        recorder.end(number, end_ns)
 
     return finish
 
 
 def _await(recorder: Recorder, events: list[Any], original: Function, argument: Any) -> None:
     try:
-        number = recorder.begin(b'"clWaitForEvents"', events)
+        number = recorder.begin(b'"clWaitForEvents"', events, perf_counter_ns())
     except AttributeError:  # Something is no event, which pyopencl says in its own words.
         original(argument)
         return
@@ -205,11 +210,13 @@ def _await(recorder: Recorder, events: list[Any], original: Function, argument: 
     except BaseException as error:
         recorder.raised(number, error)
         raise
+    end_ns = perf_counter_ns()
+    recorder.thread.awaited = ([*map(recorder.event_number, events)], end_ns)
     for event in events:
         recorder.completed(event)
         if type(event) is cl.NannyEvent and TAG in event.__dict__:
             event.__dict__[TAG].awaited = True
-    recorder.end(number)
+    recorder.end(number, end_ns)
 
 
 def _wait(recorder: Recorder, original: Function) -> Function:
@@ -248,7 +255,9 @@ def _bind(recorder: Recorder, kernel: Kernel, index: int, value: Any) -> None:
 def _set_argument(recorder: Recorder, original: Function) -> Function:
     def set_arg(self: Any, arg_index: int, arg: Any) -> None:
         original(self, arg_index, arg)
+        since_ns = perf_counter_ns()
         _bind(recorder, recorder.kernel(self), arg_index, arg)
+        recorder.spent(since_ns)
 
     return set_arg
 
@@ -258,6 +267,7 @@ def _set_arguments(recorder: Recorder, original: Function) -> Function:
 
     def set_arg_multi(self: Any, indices_and_values: tuple[Any, ...]) -> None:
         original(self, indices_and_values)
+        since_ns = perf_counter_ns()
         kernel, items = recorder.kernel(self), iter(indices_and_values)
         if not kernel.all_set:
             # This is part of setting every argument. Those that are not here are plain values.
@@ -268,5 +278,6 @@ def _set_arguments(recorder: Recorder, original: Function) -> Function:
                 kernel.buffers[index] = number_of(value)
             elif type(value) not in _NUMBERS:
                 _bind(recorder, kernel, index, value)
+        recorder.spent(since_ns)
 
     return set_arg_multi

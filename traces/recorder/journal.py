@@ -21,10 +21,10 @@ from wavecast.traces.table import Metadata, Trace
 _AT_CALL = (
     *("function", "thread", "call_start_ns", "call_end_ns", "queue", "context", "device", "flags"),
     *("event", "complete", "wait_for", "buffer", "source", "bytes", "pointer", "blocking", "name"),
-    *("arguments", "read_only", "global_size", "local_size", "lds_bytes"),
+    *("arguments", "read_only", "global_size", "local_size", "lds_bytes", "own_ns"),
 )
 _LATER = {"returned": ("call_end_ns",), "mapped": ("pointer", "bytes"), "ran": DEVICE_TIMES}
-_LATER |= {"copied": ("work_from", "call_ns")}
+_LATER |= {"copied": ("work_from", "call_start_ns", "own_ns")}
 _SCHEMA = pa.schema(
     {name: FIELDS[name] for name in (*_AT_CALL, *DEVICE_TIMES, *_LATER["copied"])}
     | dict.fromkeys(("call", "failed", *_LATER), WHOLE)

@@ -7,7 +7,6 @@ import json
 import threading
 from collections.abc import Iterable
 from itertools import count
-from threading import get_ident
 from time import perf_counter_ns
 from typing import Any
 from weakref import WeakValueDictionary
@@ -16,6 +15,7 @@ import pyopencl as cl
 
 from wavecast.traces.recorder import objects
 from wavecast.traces.recorder.objects import TAG, UNSEEN, Kernel, Memory, Queue, flag_names
+from wavecast.traces.recorder.threads import ThisThread
 from wavecast.traces.recorder.timestamps import Timestamps
 from wavecast.traces.recorder.writer import Write, line
 
@@ -23,8 +23,8 @@ PROFILING = cl.command_queue_properties.PROFILING_ENABLE
 MOST_POLLS_KEPT = 2
 """Of a run of equal status queries: enough for the builder to see that it is a loop."""
 
-_CALL = b'{"call":%d,"thread":%d,"call_start_ns":%d,"function":%b%b}\n'
-_WHOLE_CALL = b'{"thread":%d,"call_start_ns":%d,"call_end_ns":%d,"function":%b}\n'
+_CALL = b'{"call":%d,"thread":%d,"call_start_ns":%d,"own_ns":%d,"function":%b%b}\n'
+_WHOLE_CALL = b'{"thread":%d,"call_start_ns":%d,"call_end_ns":%d,"own_ns":%d,"function":%b}\n'
 _RETURNED = b'{"returned":%d,"call_end_ns":%d}\n'
 _UNSEEN_EVENT = (UNSEEN, None)
 
@@ -35,6 +35,7 @@ class Recorder:
     def __init__(self, write: Write) -> None:
         self.write, self.active = write, True
         self.timestamps = Timestamps(write)
+        self.thread = ThisThread(write, count(1))
         self.numbers = count(1)
         self.latest_call = 0
         self.open_maps = 0
@@ -53,7 +54,11 @@ class Recorder:
             self._notes.add(text)
             self.write(line(note=text))
 
-    def begin(self, fields: bytes, wait_for: Iterable[Any] | None = None) -> int:
+    def spent(self, since_ns: int) -> None:
+        """Count the time up to now as the recorder's own."""
+        self.thread.own_ns += perf_counter_ns() - since_ns
+
+    def begin(self, fields: bytes, wait_for: Iterable[Any] | None = None, since_ns: int = 0) -> int:
         """Journal a call that is about to be made, and return its number."""
         waits = b""
         if wait_for:
@@ -61,11 +66,16 @@ class Recorder:
             numbers = [known(event.int_ptr, _UNSEEN_EVENT)[0] for event in wait_for]
             waits = b',"wait_for":%a' % numbers
         self.latest_call = number = next(self.numbers)
-        self.write(_CALL % (number, get_ident(), perf_counter_ns(), fields, waits))
+        thread, start_ns = self.thread, perf_counter_ns()
+        if since_ns:
+            thread.own_ns += start_ns - since_ns
+        self.write(_CALL % (number, thread.number, start_ns, thread.own_ns, fields, waits))
         return number
 
-    def end(self, number: int) -> None:
-        self.write(_RETURNED % (number, perf_counter_ns()))
+    def end(self, number: int, end_ns: int = 0) -> None:
+        end_ns = end_ns or perf_counter_ns()
+        self.write(_RETURNED % (number, end_ns))
+        self.thread.own_ns += perf_counter_ns() - end_ns
 
     def raised(self, number: int, error: BaseException) -> None:
         """End a call that raised. Ctrl-C arrives only after the call has done its work."""
@@ -74,22 +84,29 @@ class Recorder:
         else:
             self.end(number)
 
-    def whole_call(self, fields: bytes, start_ns: int | None = None) -> None:
+    def whole_call(self, fields: bytes, start_ns: int | None = None, end_ns: int = 0) -> None:
         """Journal a call that has been made."""
-        end_ns = perf_counter_ns()
-        self.write(_WHOLE_CALL % (get_ident(), start_ns or end_ns, end_ns, fields))
+        end_ns = end_ns or perf_counter_ns()
+        thread = self.thread
+        self.write(_WHOLE_CALL % (thread.number, start_ns or end_ns, end_ns, thread.own_ns, fields))
+        if start_ns:  # Otherwise this may be part of another call, which counts it.
+            self.spent(end_ns)
 
     def enqueued(self, number: int, queue: Queue, event: Any, blocked: bool = False) -> None:
         """End a call that made a command. *event* is kept until the command has run."""
+        end_ns = perf_counter_ns()
         self.events[event.int_ptr] = (number, queue)
         queue.latest = number
+        if blocked:
+            self.thread.awaited = ([number], end_ns)
         if queue.timed:
             queue.held.append((number, event))
             if blocked:
                 self.timestamps.collect(queue, number)
             elif len(queue.held) > queue.collect_at:
                 self.timestamps.make_room(queue)
-        self.write(_RETURNED % (number, perf_counter_ns()))
+        self.write(_RETURNED % (number, end_ns))
+        self.thread.own_ns += perf_counter_ns() - end_ns
 
     def event_number(self, event: Any) -> int:
         return self.events.get(event.int_ptr, _UNSEEN_EVENT)[0]
@@ -103,7 +120,7 @@ class Recorder:
     def polled(self, event: Any, complete: bool, start_ns: int) -> None:
         if self._polled_after != self.latest_call:
             self._polled_after, self._polls = self.latest_call, {}
-        key = (get_ident(), self.event_number(event), complete)
+        key = (self.thread.number, self.event_number(event), complete)
         self._polls[key] = times = self._polls.get(key, 0) + 1
         if times <= MOST_POLLS_KEPT:
             answer = b"true" if complete else b"false"
@@ -111,7 +128,10 @@ class Recorder:
                 b'"clGetEventInfo","event":%d,"complete":%b' % (key[1], answer), start_ns
             )
             if complete:
+                since_ns = perf_counter_ns()
+                self.thread.awaited = ([key[1]], since_ns)
                 self.completed(event)
+                self.spent(since_ns)
 
     def queue(self, queue: Any) -> Queue:
         return self.queues.get(queue.int_ptr) or self._earlier_queue(queue)
@@ -129,6 +149,7 @@ class Recorder:
         return known
 
     def add_queue(self, queue: Any, added_profiling: bool, start_ns: int | None = None) -> Queue:
+        end_ns = perf_counter_ns()
         self.queues.pop(queue.int_ptr, None)
         flags, kinds = queue.properties, cl.command_queue_properties
         out_of_order = bool(flags & kinds.OUT_OF_ORDER_EXEC_MODE_ENABLE)
@@ -136,7 +157,8 @@ class Recorder:
         asked = flag_names(kinds, "CL_QUEUE_", flags & ~PROFILING if added_profiling else flags)
         device = json.dumps(self._device_name(queue.device)).encode()
         fields = b'"clCreateCommandQueue","queue":%d,"context":%d,"device":%b,"flags":"%b"'
-        self.whole_call(fields % (known.number, queue.context.int_ptr, device, asked), start_ns)
+        fields %= (known.number, queue.context.int_ptr, device, asked)
+        self.whole_call(fields, start_ns, end_ns)
         vars(queue)[TAG] = added_profiling
         self.queues[queue.int_ptr] = known
         return known
@@ -173,6 +195,7 @@ class Recorder:
 
     def add_buffer(self, memory: Any, start_ns: int | None = None) -> Memory:
         """Journal a buffer's creation. Its upload counts only if *start_ns* says it was seen."""
+        end_ns = perf_counter_ns()
         known, parent = Memory(self, b"%d" % next(self.numbers)), memory.associated_memobject
         flags = memory.flags if start_ns else memory.flags & ~cl.mem_flags.COPY_HOST_PTR
         names = flag_names(cl.mem_flags, "CL_MEM_", flags)
@@ -180,8 +203,8 @@ class Recorder:
         fields %= (known.number, memory.size, names)
         if parent is not None:
             fields += b',"source":' + self.buffer(parent)
-            start_ns = None  # The parent may have been journaled only now, and must come first.
-        self.whole_call(fields, start_ns)
+            start_ns, end_ns = None, 0  # The parent may have been journaled only now.
+        self.whole_call(fields, start_ns, end_ns)
         self._memory[memory.int_ptr] = memory.__dict__[TAG] = known
         return known
 
