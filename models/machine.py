@@ -98,6 +98,8 @@ class Machine:
 
 
 def check_key(key: str) -> str:
+    if str(key).startswith("workload."):
+        raise InputError(f"{quote(key)} can be set in a study only; change the workload's own file")
     if key not in SETTING_KEYS:
         raise InputError(f"unknown key {quote(key)}; {suggest_key(key, SETTING_KEYS)}")
     return key

@@ -148,7 +148,10 @@ class _Notice(event.Listener):  # type: ignore[misc]
     def on_start(self, _: object) -> None:
         if not self.given:
             self.given = True
-            print("wavecast: compiling the model; later runs start at once", file=sys.stderr)
+            print(
+                "wavecast: compiling the model; with a writable cache this happens once",
+                file=sys.stderr,
+            )
 
     def on_end(self, _: object) -> None:
         pass

@@ -12,6 +12,7 @@ from wavecast.cli.predict import show_prediction
 from wavecast.cli.terminal import say, show_json, show_table
 from wavecast.formatting import cell
 from wavecast.traces.errors import InputError
+from wavecast.traces.files import destination
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -93,7 +94,7 @@ def _rerun(folder: str, point: int, out: str | None, as_json: bool) -> None:
     results = load_results(folder)
     predicted = results.predict(point)
     if out is not None:
-        if Path(out).resolve().is_relative_to(Path(results.folder.root).resolve()):
+        if destination(out).is_relative_to(Path(results.folder.root).resolve()):
             raise InputError(f"{out}: this is inside the sweep's folder; write it elsewhere")
         predicted.save(out)
     if as_json:
