@@ -5,7 +5,8 @@ import numpy as np
 from wavecast.models.contention import overlapped, times_alone
 from wavecast.models.machine import Machine
 from wavecast.models.overheads import measured_overheads
-from wavecast.models.sources import recorded_machine
+from wavecast.models.sources import noted, recorded_machine
+from wavecast.models.windows import finished
 from wavecast.traces.calls import time_between_calls
 from wavecast.traces.ops import LAST_TRANSFER, Op
 from wavecast.traces.schema import TIMES
@@ -26,6 +27,9 @@ def program_of(trace: Trace, source: Machine | None = None) -> Trace:
 
 def _program(run: Trace, source: Machine | None) -> Trace:
     program = _without_timeline(run)
+    if _lists_only_commands(run):
+        note = "The run lists no flush or wait, so each queue is taken to be finished at the end."
+        program = noted(finished(program, int(run.ids.max()) + 1), note)
     if source is None:
         return program
     if run.recorded_on:
@@ -36,7 +40,14 @@ def _program(run: Trace, source: Machine | None) -> Trace:
     contended = overlapped(run.values("start_ns"), run.values("end_ns"), ran) & ~run.known(
         "solo_ns"
     )
+    contended = np.pad(contended, (0, len(program) - len(run)))
     return times_alone(program, contended, source) if contended.any() else program
+
+
+def _lists_only_commands(run: Trace) -> bool:
+    """Return whether everything was seen to run, although no row would submit it."""
+    is_measured = not run.metadata.predicted and run.known("end_ns").all()
+    return bool(is_measured and run.is_command.all() and not run.values("blocking").any())
 
 
 def _without_timeline(trace: Trace) -> Trace:

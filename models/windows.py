@@ -66,7 +66,7 @@ def _cut(program: Trace, start: int, stop: int) -> Trace:
         signals=where_known(program.values("signals"), signals_inside),
         lead_ns=_leads(program, start, stop, idle | program.known("signals")),
     ).take(np.arange(start, stop))
-    return inside if stop == len(program) else _finished(inside, int(program.ids.max()) + 1)
+    return inside if stop == len(program) else finished(inside, int(program.ids.max()) + 1)
 
 
 def _leads(program: Trace, start: int, stop: int, needed: Array) -> pa.Array:
@@ -76,7 +76,8 @@ def _leads(program: Trace, start: int, stop: int, needed: Array) -> pa.Array:
     return where_known(lead_ns, program.known("lead_ns") | needed)
 
 
-def _finished(trace: Trace, first_id: int) -> Trace:
+def finished(trace: Trace, first_id: int) -> Trace:
+    """Return the trace with rows that flush every queue and then finish it."""
     queues = np.unique(trace.values("queue")[trace.is_command])
     ops = np.repeat([Op.FLUSH, Op.FINISH], len(queues))
     ending = Trace({}).with_columns(

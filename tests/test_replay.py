@@ -135,3 +135,11 @@ def test_the_rows_before_a_kernel_that_never_ended_can_be_replayed():
     assert wc.predict(run, window=":1").status == "ok"
     with pytest.raises(wc.InputError, match="neither a duration"):
         wc.predict(run)
+
+
+def test_a_run_that_lists_only_commands_is_finished_at_the_end():
+    run = pd.DataFrame([row("kernel", queued_ns=0, start_ns=100, end_ns=1100)])
+    predicted = wc.predict(run, round_machine("catalyst"))
+    assert (predicted.status, predicted.makespan_ns) == ("ok", 1000)
+    assert list(predicted.timeline["op"]) == ["kernel", "flush", "finish"]
+    assert wc.compare(predicted, run).unpaired.query("op == 'kernel'").empty

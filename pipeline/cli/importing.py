@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from wavecast.cli.options import AnnotationsOption, KernelsOption, kernel_files
+from wavecast.cli.options import AnnotationsOption, KernelsOption
 from wavecast.cli.terminal import say
-from wavecast.traces.files import protect_inputs
+from wavecast.traces.files import kernel_files, protect_inputs
 
 
 def import_trace(

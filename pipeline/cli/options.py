@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from wavecast.traces.errors import InputError, quote
-from wavecast.traces.files import kernel_files as kernel_files
-from wavecast.traces.files import locate
+from wavecast.traces.files import kernel_files, locate
 
 if TYPE_CHECKING:
     from wavecast.prediction import Prediction
