@@ -18,7 +18,7 @@ _MOST_LOOKED_AT = 1000
 
 
 def time_sources(
-    program: Trace, timeline: Trace, source: Machine, machine: Machine
+    program: Trace, solo_ns: pa.Array, source: Machine, machine: Machine
 ) -> list[dict[str, Any]]:
     """Return a row for each kernel and source of its time, the longest first."""
     rows = np.flatnonzero(program.ops == Op.KERNEL)
@@ -27,7 +27,7 @@ def time_sources(
             "name": program.column("name").take(rows),
             "work_from": program.column("work_from").take(rows),
             "measured": program.known("solo_ns")[rows],
-            "solo_ns": timeline.values("solo_ns")[rows],
+            "solo_ns": solo_ns.take(rows).fill_null(0),
         }
     )
     sums = [("solo_ns", "count"), ("solo_ns", "sum")]

@@ -22,9 +22,8 @@ def timeline_of(trace: Trace, simulation: Simulation, run: Run) -> Trace:
     )
     latest_ns = np.where(trace.values("from_device"), marks["ready_ns"], np.inf)
     works = submitted | (trace.ops == Op.HOST)
-    solo_ns = run.state.costs["solo_ns"][simulation.program.rows["kind"]]
     timed = trace.with_columns(
-        solo_ns=_times(solo_ns, (trace.ops <= LAST_TRANSFER) | (trace.ops == Op.HOST)),
+        solo_ns=solo_times(trace, simulation, run),
         call_start_ns=_times(marks["call_start_ns"], True),
         call_end_ns=_times(marks["call_end_ns"], _returned(trace, run)),
         queued_ns=_times(np.minimum(stamps[:, Milestone.CALLED], latest_ns), submitted),
@@ -33,6 +32,14 @@ def timeline_of(trace: Trace, simulation: Simulation, run: Run) -> Trace:
         end_ns=_times(stamps[:, Milestone.ENDED], works),
     )
     return with_source(timed, simulation.machine).with_metadata(predicted=True)
+
+
+def solo_times(trace: Trace, simulation: Simulation, run: Run) -> pa.Array:
+    """Return the timeline's `solo_ns` column alone."""
+    if run.summary["verdict"] > Verdict.DEADLOCK:
+        return trace.column("solo_ns")
+    solo_ns = run.state.costs["solo_ns"][simulation.program.rows["kind"]]
+    return _times(solo_ns, (trace.ops <= LAST_TRANSFER) | (trace.ops == Op.HOST))
 
 
 def running_times(run: Run) -> tuple[Array, Array]:

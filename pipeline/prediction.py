@@ -15,7 +15,7 @@ from wavecast.models.contexts import finish_ns_by_context
 from wavecast.models.machine import Machine
 from wavecast.models.simulation import Run, Simulation
 from wavecast.models.sources import has_durations
-from wavecast.models.timeline import running_times, timeline_of
+from wavecast.models.timeline import running_times, solo_times, timeline_of
 from wavecast.preparation import Reading, prepare
 from wavecast.traces.files import PathLike
 from wavecast.traces.frames import to_frame
@@ -184,7 +184,8 @@ class Prediction(Shown):
     @cached_property
     def time_sources(self) -> list[dict[str, Any]]:
         """The rows of `kernels`."""
-        return provenance.time_sources(self.program, self.to_trace(), self.source, self.machine)
+        solo_ns = solo_times(self.program, self.simulation, self.run)
+        return provenance.time_sources(self.program, solo_ns, self.source, self.machine)
 
     @cached_property
     def explanation(self) -> Explanation:
