@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from wavecast.models.machine import Machine
 from wavecast.models.sources import noted
 from wavecast.traces.ops import Op
-from wavecast.traces.table import Trace
+from wavecast.traces.table import Trace, release_arrow_memory
 
 FROM_WORK = {"source": "described work", "annotation": "annotation", "counters": "counters"}
 LOOPING_BYTES = 256
@@ -21,17 +21,8 @@ def time_sources(
     program: Trace, solo_ns: pa.Array, source: Machine, machine: Machine
 ) -> list[dict[str, Any]]:
     """Return a row for each kernel and source of its time, the longest first."""
-    rows = np.flatnonzero(program.ops == Op.KERNEL)
-    table = pa.table(
-        {
-            "name": program.column("name").take(rows),
-            "work_from": program.column("work_from").take(rows),
-            "measured": program.known("solo_ns")[rows],
-            "solo_ns": solo_ns.take(rows).fill_null(0),
-        }
-    )
-    sums = [("solo_ns", "count"), ("solo_ns", "sum")]
-    found = table.group_by(["name", "work_from", "measured"], use_threads=False).aggregate(sums)
+    found = _kernel_totals(program, solo_ns)
+    release_arrow_memory(len(program))
     measured = "measured here" if source.device.values == machine.device.values else "rescaled"
     return [
         {
@@ -45,6 +36,20 @@ def time_sources(
         }
         for each in found.sort_by([("solo_ns_sum", "descending")]).to_pylist()
     ]
+
+
+def _kernel_totals(program: Trace, solo_ns: pa.Array) -> pa.Table:
+    rows = np.flatnonzero(program.ops == Op.KERNEL)
+    table = pa.table(
+        {
+            "name": program.column("name").take(rows),
+            "work_from": program.column("work_from").take(rows),
+            "measured": program.known("solo_ns")[rows],
+            "solo_ns": solo_ns.take(rows).fill_null(0),
+        }
+    )
+    sums = [("solo_ns", "count"), ("solo_ns", "sum")]
+    return table.group_by(["name", "work_from", "measured"], use_threads=False).aggregate(sums)
 
 
 def with_sizing_note(program: Trace, source: Machine, target: Machine) -> Trace:

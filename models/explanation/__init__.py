@@ -102,10 +102,12 @@ class Explanation:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the short form, which needs no table with a row for each command."""
+        # These simulate again, so they go first, before the walk's tables add to peak memory.
+        ideal, assumed = self._bounds, self.assumptions
         return {
             "critical_path_ns": self._totals_ns,
-            "bounds": self._bounds,
-            "assumptions": self.assumptions,
+            "bounds": ideal,
+            "assumptions": assumed,
             "spinners": self.spinners,
         }
 

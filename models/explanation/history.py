@@ -89,9 +89,8 @@ class History:
         rows, holders, got_ns = map(np.concatenate, zip(*found, strict=True))
         return rows, holders, got_ns
 
-    @cached_property
-    def holders(self) -> tuple[Array, Array]:
-        """For each row, who held what it waited for last, and which Wait that was."""
+    def _holders(self) -> tuple[Array, Array]:
+        """Return, for each row, who held what it waited for last, and which Wait that was."""
         holders, held = np.full(len(self.kind), NONE, np.int32), np.zeros(len(self.kind), np.int8)
         start_ns = self.marks["start_ns"]
         rows, ring_holders, got_ns = self.ring_turns
@@ -138,9 +137,12 @@ class History:
         if not late.any():
             return []
         rows = np.flatnonzero(users)
-        times_ns = (*times_ns, self.marks["start_ns"], self.marks["ready_ns"])
-        rows = rows[np.lexsort((*(each[rows] for each in times_ns[::-1]), port_of(rows)))]
-        return np.split(rows, np.flatnonzero(np.diff(port_of(rows))) + 1)
+        rows = rows[np.argsort(port_of(rows), kind="stable")]
+        lines = np.split(rows, np.flatnonzero(np.diff(port_of(rows))) + 1)
+        keys = (*times_ns, self.marks["start_ns"], self.marks["ready_ns"])[::-1]
+        for line in lines:
+            line[:] = line[np.lexsort([each[line] for each in keys])]
+        return lines
 
     def _last_to_end(self, line: Array) -> Array:
         """Return, for each place in a line, which row up to there ends last."""
@@ -168,7 +170,7 @@ class History:
         """Walk the critical path, keeping its segments if their number is given."""
         tables: Any = (
             Walker.table(1),
-            *self.holders,
+            *self._holders(),
             self.trace.values("setup").copy(),
             np.zeros(len(Part), np.int64),
             Segment.table(segments),
