@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wavecast.models.engine.program import MILESTONES, Milestone
+from wavecast.models.engine.program import Milestone
 from wavecast.models.engine.state import Verdict
 from wavecast.models.machine import Machine
 from wavecast.models.simulation import Simulation
@@ -42,7 +42,7 @@ def times_alone(program: Trace, contended: Array, machine: Machine) -> Trace:
         run = Simulation.of(attempt, machine, machine).run()
         if run.summary["verdict"] != Verdict.OK:
             break
-        ends_ns = run.state.stamps[:-1].reshape(-1, MILESTONES)[contended, Milestone.ENDED]
+        ends_ns = run.stamps[contended, Milestone.ENDED]
         excess_ns = ends_ns - run.state.marks["start_ns"][contended] - measured_ns
         error = np.abs(excess_ns).sum() / measured_ns.sum()
         if error < least_error:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wavecast.models.engine.program import MILESTONES, Milestone
+from wavecast.models.engine.program import Milestone
 from wavecast.models.engine.state import Verdict
 from wavecast.models.simulation import Run
 from wavecast.traces.ops import LAST_TRANSFER
@@ -19,8 +19,9 @@ def finish_ns_by_context(trace: Trace, run: Run) -> dict[int, int | None]:
     finishes: dict[int, int | None] = dict.fromkeys(contexts_of(trace))
     if run.summary["verdict"] > Verdict.DEADLOCK:
         return finishes
-    ended_ns = run.state.stamps[:-1].reshape(-1, MILESTONES)[:, Milestone.ENDED]
+    ended_ns = run.stamps[:, Milestone.ENDED]
+    contexts, works = trace.values("context"), trace.ops <= LAST_TRANSFER
     for context in finishes:
-        own_ns = ended_ns[(trace.values("context") == context) & (trace.ops <= LAST_TRANSFER)]
+        own_ns = ended_ns[(contexts == context) & works]
         finishes[context] = int(own_ns.max() + 0.5) if (own_ns >= 0).all() else None
     return finishes

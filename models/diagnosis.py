@@ -66,7 +66,7 @@ class _Standstill:
 
     def __init__(self, trace: Trace, simulation: Simulation, run: Run) -> None:
         self.trace, self.program, self.state = trace, simulation.program, run.state
-        self.reached = run.state.stamps[:-1].reshape(-1, MILESTONES) >= 0
+        self.reached = run.stamps >= 0
         self.queues = int(self.program.outline[0]["queues"])
         self.first_lane = self.queues + int(self.program.outline[0]["threads"])
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from wavecast.traces import masks
 from wavecast.traces.calls import time_between_calls
 from wavecast.traces.ops import LAST_TRANSFER, Op
 from wavecast.traces.table import Array, Trace, where_known
@@ -15,7 +16,7 @@ HELD_UP_NS = 100_000
 def measured_overheads(run: Trace, lazy: bool) -> dict[str, float]:
     """Return runtime settings for what the run's call times and device times show."""
     timed = run.known("call_start_ns") & run.known("call_end_ns")
-    ran = timed & run.known("start_ns") & run.known("end_ns") & (run.ops <= LAST_TRANSFER)
+    ran = timed & masks.ran_on_device(run)
     if not ran.any():
         return {}
     run = _ended_as_stated(run)

@@ -7,6 +7,7 @@ from wavecast.models.machine import Machine
 from wavecast.models.overheads import measured_overheads
 from wavecast.models.sources import noted, recorded_machine
 from wavecast.models.windows import finished
+from wavecast.traces import masks
 from wavecast.traces.calls import time_between_calls
 from wavecast.traces.ops import LAST_TRANSFER, Op
 from wavecast.traces.schema import TIMES
@@ -36,7 +37,7 @@ def _program(run: Trace, source: Machine | None) -> Trace:
         overheads = measured_overheads(run, source.get("runtime.lazy")) | run.metadata.runtime
         program = program.with_metadata(runtime=overheads)
         source = source.overridden({f"runtime.{key}": value for key, value in overheads.items()})
-    ran = run.known("start_ns") & run.known("end_ns") & (run.ops <= LAST_TRANSFER)
+    ran = masks.ran_on_device(run)
     contended = overlapped(run.values("start_ns"), run.values("end_ns"), ran) & ~run.known(
         "solo_ns"
     )

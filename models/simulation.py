@@ -15,6 +15,7 @@ from wavecast.models.engine.records import NUMBERS_DTYPE, Record
 from wavecast.models.engine.state import UNREACHED, Blame, Cost, Mark, State, Summary
 from wavecast.models.lowering import lower, rules_of
 from wavecast.models.machine import SETTING_KEYS, Machine
+from wavecast.models.results import has_makespan
 from wavecast.traces.table import Array, Trace
 
 POINT_KEYS = (*SETTING_KEYS, "bias", "spread")
@@ -28,6 +29,17 @@ class Run(NamedTuple):
 
     summary: Any
     state: Any
+
+    @property
+    def stamps(self) -> Array:
+        """Each row's time at each Milestone; negative where it was not reached."""
+        stamps: Array = self.state.stamps[:-1].reshape(-1, MILESTONES)
+        return stamps
+
+    @property
+    def makespan_ns(self) -> int | None:
+        ends = has_makespan(self.state.summary)[0]
+        return int(self.summary["makespan_ns"] + 0.5) if ends else None
 
 
 @dataclass(frozen=True)
@@ -44,7 +56,7 @@ class Simulation:
 
         def lowered() -> Program:
             program = lower(trace, rules)
-            _note_source(program.kinds, Cost.table(1), numbers_of(source))
+            set_source(program, source)
             return program
 
         key = (rules, source.device.values.numbers if trace.has("solo_ns") else None)
@@ -113,6 +125,11 @@ class Simulation:
             blames=Blame.table(0),
             **tables,
         )
+
+
+def set_source(program: Any, source: Machine) -> None:
+    """Mark a lowered program's durations as measured on *source*."""
+    _note_source(program.kinds, Cost.table(1), numbers_of(source))
 
 
 def numbers_of(machine: Machine) -> Array:

@@ -3,15 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from wavecast.models.machine import Machine, find_preset, load_machine, unknown_machine
 from wavecast.models.traffic import Caches
+from wavecast.traces import masks
 from wavecast.traces.documents import Place, read_yaml
 from wavecast.traces.errors import InputError
 from wavecast.traces.files import CONFIGS, PathLike
 from wavecast.traces.ops import LAST_TRANSFER, Op
-from wavecast.traces.schema import WORK_COLUMNS
 from wavecast.traces.table import Trace, where_known
 
 PRESETS = CONFIGS / "devices"
@@ -90,9 +88,8 @@ def _carried(program: Trace, source: Machine, leaves_cpu: bool, rescale_cpu: boo
     )
     if not leaves_cpu:
         return noted(program, guess)
-    is_kernel, timed = program.ops == Op.KERNEL, program.known("solo_ns")
-    has_work = np.logical_or.reduce([program.values(name) > 0 for name in WORK_COLUMNS])
-    bare = is_kernel & timed & ~has_work
+    timed, modelled = program.known("solo_ns"), masks.can_be_modelled(program)
+    bare = (program.ops == Op.KERNEL) & timed & ~modelled
     if bare.any() and not rescale_cpu:
         row = int(bare.argmax())
         raise program.origin.error(
@@ -102,9 +99,6 @@ def _carried(program: Trace, source: Machine, leaves_cpu: bool, rescale_cpu: boo
             "little about a GPU. Give its work with `record --describe`, --kernels or "
             "--annotations, or insist with --rescale-cpu",
         )
-    modelled = (program.ops <= LAST_TRANSFER) & np.where(
-        is_kernel, has_work, program.known("bytes")
-    )
     program = program.with_columns(
         solo_ns=where_known(program.values("solo_ns"), timed & ~modelled)
     )
@@ -124,8 +118,8 @@ def presets_of(machine: Machine) -> list[str]:
     return [path.stem for path in machine.device.files if path.parent == PRESETS]
 
 
-def noted(trace: Trace, note: str) -> Trace:
-    notes = tuple(dict.fromkeys((*trace.metadata.notes, note)))
+def noted(trace: Trace, *added: str) -> Trace:
+    notes = tuple(dict.fromkeys((*trace.metadata.notes, *added)))
     return trace.remember(notes, lambda: trace.with_metadata(notes=notes))
 
 

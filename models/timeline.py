@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from wavecast.models.engine.program import MILESTONES, Milestone
+from wavecast.models.engine.program import Milestone
 from wavecast.models.engine.state import Verdict
 from wavecast.models.simulation import Run, Simulation
 from wavecast.models.sources import with_source
@@ -15,7 +15,7 @@ def timeline_of(trace: Trace, simulation: Simulation, run: Run) -> Trace:
     """Return the trace with predicted times, and with durations that hold on the machine."""
     if run.summary["verdict"] > Verdict.DEADLOCK:
         return trace
-    stamps, marks = run.state.stamps[:-1].reshape(-1, MILESTONES), run.state.marks
+    stamps, marks = run.stamps, run.state.marks
     # A child kernel runs with its parent, whether or not the host submits anything after that.
     submitted = (stamps[:, Milestone.SUBMITTED] >= 0) | (
         trace.is_command & (marks["start_ns"] >= 0)
@@ -44,7 +44,7 @@ def solo_times(trace: Trace, simulation: Simulation, run: Run) -> pa.Array:
 
 def running_times(run: Run) -> tuple[Array, Array]:
     """Return each row's start and end without a copy; negative where there is none."""
-    ends_ns = run.state.stamps[Milestone.ENDED : -1 : MILESTONES]
+    ends_ns = run.stamps[:, Milestone.ENDED]
     started = run.summary["verdict"] <= Verdict.DEADLOCK
     return run.state.marks["start_ns"], ends_ns if started else np.full(len(ends_ns), -1.0)
 

@@ -105,8 +105,7 @@ class Prediction(Shown):
     @property
     def makespan_ns(self) -> int | None:
         """From the first call to the end of the last call or command, if the program ends."""
-        ends = results.has_makespan(self._summaries)[0]
-        return int(self.run.summary["makespan_ns"] + 0.5) if ends else None
+        return self.run.makespan_ns
 
     @property
     def makespan_low_ns(self) -> int | None:

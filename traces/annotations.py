@@ -151,10 +151,8 @@ class Uses(NamedTuple):
 def annotate(trace: TraceLike, annotations: AnnotationsLike) -> Trace:
     """Return *trace* with what an annotations file, or a mapping of that form, says."""
     trace = read_trace(trace)
-    data, place = annotations, Place("annotations")
-    if isinstance(annotations, str | os.PathLike):
-        data, place = read_yaml(locate(annotations))
-    kernels, place = place.check(Annotations, data).kernels, place.at("kernels")
+    stated, place = read_annotations(annotations)
+    kernels, place = stated.kernels, place.at("kernels")
     names, owners = kernels_of(trace)
     for name in kernels:
         if name not in names:
@@ -164,6 +162,13 @@ def annotate(trace: TraceLike, annotations: AnnotationsLike) -> Trace:
         given = _spread([getattr(each, column) for each in notes.values()], column, owners)
         trace = _merged(trace, column, given, keep_known=column in SHAPE)
     return _with_access(_with_work(trace, notes, owners, place), notes, owners, place)
+
+
+def read_annotations(annotations: AnnotationsLike) -> tuple[Annotations, Place]:
+    data, place = annotations, Place("annotations")
+    if isinstance(annotations, str | os.PathLike):
+        data, place = read_yaml(locate(annotations))
+    return place.check(Annotations, data), place
 
 
 def kernels_of(trace: Trace) -> tuple[list[str], Array]:

@@ -12,7 +12,6 @@ from wavecast.models.edits.rows import (
     flushed_after,
     in_queue,
     marked,
-    noted,
     put,
     waiting_also,
     with_new_rows,
@@ -20,6 +19,7 @@ from wavecast.models.edits.rows import (
 from wavecast.models.edits.splitting import kernel_names
 from wavecast.models.lowering.features import MOST_PARTITIONS
 from wavecast.models.machine import Machine
+from wavecast.models.sources import noted
 from wavecast.traces.errors import InputError, quote, suggest
 from wavecast.traces.ops import LAST_LAUNCH, Op
 from wavecast.traces.schema import WORK_COLUMNS

@@ -14,7 +14,6 @@ from wavecast.models.edits.rows import (
     marked,
     name_lists,
     next_marked,
-    noted,
     put,
     shifted,
     with_waits,
@@ -25,6 +24,8 @@ from wavecast.models.edits.waits import drop_waits
 from wavecast.models.engine.roofline import barrier_ns
 from wavecast.models.machine import Machine
 from wavecast.models.residency import occupancy_of
+from wavecast.models.sources import noted
+from wavecast.traces import masks
 from wavecast.traces.ops import Op
 from wavecast.traces.schema import WORK_COLUMNS
 from wavecast.traces.table import Array, Trace
@@ -120,7 +121,7 @@ def _stretch(loops: Trace, merged: Trace, head_of: Array, heads: Array, source: 
         new_ns, new_unit_ns = parts.model_ns(merged, firsts, source)
         by_work = new_ns / np.maximum(np.bincount(firsts, old_ns)[firsts], 1e-9)
         by_shape = new_unit_ns / old_unit_ns
-        stretch[rows] = np.maximum(np.where(parts.has_work(merged)[firsts], by_work, by_shape), 1)
+        stretch[rows] = np.maximum(np.where(masks.has_work(merged)[firsts], by_work, by_shape), 1)
     return stretch
 
 

@@ -3,10 +3,12 @@
 import numpy as np
 
 from wavecast.models.buffers import buffer_uses, knows_buffers
-from wavecast.models.edits.rows import declined, marked, noted, put
+from wavecast.models.edits.rows import declined, marked, put
 from wavecast.models.lowering.features import host_traffic
 from wavecast.models.machine import Machine
-from wavecast.traces.ops import HOST_MEMORY_NAMES, LAST_LAUNCH, LAST_TRANSFER, HostMemory, Op
+from wavecast.models.sources import noted
+from wavecast.traces import masks
+from wavecast.traces.ops import HOST_MEMORY_NAMES, HostMemory, Op
 from wavecast.traces.table import Array, Trace
 
 IN_PLACE = (
@@ -18,7 +20,7 @@ ONE_PASS = "Assumes that a kernel passes once over each zero-copy buffer that it
 
 def change_host_memory(trace: Trace, kind: str, source: Machine | None) -> Trace:
     code, old = HOST_MEMORY_NAMES.index(kind), trace.host_memories
-    transfers = (trace.ops > LAST_LAUNCH) & (trace.ops <= LAST_TRANSFER)
+    transfers = masks.is_transfer(trace)
     # A zero-copy buffer has no transfer to pin, and a duration alone cannot be worked out anew.
     changed = transfers & (old != code) & (old != HostMemory.ZERO_COPY)
     unsized = changed & ~trace.known("bytes")

@@ -6,6 +6,7 @@ from wavecast.models.edits.rows import put
 from wavecast.models.engine.roofline import UNKNOWN_GROUP_SIZE
 from wavecast.models.machine import Machine
 from wavecast.models.simulation import Simulation
+from wavecast.traces import masks
 from wavecast.traces.ops import Op
 from wavecast.traces.schema import WORK_COLUMNS
 from wavecast.traces.table import Array, Trace
@@ -15,10 +16,6 @@ UNKNOWN_UNITS = 2**20
 
 def group_sizes(trace: Trace) -> Array:
     return trace.values("group_size", UNKNOWN_GROUP_SIZE)
-
-
-def has_work(trace: Trace) -> Array:
-    return np.asarray(np.logical_or.reduce([trace.values(name) > 0 for name in WORK_COLUMNS]))
 
 
 def units(trace: Trace) -> Array:
@@ -63,7 +60,7 @@ def _time_shares(whole: Trace, part: Trace, kernels: Array, share: Array, source
         model_ns(each, rows, source) for each in (whole, part)
     )
     by_work, by_shape = part_ns / np.maximum(whole_ns, 1e-9), part_unit_ns / whole_unit_ns
-    modelled = np.where(has_work(whole)[rows], by_work, share[rows] * by_shape)
+    modelled = np.where(masks.has_work(whole)[rows], by_work, share[rows] * by_shape)
     share[rows] = np.clip(modelled, share[rows], 1)
     return share
 

@@ -11,11 +11,11 @@ from wavecast.models.edits.rows import (
     in_queue,
     marked,
     next_marked,
-    noted,
     put,
     waiting_also,
     with_new_rows,
 )
+from wavecast.models.sources import noted
 from wavecast.traces.ops import LAST_TRANSFER, Op
 from wavecast.traces.table import Array, Trace
 

@@ -21,10 +21,6 @@ def declined(trace: Trace, key: str, cause: str) -> Declined:
     return Declined(f"{trace.origin.name}, edit {key}: {cause}")
 
 
-def noted(trace: Trace, *notes: str) -> Trace:
-    return trace.with_metadata(notes=tuple(dict.fromkeys((*trace.metadata.notes, *notes))))
-
-
 def put(trace: Trace, where: Array, **changed: Any) -> Trace:
     """Return the trace with new values in some rows: one for each row of the trace, or for all."""
     if not where.any():

@@ -12,13 +12,13 @@ from wavecast.models.edits.rows import (
     marked,
     name_lists,
     next_marked,
-    noted,
     put,
     shifted,
     with_new_rows,
     with_waits,
 )
 from wavecast.models.machine import Machine
+from wavecast.models.sources import noted
 from wavecast.traces.errors import quote
 from wavecast.traces.ops import LAST_TRANSFER, Op
 from wavecast.traces.schema import TEXT

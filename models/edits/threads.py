@@ -7,8 +7,10 @@ import pyarrow as pa
 
 from wavecast.models.buffers import knows_buffers
 from wavecast.models.edits import order
-from wavecast.models.edits.rows import distinct, last_marked, noted, unused_ids
-from wavecast.traces.ops import LAST_TRANSFER, Op
+from wavecast.models.edits.rows import distinct, last_marked, unused_ids
+from wavecast.models.sources import noted
+from wavecast.traces import masks
+from wavecast.traces.ops import LAST_TRANSFER
 from wavecast.traces.table import Array, Origin, Trace
 
 INDEPENDENT = "Assumes that the threads hand each other no data on the host."
@@ -29,7 +31,7 @@ def by_thread(trace: Trace, change: Callable[[Trace], Trace]) -> Trace:
 
 def _threads_meet(trace: Trace) -> bool:
     """Return whether threads may share a queue, an event, or a buffer that one of them writes."""
-    threads, queued = trace.values("thread"), _names_queue(trace)
+    threads, queued = trace.values("thread"), masks.names_queue(trace)
     if trace.has("signals") or ((trace.ops <= LAST_TRANSFER) & ~knows_buffers(trace)).any():
         return True
     shared, rows = order.buffer_hazards(trace, with_host=True), np.flatnonzero(queued)
@@ -37,10 +39,6 @@ def _threads_meet(trace: Trace) -> bool:
     later = np.concatenate([shared.later, trace.waits.owners(), rows[previous >= 0]])
     earlier = np.concatenate([shared.earlier, trace.waits.items, previous[previous >= 0]])
     return bool((threads[later] != threads[earlier]).any())
-
-
-def _names_queue(trace: Trace) -> Array:
-    return np.asarray(trace.is_command | (trace.ops == Op.FLUSH) | (trace.ops == Op.FINISH))
 
 
 def _joined(whole: Trace, old: list[Trace], new: list[Trace]) -> Trace:
@@ -61,7 +59,7 @@ def _joined(whole: Trace, old: list[Trace], new: list[Trace]) -> Trace:
 
 
 def _queues(trace: Trace) -> Array:
-    return distinct(trace.values("queue")[_names_queue(trace)])
+    return distinct(trace.values("queue")[masks.names_queue(trace)])
 
 
 def _queues_apart(parts: list[Trace]) -> Array:
@@ -69,6 +67,8 @@ def _queues_apart(parts: list[Trace]) -> Array:
     numbers, first = [], 0
     for part in parts:
         used = _queues(part)
-        numbers.append((first + np.searchsorted(used, part.values("queue"))) * _names_queue(part))
+        numbers.append(
+            (first + np.searchsorted(used, part.values("queue"))) * masks.names_queue(part)
+        )
         first += len(used)
     return np.concatenate(numbers)

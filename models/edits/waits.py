@@ -7,13 +7,14 @@ from wavecast.models.edits.rows import (
     flushed_after,
     in_queue,
     marked,
-    noted,
     put,
     shifted,
     waiting_also,
     without,
 )
-from wavecast.traces.ops import LAST_LAUNCH, LAST_TRANSFER, HostMemory, Op
+from wavecast.models.sources import noted
+from wavecast.traces import masks
+from wavecast.traces.ops import HostMemory, Op
 from wavecast.traces.table import Array, Trace
 
 FLAG_BYTES = 64
@@ -89,7 +90,7 @@ def _guards_data(trace: Trace, waits: Array, works: Array) -> Array:
     shares = trace.host_memories == HostMemory.ZERO_COPY
     for name in ("host_read_bytes", "host_write_bytes", "svm_atomics"):
         shares |= trace.values(name) > 0
-    visible = trace.is_command & (shares | ((ops > LAST_LAUNCH) & (ops <= LAST_TRANSFER)))
+    visible = trace.is_command & (shares | masks.is_transfer(trace))
     steers = (ops == Op.MAP) | ((ops == Op.READ) & (trace.values("bytes", 2**62) <= FLAG_BYTES))
 
     def is_pending(commands: Array, since: Array) -> Array:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from wavecast.models import results
 from wavecast.models.engine.state import Verdict
 from wavecast.models.explanation import bounds, delays
 from wavecast.models.explanation.assumptions import assumptions, safe_spinners
@@ -37,8 +36,7 @@ class Explanation:
 
     @cached_property
     def makespan_ns(self) -> int | None:
-        ends = results.has_makespan(self._history.state.summary)[0]
-        return int(self._history.summary["makespan_ns"] + 0.5) if ends else None
+        return self._history.makespan_ns
 
     @cached_property
     def waits(self) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from wavecast.models.engine.compiler import EntryPoint
-from wavecast.models.engine.program import MILESTONES, Milestone
+from wavecast.models.engine.program import Milestone
 from wavecast.models.engine.records import NONE
 from wavecast.models.explanation.scripts import (
     WAITS,
@@ -37,10 +37,10 @@ def rounded(times_ns: Array) -> Array:
 class History:
     def __init__(self, trace: Trace, simulation: Simulation, run: Run) -> None:
         self.trace, self.program, self.machine = trace, simulation.program, simulation.machine
-        self.summary, self.state = run
+        self.summary, self.state, self.makespan_ns = run.summary, run.state, run.makespan_ns
         self.marks, self.kind = run.state.marks, self.program.rows["kind"]
         self.queue = self.program.rows["queue"]
-        self.stamps = run.state.stamps[:-1].reshape(-1, MILESTONES)
+        self.stamps = run.stamps
         self.end_ns = self.stamps[:, Milestone.ENDED]
         self.is_launch = trace.ops <= LAST_LAUNCH
         self.ran = (self.end_ns >= 0) & (self.marks["start_ns"] >= 0)

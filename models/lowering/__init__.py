@@ -14,7 +14,8 @@ from wavecast.models.lowering.features import check_children, group_waits, host_
 from wavecast.models.lowering.kinds import find_kinds
 from wavecast.models.lowering.scripts import BufferUse, Call, Counts, Draft, Queue, Rules
 from wavecast.models.machine import SETTING_KEYS, Machine
-from wavecast.traces.ops import LAST_LAUNCH, LAST_TRANSFER, HostMemory, Op
+from wavecast.traces import masks
+from wavecast.traces.ops import HostMemory
 from wavecast.traces.table import Array, Trace, release_arrow_memory
 
 RULE_KEYS = tuple(
@@ -41,7 +42,7 @@ def rules_of(machine: Machine) -> Rules:
 
 
 def lower(trace: Trace, rules: Rules) -> Program:
-    is_transfer = (trace.ops > LAST_LAUNCH) & (trace.ops <= LAST_TRANSFER)
+    is_transfer = masks.is_transfer(trace)
     as_traced = rules.profiling == NONE
     profiled = trace.values("profiled") if as_traced else np.full(len(trace), bool(rules.profiling))
     holds_ring = is_transfer & profiled & rules.profiling_blocks_dma
@@ -70,8 +71,7 @@ def _rows(trace: Trace, kind_of_row: Array) -> Array:
     rows = Row.table(len(trace))
     rows["kind"], rows["next_in_queue"] = kind_of_row, NONE
     rows["lead_ns"], rows["call_ns"] = trace.values("lead_ns"), trace.values("call_ns", -1)
-    uses_queue = trace.is_command | (trace.ops == Op.FLUSH) | (trace.ops == Op.FINISH)
-    rows["queue"] = trace.values("queue") * uses_queue
+    rows["queue"] = trace.values("queue") * masks.names_queue(trace)
     if trace.has("implicit"):
         rows["queue"][trace.values("implicit") & trace.is_command] = rows["queue"].max() + 1
     return rows

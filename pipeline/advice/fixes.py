@@ -7,8 +7,9 @@ import numpy as np
 from wavecast.advice.items import Step, Suggestion, suggestion
 from wavecast.advice.wording import FLUSH, step
 from wavecast.models.edits.order import last_in_queue
-from wavecast.models.edits.rows import flushed_after, in_queue, marked, noted, put
+from wavecast.models.edits.rows import flushed_after, in_queue, marked, put
 from wavecast.models.residency import spinner
+from wavecast.models.sources import noted
 from wavecast.prediction import Prediction, predict
 from wavecast.traces.ops import Op
 from wavecast.traces.table import Trace

@@ -6,9 +6,9 @@ from itertools import product
 from typing import Any
 
 from wavecast.models.edits import Declined, Edits, edit
-from wavecast.models.edits.rows import noted
+from wavecast.models.sources import noted
 from wavecast.prediction import Prediction, predict
-from wavecast.traces.ops import LAST_LAUNCH, LAST_TRANSFER
+from wavecast.traces import masks
 from wavecast.traces.table import Trace
 
 Choice = Mapping[str, Any]
@@ -135,8 +135,7 @@ def _options(baseline: Prediction) -> dict[str, tuple[Any, ...]]:
         "launch_loop": ("device",) * device.device_enqueue + ("persistent",),
         "cpu_share": (0.05, 0.1, 0.2, 0.3, 0.5) * device.shares_host_memory,
         "queues": (2, 3, 4, 8, 1) if is_small else (2, 3),
-        "stages": (True,)
-        * bool(((program.ops > LAST_LAUNCH) & (program.ops <= LAST_TRANSFER)).any()),
+        "stages": (True,) * bool(masks.is_transfer(program).any()),
         "flush": (True,) * baseline.machine.runtime.values.lazy,
     }
     return {key: values for key, values in options.items() if values}

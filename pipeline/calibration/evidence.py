@@ -8,18 +8,17 @@ import numpy as np
 import pyarrow as pa
 
 from wavecast.models import diagnosis
-from wavecast.models.engine.compiler import EntryPoint
-from wavecast.models.engine.costs import note_source
-from wavecast.models.engine.program import MILESTONES, Kind, Milestone
-from wavecast.models.engine.state import Cost, Verdict
+from wavecast.models.engine.program import Kind, Milestone
+from wavecast.models.engine.state import Verdict
 from wavecast.models.lowering import lower, rules_of
 from wavecast.models.machine import Machine
 from wavecast.models.replay import program_of
-from wavecast.models.simulation import Simulation, numbers_of
+from wavecast.models.simulation import Simulation, set_source
 from wavecast.models.spans import first_column, measured_span
+from wavecast.traces import masks
 from wavecast.traces.errors import InputError
 from wavecast.traces.ops import LAST_TRANSFER, Op
-from wavecast.traces.schema import COLUMNS, WORK_COLUMNS
+from wavecast.traces.schema import COLUMNS
 from wavecast.traces.table import Array, Trace, where_known
 
 MEASURES = ("duration", "call", "makespan", "end")
@@ -27,7 +26,6 @@ CANNOT_RUN = 10.0
 """The error of everything in a run that a candidate machine refuses."""
 
 _COST_COLUMNS = [name for name in Kind.dtype.names or () if name in COLUMNS]
-_note_source = EntryPoint(note_source)
 
 
 @dataclass(frozen=True)
@@ -41,18 +39,17 @@ class Timeline:
     rows: Array
     ends_ns: Array
 
-    def errors(self, machine: Machine, numbers: Array) -> Array:
+    def errors(self, machine: Machine) -> Array:
         """Return the makespan's error and then each end's, as shares of the makespan."""
         # The runs were measured on the candidate itself, so their durations are not rescaled.
-        _note_source(self.program.kinds, Cost.table(1), numbers)
-        summary, state = Simulation(self.program, machine).run()
-        if summary["verdict"] > Verdict.INCOMPLETE:
+        set_source(self.program, machine)
+        run = Simulation(self.program, machine).run()
+        if run.summary["verdict"] > Verdict.INCOMPLETE:
             return np.full(1 + len(self.rows), CANNOT_RUN)
-        stamps = state.stamps[:-1].reshape(-1, MILESTONES)
-        ends_ns, span_ns = stamps[self.rows, Milestone.ENDED], summary["makespan_ns"]
+        ends_ns, span_ns = run.stamps[self.rows, Milestone.ENDED], run.summary["makespan_ns"]
         if self.opening != "call_start_ns":
             queued = self.opening == "queued_ns"
-            firsts = stamps[:, Milestone.CALLED] if queued else state.marks["start_ns"]
+            firsts = run.stamps[:, Milestone.CALLED] if queued else run.state.marks["start_ns"]
             ends_ns = ends_ns - firsts[self.rows].min()
             span_ns = ends_ns.max()
         errors_ns = np.append(span_ns - self.span_ns, ends_ns - self.ends_ns)
@@ -74,9 +71,7 @@ class Measured:
     @classmethod
     def of(cls, trace: Trace, base: Machine) -> "Measured":
         program = program_of(trace)
-        has_work = np.logical_or.reduce([trace.values(name) > 0 for name in WORK_COLUMNS])
-        modelled = np.where(trace.ops == Op.KERNEL, has_work, trace.known("bytes"))
-        modelled &= trace.ops <= LAST_TRANSFER
+        modelled = masks.can_be_modelled(trace)
         alone = trace.known("solo_ns") | ~_overlaps(trace)
         # A duration that includes contention would count it twice, so the model supplies one.
         shown = _without_durations(program, modelled & ~alone)
@@ -95,7 +90,7 @@ class Measured:
 
 def _overlaps(trace: Trace) -> Array:
     """Return which kernels and transfers ran beside another."""
-    ran = trace.known("start_ns") & trace.known("end_ns") & (trace.ops <= LAST_TRANSFER)
+    ran = masks.ran_on_device(trace)
     starts, ends = trace.values("start_ns"), trace.values("end_ns")
     begun = np.searchsorted(np.sort(starts[ran]), ends, "left")
     over = np.searchsorted(np.sort(ends[ran]), starts, "right")
@@ -149,15 +144,14 @@ class Evidence:
 
     def errors(self, machine: Machine) -> Array:
         """Return each measurement's error: a log ratio for times alone and calls, else a share."""
-        numbers = numbers_of(machine)
-        timelines = (timeline.errors(machine, numbers) for timeline in self._timelines)
+        timelines = (timeline.errors(machine) for timeline in self._timelines)
         return np.concatenate([self.cost_errors(machine), *timelines])
 
     def cost_errors(self, machine: Machine) -> Array:
         """Return the first part of the errors, which needs no run to be replayed."""
         if self._bare is None:
             return np.empty(0)
-        _note_source(self._bare.kinds, Cost.table(1), numbers_of(machine))
+        set_source(self._bare, machine)
         costs, kinds = Simulation(self._bare, machine).run().state.costs, self._bare.rows["kind"]
         modelled_ns = np.append(costs["solo_ns"][kinds], costs["call_ns"][kinds])
         measured_ns = np.append(self._alone_ns, self._call_ns)

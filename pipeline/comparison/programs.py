@@ -13,7 +13,8 @@ from wavecast.comparison.divergence import Divergence, first_divergence
 from wavecast.comparison.pairing import Pairs, pair_rows
 from wavecast.comparison.sides import Side, labels, unpaired_rows
 from wavecast.models.spans import busy_ns, overlap_ns
-from wavecast.traces.ops import LAST_COMMAND, LAST_LAUNCH, LAST_TRANSFER, OP_NAMES
+from wavecast.traces import masks
+from wavecast.traces.ops import LAST_COMMAND, LAST_LAUNCH, OP_NAMES
 from wavecast.traces.table import Array
 
 
@@ -131,7 +132,7 @@ def _shares(side: Side) -> dict[str, float | None]:
     """Return overlap and utilisation from starts and ends, so that both sides mean the same."""
     names = ("overlap", "kernel_utilisation", "transfer_utilisation")
     trace = side.typical
-    ran = trace.known("start_ns") & trace.known("end_ns") & (trace.ops <= LAST_TRANSFER)
+    ran = masks.ran_on_device(trace)
     if side.problem or not ran.any():
         return dict.fromkeys(names)
     starts, ends = trace.values("start_ns")[ran], trace.values("end_ns")[ran]

@@ -7,7 +7,13 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from wavecast.describing.compiling import PROCESSORS, Resources, compile_kernels, split_options
+from wavecast.describing.compiling import (
+    PROCESSORS,
+    Resources,
+    chip_of,
+    compile_kernels,
+    split_options,
+)
 from wavecast.models.machine import Machine, load_machine
 from wavecast.models.residency import Occupancy, occupancy_of
 from wavecast.traces.errors import InputError, quote
@@ -72,7 +78,12 @@ def describe(
     build, found = [f"-I{Path(path).absolute().parent}", *words], []
     several = isinstance(devices, Sequence) and not isinstance(devices, str)
     for machine in map(load_machine, devices if several else [devices]):  # type: ignore[arg-type]
-        kernels = compile_kernels(source, build, chip_of(machine), str(path))
+        if (chip := chip_of(machine)) is None:
+            raise InputError(
+                f"cannot compile for {quote(machine.name)}; expected {', '.join(PROCESSORS)}, "
+                "or a device file that extends one"
+            )
+        kernels = compile_kernels(source, build, chip, str(path))
         if not kernels:
             raise InputError(f"{path}: no kernel is defined (with these build options)")
         found += [
@@ -80,18 +91,6 @@ def describe(
             for name, resources in kernels.items()
         ]
     return sorted(found, key=lambda kernel: kernel.name)
-
-
-def chip_of(machine: Machine) -> str:
-    """Return the GCN preset that *machine* is, or that its file extends."""
-    presets = {load_machine(name).device.files: name for name in PROCESSORS}
-    bases = [files for files in presets if set(files) <= set(machine.device.files)]
-    if not bases:
-        raise InputError(
-            f"cannot compile for {quote(machine.name)}; expected {', '.join(PROCESSORS)}, "
-            "or a device file that extends one"
-        )
-    return presets[max(bases, key=len)]
 
 
 def _described(

@@ -11,6 +11,8 @@ from tempfile import TemporaryDirectory
 from wavecast.describing.cache import cached
 from wavecast.describing.tools import find_clang, find_libclc, run_tool
 from wavecast.models.engine.occupancy import VCC_REGISTERS
+from wavecast.models.machine import Machine
+from wavecast.models.sources import presets_of
 from wavecast.traces.errors import InputError, quote
 
 PROCESSORS = {
@@ -72,6 +74,11 @@ class Resources:
     """The three numbers of `reqd_work_group_size`."""
     missing_functions: tuple[str, ...]
     """Functions that it calls and libclc lacks. With any, the counts are LLVM's guess."""
+
+
+def chip_of(machine: Machine) -> str | None:
+    """Return the preset for which LLVM compiles on behalf of *machine*."""
+    return next((name for name in reversed(presets_of(machine)) if name in PROCESSORS), None)
 
 
 def compile_kernels(

@@ -1,6 +1,5 @@
 """Describing an imported trace from a folder of kernel sources, and from annotations."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -10,22 +9,28 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wavecast.describing.compiling import Argument, Resources, compile_kernels, split_options
-from wavecast.describing.programs import DEFAULT_CHIP, chip_of, describe
+from wavecast.describing.compiling import (
+    Argument,
+    Resources,
+    chip_of,
+    compile_kernels,
+    split_options,
+)
+from wavecast.describing.programs import DEFAULT_CHIP, describe
 from wavecast.describing.tools import find_libclc
 from wavecast.models.machine import Machine
 from wavecast.models.sources import noted
 from wavecast.models.traffic import Array
 from wavecast.traces.annotations import (
     NO_BUFFER,
-    Annotations,
     KernelNotes,
     annotate,
     kernels_of,
+    read_annotations,
 )
-from wavecast.traces.documents import Place, read_yaml
+from wavecast.traces.documents import Place
 from wavecast.traces.errors import InputError, suggest
-from wavecast.traces.files import PathLike, locate, reading
+from wavecast.traces.files import PathLike, reading
 from wavecast.traces.launches import Launch, Value
 from wavecast.traces.table import Trace
 
@@ -53,10 +58,8 @@ def describe_from_sources(
     machine: Machine | None = None,
 ) -> Trace:
     """Return *trace* annotated, and with what the sources in *folder* add to that."""
-    data, place = annotations or {}, Place("annotations")
-    if isinstance(annotations, str | os.PathLike):
-        data, place = read_yaml(locate(annotations))
-    stated, sources = place.check(Annotations, data), _sources(folder)
+    stated, place = read_annotations({} if annotations is None else annotations)
+    sources = _sources(folder)
     find_libclc()
     trace = annotate(trace, stated)
     names, owners = kernels_of(trace)

@@ -11,11 +11,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wavecast.describing.compiling import PROCESSORS, Resources, compile_kernels
+from wavecast.describing.compiling import Resources, chip_of, compile_kernels
 from wavecast.describing.sampling import Work, options_of, sample
 from wavecast.models.machine import Machine, load_machine
-from wavecast.models.sources import noted, presets_of
+from wavecast.models.sources import noted
 from wavecast.models.traffic import Array
+from wavecast.traces import masks
 from wavecast.traces.errors import InputError
 from wavecast.traces.launches import Launch, Value
 from wavecast.traces.schema import COLUMNS, WORK_COLUMNS
@@ -58,7 +59,7 @@ def describe(
     notes = [f"Described traffic is for the caches of {machine.name}, and registers too."]
     if not chip_of(machine):
         notes = [f"Described traffic is for the caches of {machine.name}; registers are unknown."]
-    has_work = np.logical_or.reduce([trace.values(name) > 0 for name in WORK_COLUMNS])
+    has_work = masks.has_work(trace)
     for number, launch in launches.items():
         facts: dict[str, Any] = {"work_items": prod(launch.global_size)}
         found[number] = facts
@@ -79,15 +80,7 @@ def describe(
         f"Guessed: {name} has too many different launches, so some take the work of others."
         for name in trace.column("name").filter(similar & ~has_work).unique().to_pylist()
     ]
-    trace = _with_facts(trace, found, numbers, has_work)
-    for note in notes:
-        trace = noted(trace, note)
-    return trace
-
-
-def chip_of(machine: Machine) -> str | None:
-    """Return the preset for which LLVM compiles on behalf of *machine*."""
-    return next((name for name in reversed(presets_of(machine)) if name in PROCESSORS), None)
+    return noted(_with_facts(trace, found, numbers, has_work), *notes)
 
 
 def _first_error(error: InputError) -> str:

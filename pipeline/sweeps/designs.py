@@ -81,6 +81,10 @@ class Designs:
     def settings(self) -> dict[str, Array]:
         return {key: self._setting(key) for key in self.parameters if key in SETTINGS}
 
+    def settings_of(self, designs: Array | int) -> dict[str, Any]:
+        """Return the swept settings of one design or of several, as the engine takes them."""
+        return {key: values[designs] for key, values in self.settings.items()}
+
     def out_of_range(self) -> Iterator[tuple[Array, str]]:
         """Yield which designs break each bound of a setting, and the reason."""
         for key, values in self.settings.items():

@@ -77,7 +77,7 @@ def run_designs(plan: Plan, designs: Designs, backend: Backend) -> Outcomes:
         except InputError as error:
             outcomes.explain(group, str(error))
             continue
-        points = {key: values[group] for key, values in designs.settings.items()}
+        points = designs.settings_of(group)
         summaries = outcomes.summaries[group] = backend(simulation, points, len(group))
         if plan.study.ranges:
             ends_ns = makespan_range(simulation, source, points, summaries, backend)
@@ -142,5 +142,5 @@ def _explain_failures(
         group[failed],
         [each[failed] for each in (summaries["verdict"], summaries["culprit"], *sizes)],
     ):
-        run = simulation.run({key: values[alike[0]] for key, values in designs.settings.items()})
+        run = simulation.run(designs.settings_of(alike[0]))
         outcomes.explain(alike, diagnosis.reason(trace, simulation, run))

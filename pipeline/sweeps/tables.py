@@ -100,7 +100,7 @@ def _context_finishes(plan: Plan, designs: Designs, summaries: Array) -> dict[st
     for group in designs.groups(np.flatnonzero(summaries["verdict"] <= Verdict.DEADLOCK)):
         trace, simulation, _ = prepared(plan, designs, int(group[0]))
         for design in group:
-            run = simulation.run({key: values[design] for key, values in designs.settings.items()})
+            run = simulation.run(designs.settings_of(int(design)))
             finishes[design] = finish_ns_by_context(trace, run)
     return {
         name: pa.array([each.get(context) for each in finishes], pa.int64())
@@ -155,7 +155,7 @@ def _timelines(plan: Plan, designs: Designs, points: pa.Table) -> list[pa.Table]
     ran = pc.is_in(points["status"], pa.array(["ok", "incomplete", "deadlock"]))
     for design in np.flatnonzero(np.asarray(ran)):
         trace, simulation, _ = prepared(plan, designs, int(design))
-        run = simulation.run({key: values[design] for key, values in designs.settings.items()})
+        run = simulation.run(designs.settings_of(int(design)))
         timeline = timeline_of(trace, simulation, run)
         table = timeline.to_arrow()
         columns = [table[n] if n in table.column_names else timeline.column(n) for n in COLUMNS]

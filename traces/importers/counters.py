@@ -23,9 +23,9 @@ from wavecast.traces.validation import check
 
 WAVE_SIZE = 64
 ACCESS_BYTES = 4
+"""The counters give instructions and not their widths; most move at least this much an item."""
 LOCAL_ACCESS_BYTES = 8
 """The compiler joins neighbouring reads of local memory in pairs."""
-"""The counters give instructions and not their widths; most move at least this much an item."""
 KILOBYTE = 1024
 WORK_NOTE = (
     "Work from counters takes every vector instruction as full rate and every fetch as 4 bytes, "

@@ -1,0 +1,31 @@
+"""Which rows of a trace are of a kind. Each function returns a mask."""
+
+import numpy as np
+
+from wavecast.traces.ops import LAST_LAUNCH, LAST_TRANSFER, Op
+from wavecast.traces.schema import WORK_COLUMNS
+from wavecast.traces.table import Array, Trace
+
+
+def is_transfer(trace: Trace) -> Array:
+    return np.asarray((trace.ops > LAST_LAUNCH) & (trace.ops <= LAST_TRANSFER))
+
+
+def names_queue(trace: Trace) -> Array:
+    return np.asarray(trace.is_command | (trace.ops == Op.FLUSH) | (trace.ops == Op.FINISH))
+
+
+def has_work(trace: Trace) -> Array:
+    return np.asarray(np.logical_or.reduce([trace.values(name) > 0 for name in WORK_COLUMNS]))
+
+
+def can_be_modelled(trace: Trace) -> Array:
+    """Return the launches and transfers whose time follows from their work or their size."""
+    is_sized = np.where(trace.ops == Op.KERNEL, has_work(trace), trace.known("bytes"))
+    return np.asarray(is_sized & (trace.ops <= LAST_TRANSFER))
+
+
+def ran_on_device(trace: Trace) -> Array:
+    """Return the launches and transfers that have a start and an end."""
+    timed = trace.known("start_ns") & trace.known("end_ns")
+    return np.asarray(timed & (trace.ops <= LAST_TRANSFER))
