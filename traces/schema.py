@@ -75,6 +75,7 @@ COLUMNS: dict[str, pa.DataType] = {
     "atomic_addresses": WHOLE,
     "gds_atomics": AMOUNT,
     "svm_atomics": AMOUNT,
+    "svm": FLAG,
     "group_barriers": WHOLE,
     "from_device": FLAG,
     "partition": WHOLE,
