@@ -16,7 +16,7 @@ from wavecast.traces.annotations import (
     kernels_of,
 )
 from wavecast.traces.errors import InputError
-from wavecast.traces.files import reading, replacing
+from wavecast.traces.files import destination, replacing
 from wavecast.traces.table import Array, Trace
 
 # The keys that each entry offers. The legend has them all.
@@ -51,10 +51,9 @@ def template(trace: Trace) -> str:
 def write_template(trace: Trace, path: Path) -> None:
     """Write the template, unless that would replace anything else."""
     text = template(trace).encode()
-    with reading(path):
-        if path.is_file() and path.read_bytes() not in (b"", text):
-            raise InputError(f"{path}: exists, and may hold your notes; choose another name")
     with replacing(path) as scratch:
+        if (old := destination(path)).exists() and old.read_bytes() not in (b"", text):
+            raise InputError(f"{path}: exists, and may hold your notes; choose another name")
         scratch.write_bytes(text)
 
 

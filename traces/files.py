@@ -1,8 +1,14 @@
-"""Reading text and writing files, with errors that name the file and with nothing lost."""
+"""Finding, reading and writing files, with errors that name the file and with nothing lost.
+
+Every input is opened under `reading` and every output written under `replacing`. Within `guarding`,
+which spans one command or one call, that is enough to keep an output from replacing an input.
+"""
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from pathlib import Path
 from uuid import uuid4
 
@@ -13,6 +19,21 @@ PathLike = str | os.PathLike[str]
 
 CONFIGS = Path(configs.__file__).parent
 EXAMPLE_PREFIX = "example:"
+COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
+PARQUET_SUFFIXES = (".parquet", ".parq", ".pq", "")
+
+
+@dataclass
+class Guard:
+    """The files of one command or call."""
+
+    inputs: set[Path] = field(default_factory=set)
+    outputs: list[PathLike] = field(default_factory=list)
+    pipe_copies: dict[Path, Path] = field(default_factory=dict)
+    cleanup: ExitStack = field(default_factory=ExitStack)
+
+
+_guard: ContextVar[Guard | None] = ContextVar("guard", default=None)
 
 
 def examples() -> dict[str, Path]:
@@ -30,11 +51,61 @@ def locate(name: PathLike, folder: Path = Path()) -> Path:
     return examples()[stem]
 
 
+def uncompressed_name(path: PathLike) -> Path:
+    """Return `a.csv` for `a.csv.gz`, and any other path as it is."""
+    path = Path(path)
+    return path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path
+
+
+def format_suffix(path: PathLike) -> str:
+    """Return the suffix that names a file's format: `.csv` for both `a.CSV` and `a.csv.gz`."""
+    return uncompressed_name(path).suffix.lower()
+
+
+def is_parquet_name(path: PathLike) -> bool:
+    return Path(path).suffix.lower() in PARQUET_SUFFIXES
+
+
+def check_trace_name(path: PathLike) -> None:
+    """Refuse a name that promises a format in which traces are not written."""
+    if not is_parquet_name(path) and format_suffix(path) != ".csv":
+        raise InputError(
+            f"{path}: a trace is written as .parquet or .csv, "
+            f"and a .csv may be compressed as {', '.join(COMPRESSIONS)}"
+        )
+
+
+@contextmanager
+def guarding(output: PathLike | None = None) -> Iterator[Guard]:
+    """Until the outermost such block ends, refuse to write any file that has been read.
+
+    If the *output* is named here, the refusal comes as soon as it is read, before the work.
+    """
+    with ExitStack() as stack:
+        guard = _guard.get()
+        if guard is None:
+            guard = Guard(cleanup=stack)
+            stack.callback(_guard.reset, _guard.set(guard))
+        if output is not None:
+            protect_inputs(output, guard.inputs)
+            guard.outputs.append(output)
+        yield guard
+
+
+def note_input(path: PathLike) -> None:
+    """Count *path* as read. `reading` does this; call it for what another program will read."""
+    if guard := _guard.get():
+        guard.inputs.add(Path(path))
+        for output in guard.outputs:
+            protect_inputs(output, [Path(path)])
+
+
 @contextmanager
 def reading(path: PathLike) -> Iterator[None]:
-    """Turn a failure to open or decode *path* into an InputError."""
+    """Count *path* as an input, and turn a failure to open or decode it into an InputError."""
     if "\0" in str(path):
         raise InputError(f"{str(path)!r}: a file's name cannot hold a NUL character")
+    note_input(path)
     try:
         yield
     except UnicodeDecodeError:
@@ -58,6 +129,8 @@ def destination(path: PathLike) -> Path:
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path that takes the place of *path* once it is written in full."""
+    if guard := _guard.get():
+        protect_inputs(path, guard.inputs)
     target = destination(path)
     scratch = target.with_name(f".{uuid4().hex[:12]}{target.suffix}")
     try:
@@ -84,5 +157,5 @@ def protect_inputs(output: PathLike | None, inputs: Iterable[PathLike | None]) -
     for source in filter(None, inputs):
         # What is missing or out of reach is reported by whatever reads or writes it.
         with suppress(OSError):
-            if locate(source).samefile(target):
+            if target.is_file() and locate(source).samefile(target):
                 raise InputError(f"{output}: writing it would replace the input {source}")

@@ -3,6 +3,7 @@
 import gc
 import io
 import sys
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -23,6 +24,7 @@ from wavecast.cli import (
     schema,
     sweep,
 )
+from wavecast.cli.command import Command
 from wavecast.cli.options import FAILED
 from wavecast.formatting import printable
 from wavecast.traces.errors import InputError, SweepError
@@ -30,20 +32,21 @@ from wavecast.traces.errors import InputError, SweepError
 BAD_INPUT = 2
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-app.command()(predict.predict)
-app.command()(sweep.sweep)
-app.command()(compare.compare)
-app.command()(calibrate.calibrate)
-app.command("import")(importing.import_trace)
-app.command()(record.record)
-app.command()(measure.measure)
-app.command()(annotate.annotate)
-app.command()(advise.advise)
-app.command()(describe.describe)
-app.command()(report.report)
-app.command()(schema.schema)
-app.command()(devices.devices)
-app.command()(devices.examples)
+command = partial(app.command, cls=Command)
+command()(predict.predict)
+command()(sweep.sweep)
+command()(compare.compare)
+command()(calibrate.calibrate)
+command("import")(importing.import_trace)
+command()(record.record)
+command()(measure.measure)
+command()(annotate.annotate)
+command()(advise.advise)
+command()(describe.describe)
+command()(report.report)
+command()(schema.schema)
+command()(devices.devices)
+command()(devices.examples)
 
 
 def _show_version(wanted: bool) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from wavecast.cli.options import TraceArgument, trace_files
+from wavecast.cli.options import TraceArgument, trace_output
 from wavecast.cli.terminal import say
 from wavecast.traces.errors import InputError
 
@@ -20,13 +20,10 @@ def annotate(
         Path | None,
         typer.Option(metavar="NOTES.yaml", help="Write the template here, not to the terminal."),
     ] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="T.parquet", help="The annotated trace to write.")
-    ] = None,
+    out: Annotated[Path | None, trace_output("The annotated trace to write.")] = None,
 ) -> None:
     """Say which arguments kernels only read, and how much work they do."""
     from wavecast.traces import annotation_template, annotations
-    from wavecast.traces.files import locate, protect_inputs
     from wavecast.traces.reading import read_trace
 
     if (notes is None) != (out is None) or (notes and template):
@@ -35,7 +32,6 @@ def annotate(
             "or `NOTES.yaml --out T.parquet` to apply one"
         )
     if notes and out:
-        protect_inputs(out, [*trace_files(trace), locate(notes)])
         annotations.annotate(trace, notes).save(out)
         say(f"Wrote {out}")
     elif template:

@@ -5,16 +5,15 @@ from typing import Annotated
 
 import typer
 
-from wavecast.cli.options import AnnotationsOption, KernelsOption
+from wavecast.cli.options import AnnotationsOption, KernelsOption, trace_output
 from wavecast.cli.terminal import say
-from wavecast.traces.files import kernel_files, protect_inputs
 
 
 def import_trace(
     files: Annotated[
         list[Path], typer.Argument(metavar="FILE...", help="A profiler's files from one run.")
     ],
-    out: Annotated[Path, typer.Option(metavar="T.parquet", help="Where to write the trace.")],
+    out: Annotated[Path, trace_output("Where to write the trace.")],
     only_device: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="The device to keep, if the program used several."),
@@ -26,7 +25,6 @@ def import_trace(
     from wavecast.traces.importers import import_files, with_companions
 
     inputs = with_companions(files)
-    protect_inputs(out, [*inputs, annotations, *kernel_files(kernels)])
     trace = import_files(files, only_device)
     if kernels is not None:
         from wavecast.describing.folders import describe_from_sources

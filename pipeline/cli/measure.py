@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from wavecast.cli.options import JsonOption, TraceArgument, trace_files
+from wavecast.cli.options import JsonOption, TraceArgument, trace_output
 from wavecast.cli.terminal import say, show_json
 from wavecast.formatting import duration
 
@@ -20,9 +20,7 @@ OpenCLOption = Annotated[
 
 def measure(
     trace: TraceArgument,
-    out: Annotated[
-        Path | None, typer.Option(metavar="M.parquet", help="Where to write the median run.")
-    ] = None,
+    out: Annotated[Path | None, trace_output("Where to write the median run.", "M.parquet")] = None,
     runs: Annotated[int, typer.Option(min=1, help="How many runs to time.")] = 7,
     opencl: OpenCLOption = None,
     device: Annotated[
@@ -34,10 +32,8 @@ def measure(
     """Run a trace on a real OpenCL device, with stand-in kernels."""
     from wavecast import live
     from wavecast.models.machine import load_machine
-    from wavecast.traces.files import protect_inputs
 
     machine = None if device is None else load_machine(device)
-    protect_inputs(out, [*trace_files(trace), *(machine.files if machine else ())])
     result = live.measure(trace, runs, opencl=opencl, device=machine)
     if out is not None:
         result.save(out)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from wavecast.traces.errors import InputError, quote
-from wavecast.traces.files import kernel_files, locate
+from wavecast.traces.files import check_trace_name, kernel_files, locate
 
 if TYPE_CHECKING:
     from wavecast.prediction import Prediction
@@ -57,6 +57,17 @@ RescaleCpuOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
+def trace_output(text: str, metavar: str = "T.parquet") -> Any:
+    """Return the --out option of a command that writes a trace. It is checked before the work."""
+
+    def checked(path: Path | None) -> Path | None:
+        if path is not None:
+            check_trace_name(path)
+        return path
+
+    return typer.Option(metavar=metavar, help=text, callback=checked)
+
+
 def assignments(texts: list[str] | None, option: str = "--set") -> dict[str, Any]:
     """Return KEY=VALUE options as a mapping, each value read as YAML."""
     from wavecast.traces.documents import parse_yaml
@@ -72,16 +83,11 @@ def assignments(texts: list[str] | None, option: str = "--set") -> dict[str, Any
     return values
 
 
-def trace_files(trace: str) -> list[Path]:
-    """Return the files that reading *trace* may open, which no output may replace."""
-    from wavecast.traces.importers import with_companions
-
-    return list(with_companions([locate(trace)]))
-
-
 def inputs_of(
     predicted: "Prediction", trace: str, annotations: str | None, kernels: Path | None
 ) -> list[Path | str | None]:
     """Return every file that went into a prediction."""
+    from wavecast.traces.importers import with_companions
+
     devices = (*predicted.machine.files, *predicted.source.files)
-    return [*trace_files(trace), annotations, *kernel_files(kernels), *devices]
+    return [*with_companions([locate(trace)]), annotations, *kernel_files(kernels), *devices]

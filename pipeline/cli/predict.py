@@ -20,12 +20,11 @@ from wavecast.cli.options import (
     TraceArgument,
     WindowOption,
     assignments,
-    inputs_of,
+    trace_output,
 )
 from wavecast.cli.terminal import say, show_json
 from wavecast.cli.why import show_why
 from wavecast.formatting import duration
-from wavecast.traces.files import protect_inputs
 
 if TYPE_CHECKING:
     from wavecast.prediction import Prediction
@@ -43,9 +42,7 @@ def predict(
     kernels: KernelsOption = None,
     window: WindowOption = None,
     rescale_cpu: RescaleCpuOption = False,
-    out: Annotated[
-        Path | None, typer.Option(metavar="T.parquet", help="Write the predicted timeline.")
-    ] = None,
+    out: Annotated[Path | None, trace_output("Write the predicted timeline.")] = None,
     why: Annotated[
         bool, typer.Option("--why", help="Show the critical path, waits and slow-downs in full.")
     ] = False,
@@ -66,7 +63,6 @@ def predict(
         rescale_cpu=rescale_cpu,
     )
     if out is not None:
-        protect_inputs(out, inputs_of(predicted, trace, annotations, kernels))
         predicted.save(out)
     if as_json:
         show_json(predicted.to_dict())

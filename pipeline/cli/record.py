@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from wavecast.cli.options import trace_output
 from wavecast.formatting import printable
 from wavecast.traces.errors import InputError, quote
-from wavecast.traces.files import protect_inputs, reading
+from wavecast.traces.files import note_input, reading
 
 if TYPE_CHECKING:
     from wavecast.models.machine import Machine
@@ -28,7 +29,7 @@ def record(
             metavar="-- SCRIPT|-m MODULE [ARGS]...", help="What `python` would be given."
         ),
     ],
-    out: Annotated[Path, typer.Option(metavar="T.parquet", help="Write the trace here.")],
+    out: Annotated[Path, trace_output("Write the trace here.")],
     only_device: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="The device to keep, if the program uses several."),
@@ -42,13 +43,16 @@ def record(
     ] = None,
 ) -> None:
     """Run a pyopencl program and record its trace. The exit code is the program's."""
+    from wavecast.models.machine import load_machine
     from wavecast.traces.recorder.process import run
 
     _check_command(command)
-    protect_inputs(out, [word for word in command if os.access(word, os.F_OK)])
+    for word in command:  # The program may read any file that it is given.
+        if os.access(word, os.F_OK):
+            note_input(word)
     if find_spec("pyopencl") is None:
         _explain_missing_device()
-    machine = None if as_device is None else _pretended(as_device, out)
+    machine = None if as_device is None else load_machine(as_device)
     if describe:
         from wavecast.describing.sampling import find_oclgrind
 
@@ -67,14 +71,6 @@ def record(
             for note in trace.metadata.notes:
                 _tell(f"Note: {note}")
     raise typer.Exit(code)
-
-
-def _pretended(name: str, out: Path) -> Machine:
-    from wavecast.models.machine import load_machine
-
-    machine = load_machine(name)
-    protect_inputs(out, machine.files)
-    return machine
 
 
 def _sizing_answers(machine: Machine) -> dict[str, int]:
