@@ -17,7 +17,7 @@ from wavecast.traces.validation import check_row_count, checked_trace
 
 def read_parquet(path: Path) -> Trace:
     try:
-        with reading(path), pq.ParquetFile(path) as file:
+        with reading(path), pq.ParquetFile(path, page_checksum_verification=True) as file:
             check_row_count(file.metadata.num_rows, str(path))
             stored = (file.schema_arrow.metadata or {}).get(b"wavecast") or _from_pandas(file)
             metadata = parse_metadata(stored, str(path))
@@ -33,7 +33,7 @@ def write_trace(trace: Trace, path: PathLike) -> None:
         if Path(path).suffix.lower() == ".csv":
             write_csv(trace, scratch)
         else:
-            pq.write_table(trace.to_arrow(), scratch, compression="zstd")
+            pq.write_table(trace.to_arrow(), scratch, compression="zstd", write_page_checksum=True)
 
 
 def parse_metadata(stored: str | bytes | None, source: str) -> Metadata:
