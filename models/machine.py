@@ -11,7 +11,14 @@ from pydantic import ValidationError
 from wavecast.models.hardware import Description, Device, Runtime
 from wavecast.traces.documents import Place, describe_failure, read_yaml
 from wavecast.traces.errors import InputError, quote, suggest
-from wavecast.traces.files import CONFIGS, PathLike, locate
+from wavecast.traces.files import (
+    CONFIGS,
+    YAML_SUFFIXES,
+    PathLike,
+    format_suffix,
+    locate,
+    uncompressed_name,
+)
 
 FORMAT_VERSION = 1
 SETTING_KEYS = (
@@ -70,7 +77,7 @@ class Machine:
         return self._sheet(key).origins[key.partition(".")[2]]
 
     def is_assumed(self, key: str) -> bool:
-        return self.origin(key).startswith("assumed")
+        return self.origin(key).lstrip().lower().startswith("assumed")
 
     def _sheet(self, key: str) -> Sheet[Any]:
         return self.device if key.startswith("device.") else self.runtime
@@ -148,9 +155,7 @@ def _plain(name: str) -> str:
 
 
 def _is_path(name: object) -> bool:
-    return (
-        isinstance(name, Path) or str(name).lower().endswith((".yaml", ".yml")) or "/" in str(name)
-    )
+    return isinstance(name, Path) or "/" in str(name) or format_suffix(str(name)) in YAML_SUFFIXES
 
 
 @cache
@@ -239,7 +244,10 @@ def _sheet(
     kind: type[Kind], data: dict[str, Any], place: Place, path: Path, base: Sheet[Kind] | None
 ) -> Sheet[Kind]:
     """Return the sheet that *data* makes of *base*. A setting is a value, or has an origin too."""
-    name, summary = str(data.pop("name", "") or path.stem), str(data.pop("summary", "") or "")
+    name, summary = (
+        str(data.pop("name", "") or uncompressed_name(path).stem),
+        str(data.pop("summary", "") or ""),
+    )
     values = base.values.model_dump() if base else {}
     origins = dict(base.origins) if base else {}
     for key, entry in data.items():

@@ -5,6 +5,9 @@ from typing import Any
 
 _SHARES = ("error", "share", "overlap", "utilisation", "time_lost", "limit", "noise")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_LINE_BREAK_OR_TAB = re.compile(r"[\t\n\u2028\u2029]")
+LONGEST_WORD = 300
+LONGEST_LINE = 1500
 
 
 def duration(nanoseconds: float | None) -> str:
@@ -39,4 +42,22 @@ def cell(column: str, value: Any) -> str:
 
 def printable(text: object) -> str:
     """Return users' text with anything that a terminal would obey spelt out."""
-    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))
+    return _UNPRINTABLE.sub(_spelt_out, str(text))
+
+
+def one_line(text: object, longest: int = LONGEST_LINE) -> str:
+    """Return text for a terminal, so that no name in it can start a line or fill the screen."""
+    line = _LINE_BREAK_OR_TAB.sub(_spelt_out, printable(text))
+    return _shortened(" ".join(_shortened(word, LONGEST_WORD) for word in line.split(" ")), longest)
+
+
+def _spelt_out(match: re.Match[str]) -> str:
+    return match[0].encode("unicode_escape").decode()
+
+
+def _shortened(text: str, longest: int) -> str:
+    """Cut out the middle, since a message ends with its cause and a path with its file."""
+    if len(text) <= longest:
+        return text
+    kept = longest // 4
+    return f"{text[:kept]}[... {len(text) - 2 * kept:,} characters ...]{text[-kept:]}"

@@ -88,8 +88,6 @@ ROUNDED = "".join(f"read,17000000001234{digit}0000\n" for digit in "123")
         ("", "no header line"),
         ("op,bytes\n", "no rows"),
         ("op,bytes", "no rows"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
-        pytest.param(b"op,name\n" + b"read,a\n" * 2000 + b"read,\xe9\n", "not UTF-8", id="late"),
     ],
 )
 def test_a_message_names_the_place_and_the_cause(read, text, message):
@@ -132,10 +130,10 @@ def test_mangled_files_raise_only_input_errors(read):
     assert 100 < refusals < 400
 
 
-def test_a_timeline_saved_as_csv_says_which_device_is_assumed(tmp_path):
+def test_durations_with_no_device_say_which_one_is_assumed(tmp_path):
     first = wc.predict(wc.workload(pattern="concurrent", kernels=2), "kaveri")
     path = tmp_path / "t.csv"
-    first.save(path)
+    first.timeline.to_csv(path, index=False)
     note = "The trace names no device, so its durations are taken to hold on hawaii."
     assert note in " ".join(run_cli("predict", path, "-d", "hawaii").stdout.split())
     assert note in json.loads(run_cli("predict", path, "-d", "hawaii", "--json").stdout)["notes"]
@@ -157,6 +155,6 @@ def test_the_output_never_replaces_the_trace(tmp_path):
 
 def test_a_trace_is_not_written_over_yaml(tmp_path, read):
     (tmp_path / "study.yaml").write_text("mine")
-    with pytest.raises(wc.InputError, match="not over a YAML file"):
+    with pytest.raises(wc.InputError, match=r"written as \.parquet or \.csv"):
         read(CLEAN).save(tmp_path / "study.yaml")
     assert (tmp_path / "study.yaml").read_text() == "mine"

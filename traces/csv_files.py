@@ -1,8 +1,6 @@
 """The trace table as CSV, in the forms in which people and spreadsheets save it."""
 
 import csv
-import io
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,13 +8,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
+from xopen import xopen
 
 from wavecast.traces.cells import NOTHING
+from wavecast.traces.contents import (
+    START_BYTES,
+    read_blocks,
+    read_bytes,
+    read_utf8,
+    refuse_binary,
+    start_of,
+)
 from wavecast.traces.errors import InputError, quote
-from wavecast.traces.files import reading
+from wavecast.traces.headings import plain_heading
+from wavecast.traces.metadata import metadata_columns
 from wavecast.traces.schema import COLUMNS, IDS, NAMES, TEXT, TIMES
 from wavecast.traces.table import Array, Metadata, Origin, Trace
-from wavecast.traces.validation import check_row_count, checked_trace, plain_heading
+from wavecast.traces.validation import check_row_count, checked_trace
 
 MOST_TITLE_LINES = 50
 SPREADSHEET_DIGITS = 15
@@ -31,25 +39,22 @@ class Header(NamedTuple):
     headings: list[str]
 
 
-def find_header(path: Path) -> Header | None:
-    """Return the first line that has a cell `op`."""
-    with reading(path), path.open(encoding="utf-8-sig") as file:
-        for number, line in enumerate(islice(file, MOST_TITLE_LINES), 1):
-            for separator in ",;\t|":
-                cells = next(csv.reader([line[:10_000]], delimiter=separator), [])
-                if "op" in map(plain_heading, cells):
-                    return Header(number, separator, cells)
+def find_header(text: bytes) -> Header | None:
+    """Return the first line of UTF-8 *text* that has a cell `op`."""
+    for number, line in enumerate(text[:START_BYTES].splitlines()[:MOST_TITLE_LINES], 1):
+        for separator in ",;\t|":
+            cells = next(csv.reader([line.decode(errors="replace")], delimiter=separator), [])
+            if "op" in map(plain_heading, cells):
+                return Header(number, separator, cells)
     return None
 
 
 def read_csv(path: Path) -> Trace:
-    header = find_header(path)
-    if header is None:
-        raise InputError(f"{path}: no header line with the column 'op', which every trace needs")
-    with reading(path):
-        lines_in_file, ends_in_quote = _survey(path)
-        check_row_count(lines_in_file - header.line, str(path))
-        table, lines = _read_cells(path, header)
+    text, header = _read_text(path)
+    lines_in_file, ends_in_quote = _count_lines(text), text[-START_BYTES:].rstrip().endswith(b'"')
+    check_row_count(lines_in_file - header.line, str(path))
+    table, lines = _read_cells(text, header, path)
+    del text
     if not len(table):
         raise InputError(f"{path}: the trace has no rows")
     if lines[-1] < lines_in_file:
@@ -74,17 +79,29 @@ def read_csv(path: Path) -> Trace:
 def write_csv(trace: Trace, path: Path) -> None:
     table = trace.to_arrow()
     cells = {name: _as_cells(name, table[name]) for name in table.column_names}
-    arrow_csv.write_csv(pa.table(cells), path)
+    cells |= {name: _as_text(column) for name, column in metadata_columns(trace).items()}
+    with xopen(path, "wb", threads=0) as file:
+        arrow_csv.write_csv(pa.table(cells), file)
 
 
-def _survey(path: Path) -> tuple[int, bool]:
-    """Return the number of lines and whether a quote ends the last, in little memory."""
-    breaks, last, last_visible = 0, "", ""
-    with path.open(encoding="utf-8") as file:
-        while block := file.read(2**20):
-            breaks += block.count("\n")
-            last, last_visible = block[-1], block.rstrip()[-1:] or last_visible
-    return breaks + (last != "\n"), last_visible == '"'
+def _read_text(path: Path) -> tuple[bytes, Header]:
+    """Return the file as UTF-8, once it is known to be a trace of a size that may be loaded."""
+    header = find_header(start_of(path))
+    if header is not None:
+        line_feeds = sum(block.count(b"\n") for block in read_blocks(path))
+        check_row_count(line_feeds - header.line, str(path))
+        text = read_utf8(path)
+        # Only the whole file tells the encoding, and so how the headings are spelt.
+        return text, find_header(text) or header
+    refuse_binary(
+        read_bytes(path, START_BYTES), path, "a trace; export its table as CSV or Parquet"
+    )
+    raise InputError(f"{path}: no header line with the column 'op', which every trace needs")
+
+
+def _count_lines(text: bytes) -> int:
+    lone_returns = text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0
+    return text.count(b"\n") + lone_returns + (not text.endswith((b"\n", b"\r")))
 
 
 def _past_line_breaks(table: pa.Table, lines: Array) -> Array:
@@ -93,15 +110,15 @@ def _past_line_breaks(table: pa.Table, lines: Array) -> Array:
     return np.asarray(lines + np.cumsum(breaks) - breaks)
 
 
-def _read_cells(path: Path, header: Header) -> tuple[pa.Table, Array]:
+def _read_cells(text: bytes, header: Header, path: Path) -> tuple[pa.Table, Array]:
     """Return every cell as text, and each row's line. Short rows get empty cells at the end."""
     uneven: list[Any] = []
-    table = _parse(path, header, header.line, uneven)
+    table = _parse(text, header, header.line, uneven, path)
     lines = np.arange(len(table) + len(uneven)) + header.line + 1
     if not uneven:
         return table, lines
     evened = "".join(_evened(row, header, path) for row in uneven)
-    short = _parse(io.BytesIO(evened.encode()), header, 0, [])
+    short = _parse(evened.encode(), header, 0, [], path)
     if len(short) != len(uneven):
         raise InputError(f"{path}, line {uneven[0].number}: a quote from here on is never closed")
     is_short = np.isin(lines, [row.number for row in uneven])
@@ -124,7 +141,7 @@ def _evened(row: Any, header: Header, path: Path) -> str:
     return f"{row.text[:-extra]}\n"
 
 
-def _parse(source: Path | io.BytesIO, header: Header, skip: int, uneven: list[Any]) -> pa.Table:
+def _parse(text: bytes, header: Header, skip: int, uneven: list[Any], path: Path) -> pa.Table:
     def set_aside(row: Any) -> str:
         uneven.append(row)
         return "skip"
@@ -132,7 +149,7 @@ def _parse(source: Path | io.BytesIO, header: Header, skip: int, uneven: list[An
     names = [str(index) for index in range(len(header.headings))]
     try:
         return arrow_csv.read_csv(
-            source,
+            pa.BufferReader(text),
             # Arrow numbers the rows only when it reads with one thread.
             arrow_csv.ReadOptions(column_names=names, skip_rows=skip, use_threads=False),
             arrow_csv.ParseOptions(
@@ -145,7 +162,7 @@ def _parse(source: Path | io.BytesIO, header: Header, skip: int, uneven: list[An
         )
     except pa.ArrowInvalid as error:
         empty = "Empty CSV" in str(error) or "Could not skip" in str(error)
-        raise InputError(f"{source}: {'the trace has no rows' if empty else error}") from None
+        raise InputError(f"{path}: {'the trace has no rows' if empty else error}") from None
 
 
 def _tidy(cells: pa.Array) -> pa.Array:

@@ -3,7 +3,6 @@
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -11,8 +10,9 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, SequenceNode
 
+from wavecast.traces.contents import as_utf8, read_bytes, refuse_binary
 from wavecast.traces.errors import InputError, quote, suggest
-from wavecast.traces.files import PathLike, reading
+from wavecast.traces.files import PathLike
 
 MOST_BYTES = 1_000_000
 MOST_LEVELS = 64
@@ -103,11 +103,11 @@ def describe_failure(error: ValidationError) -> tuple[tuple[Key, ...], str]:
 
 def read_yaml(path: PathLike) -> tuple[dict[str, Any], Place]:
     """Return the mapping that a YAML 1.2 file holds, and the place of its top."""
-    with reading(path), Path(path).open("rb") as file:
-        raw = file.read(MOST_BYTES + 1)
-        if len(raw) > MOST_BYTES:
-            raise InputError(f"{path}: larger than the limit of 1 MB for a YAML file")
-        text = raw.decode("utf-8-sig")
+    raw = read_bytes(path, MOST_BYTES + 1)
+    refuse_binary(raw, path, "YAML")
+    if len(raw) > MOST_BYTES:
+        raise InputError(f"{path}: larger than the limit of 1 MB for a YAML file")
+    text = as_utf8(raw).decode()
     data = parse_yaml(text, str(path))
     if not isinstance(data, dict):
         found = "nothing" if data is None else quote(data)

@@ -10,6 +10,10 @@ class InputError(ValueError):
     """A file, option or argument cannot be used. The message names the place and the cause."""
 
 
+class CompileError(InputError):
+    """A kernel does not compile. The compiler's lines follow the first line of the message."""
+
+
 class SweepError(RuntimeError):
     """A sweep could not go on. What it finished is kept, and the same call resumes it."""
 

@@ -20,6 +20,7 @@ PathLike = str | os.PathLike[str]
 CONFIGS = Path(configs.__file__).parent
 EXAMPLE_PREFIX = "example:"
 COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
+YAML_SUFFIXES = (".yaml", ".yml")
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq", "")
 
 
@@ -87,9 +88,15 @@ def guarding(output: PathLike | None = None) -> Iterator[Guard]:
             guard = Guard(cleanup=stack)
             stack.callback(_guard.reset, _guard.set(guard))
         if output is not None:
-            protect_inputs(output, guard.inputs)
-            guard.outputs.append(output)
+            note_output(output)
         yield guard
+
+
+def note_output(path: PathLike) -> None:
+    """Say ahead that *path* will be written, so that reading it is refused at once."""
+    if guard := _guard.get():
+        protect_inputs(path, guard.inputs)
+        guard.outputs.append(path)
 
 
 def note_input(path: PathLike) -> None:
@@ -132,7 +139,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
     if guard := _guard.get():
         protect_inputs(path, guard.inputs)
     target = destination(path)
-    scratch = target.with_name(f".{uuid4().hex[:12]}{target.suffix}")
+    scratch = target.with_name(f".{uuid4().hex[:12]}{Path(path).suffix.lower()}")
     try:
         if target.exists() and not target.is_file():
             raise InputError(f"{path}: cannot be written: it is not a regular file")

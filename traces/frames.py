@@ -8,10 +8,11 @@ import pyarrow as pa
 from pandas.arrays import BooleanArray, IntegerArray
 
 from wavecast.traces.cells import parse_cell
+from wavecast.traces.headings import plain_heading
+from wavecast.traces.metadata import parse_metadata
 from wavecast.traces.schema import COLUMNS, FLAG, TEXT, WHOLE
-from wavecast.traces.storage import parse_metadata
 from wavecast.traces.table import Origin, Trace
-from wavecast.traces.validation import check_row_count, checked_trace, column_name
+from wavecast.traces.validation import check_row_count, checked_trace
 
 MOST_ROWS_KEPT = 100_000
 
@@ -58,7 +59,9 @@ def _to_arrow(heading: object, series: "pd.Series[Any]", origin: Origin) -> pa.A
         # The copy keeps the trace as it is when the caller changes the frame.
         values = pa.array(series.copy(), from_pandas=True)
     except (pa.ArrowException, OverflowError):
-        return _parse_mixed(column_name(heading, [], origin.name), series, origin)
+        if plain_heading(heading) not in COLUMNS:
+            return pa.array(series.astype("string"), TEXT, from_pandas=True)
+        return _parse_mixed(plain_heading(heading), series, origin)
     return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
 
 

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeAlias, runtime_checkable
 
 import pyarrow as pa
 
-from wavecast.traces.csv_files import read_csv
+from wavecast.traces.contents import read_bytes, start_of
+from wavecast.traces.csv_files import find_header, read_csv
 from wavecast.traces.errors import InputError
-from wavecast.traces.files import locate, reading
+from wavecast.traces.files import YAML_SUFFIXES, format_suffix, guarding, locate
 from wavecast.traces.importers import import_files, is_profile
-from wavecast.traces.storage import parse_metadata, read_parquet
+from wavecast.traces.storage import read_parquet, stored_metadata
 from wavecast.traces.table import Origin, Trace
 from wavecast.traces.validation import checked_trace
 
@@ -33,11 +35,12 @@ def read_trace(source: TraceLike, device: str | None = None) -> Trace:
 
     *device* names the one to keep, if a profile shows a program that used several.
     """
-    trace = _read(source, device)
-    if device is not None and not (
-        isinstance(source, str | os.PathLike) and is_profile(locate(source))
-    ):
-        raise InputError(f"{trace.origin.name}: `device` chooses within a profiler's file only")
+    with guarding():  # A pipe is read more than once.
+        trace = _read(source, device)
+        if device is not None and not (
+            isinstance(source, str | os.PathLike) and is_profile(locate(source))
+        ):
+            raise InputError(f"{trace.origin.name}: `device` chooses within a profiler's file only")
     return trace
 
 
@@ -47,7 +50,7 @@ def _read(source: TraceLike, device: str | None) -> Trace:
     if isinstance(source, str | os.PathLike):
         return _read_file(locate(source), device)
     if isinstance(source, pa.Table):
-        metadata = parse_metadata((source.schema.metadata or {}).get(b"wavecast"), "table")
+        metadata = stored_metadata(source.schema, "table")
         columns = (column.combine_chunks() for column in source.columns)
         pairs = zip(source.column_names, columns, strict=True)
         return checked_trace(pairs, metadata, Origin("table"))
@@ -67,12 +70,20 @@ def _read_frame(source: object) -> Trace:
 
 
 def _read_file(path: Path, device: str | None) -> Trace:
-    with reading(path), path.open("rb") as file:
-        start = file.read(4)
-    if start == b"PAR1" or path.suffix.lower() == ".parquet":
+    if read_bytes(path, 4) == b"PAR1" or path.suffix.lower() == ".parquet":
         return read_parquet(path)
-    if path.suffix.lower() in (".yaml", ".yml"):
+    if format_suffix(path) not in YAML_SUFFIXES and is_profile(path):
+        return import_files([path], device)
+    if is_workload(path):
         from wavecast.traces.workloads import read_workload
 
         return read_workload(path).generate()
-    return import_files([path], device) if is_profile(path) else read_csv(path)
+    return read_csv(path)
+
+
+def is_workload(path: Path) -> bool:
+    """Return whether a file is named as YAML or, having no suffix like a pipe, has YAML's keys."""
+    if format_suffix(path):
+        return format_suffix(path) in YAML_SUFFIXES
+    start = start_of(path)
+    return not find_header(start) and re.search(rb'(?m)^[{" ]*\w+"?:(\s|$)', start) is not None

@@ -7,54 +7,59 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from wavecast.traces.contents import START_BYTES, read_bytes, refuse_binary, rereadable
 from wavecast.traces.csv_files import write_csv
 from wavecast.traces.documents import Place
 from wavecast.traces.errors import InputError
-from wavecast.traces.files import PathLike, reading, replacing
-from wavecast.traces.table import FORMAT_VERSION, Metadata, Origin, Trace
+from wavecast.traces.files import (
+    PathLike,
+    check_trace_name,
+    format_suffix,
+    is_parquet_name,
+    replacing,
+)
+from wavecast.traces.metadata import parse_metadata
+from wavecast.traces.table import Metadata, Origin, Trace
 from wavecast.traces.validation import check_row_count, checked_trace
 
 
 def read_parquet(path: Path) -> Trace:
     try:
-        with reading(path), pq.ParquetFile(path, page_checksum_verification=True) as file:
+        with (
+            rereadable(path) as source,
+            pq.ParquetFile(source, page_checksum_verification=True) as file,
+        ):
             check_row_count(file.metadata.num_rows, str(path))
-            stored = (file.schema_arrow.metadata or {}).get(b"wavecast") or _from_pandas(file)
-            metadata = parse_metadata(stored, str(path))
+            metadata = stored_metadata(file.schema_arrow, str(path))
             return checked_trace(_columns(file), metadata, Origin(str(path)))
-    except (pa.ArrowException, json.JSONDecodeError) as error:
+    except pa.ArrowException as error:
+        start = read_bytes(path, START_BYTES)
+        if not start.startswith(b"PAR1"):
+            refuse_binary(start, path, "Parquet")
+        elif format_suffix(path) != path.suffix.lower():
+            raise InputError(f"{path}: decompress it first; Parquet is read in place") from None
         raise InputError(f"{path}: damaged or cut short: {error}") from None
 
 
 def write_trace(trace: Trace, path: PathLike) -> None:
-    if Path(path).suffix.lower() in (".yaml", ".yml"):
-        raise InputError(f"{path}: a trace is written as .parquet or .csv, not over a YAML file")
+    check_trace_name(path)
     with replacing(path) as scratch:
-        if Path(path).suffix.lower() == ".csv":
-            write_csv(trace, scratch)
-        else:
+        if is_parquet_name(path):
             pq.write_table(trace.to_arrow(), scratch, compression="zstd", write_page_checksum=True)
+        else:
+            write_csv(trace, scratch)
 
 
-def parse_metadata(stored: str | bytes | None, source: str) -> Metadata:
-    place = Place(f"{source}, metadata")
-    with place.blamed():
-        data = json.loads(stored or "{}")
-    if isinstance(data, dict) and "results_format" in data:
-        raise InputError(f"{source}: this is part of a sweep, not a trace; give the sweep's folder")
-    if isinstance(data, dict) and data.get("format", FORMAT_VERSION) != FORMAT_VERSION:
-        raise InputError(
-            f"{source}: trace format version {data['format']!r} is not known to this release, "
-            f"which reads version {FORMAT_VERSION}; upgrade wavecast"
-        )
-    return place.check(Metadata, data)
-
-
-def _from_pandas(file: pq.ParquetFile) -> str | None:
-    """Return the metadata that `DataFrame.to_parquet` kept from `attrs`."""
-    attributes = json.loads((file.schema_arrow.metadata or {}).get(b"PANDAS_ATTRS", "{}"))
-    stored: str | None = attributes.get("wavecast")
-    return stored
+def stored_metadata(schema: pa.Schema, source: str) -> Metadata:
+    """Return a table's own metadata, or what pandas kept of a DataFrame's `attrs`."""
+    stored = schema.metadata or {}
+    if b"wavecast.comparison" in stored:
+        raise InputError(f"{source}: this is a comparison, not a trace; `wavecast report` shows it")
+    with Place(f"{source}, metadata").blamed():
+        from_pandas = json.loads(stored.get(b"PANDAS_ATTRS", "{}"))
+        if not from_pandas:
+            from_pandas = json.loads(stored.get(b"pandas", "{}")).get("attributes", {})
+    return parse_metadata(stored.get(b"wavecast") or from_pandas.get("wavecast"), source)
 
 
 def _columns(file: pq.ParquetFile) -> Iterator[tuple[str, pa.Array]]:

@@ -231,7 +231,7 @@ class Trace:
         return to_frame(self)
 
     def save(self, path: PathLike) -> None:
-        """Write Parquet, or CSV if *path* ends in `.csv`."""
+        """Write Parquet, or CSV if *path* ends in `.csv`, `.csv.gz` or the like."""
         from wavecast.traces.storage import write_trace
 
         write_trace(self, path)

@@ -1,13 +1,14 @@
 """Checking a table that came from outside, and making a Trace of it."""
 
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pyarrow as pa
 
 from wavecast.traces.cells import convert_column
-from wavecast.traces.errors import InputError, quote, suggest
+from wavecast.traces.errors import InputError
+from wavecast.traces.headings import KNOWN_HEADINGS, note_on_ignored, plain_heading
+from wavecast.traces.metadata import METADATA_COLUMNS, with_columns_metadata
 from wavecast.traces.ops import Op
 from wavecast.traces.schema import (
     AMOUNT,
@@ -32,12 +33,28 @@ def checked_trace(
 ) -> Trace:
     """Return a trace of the (heading, values) pairs. Raise InputError at the first fault."""
     converted: dict[str, pa.Array] = {}
-    headings: list[str] = []
+    about: dict[str, pa.Array] = {}
+    present: set[str] = set()
+    ignored = []
     for heading, values in columns:
-        headings.append(column_name(heading, headings, origin.name))
-        column = convert_column(headings[-1], values, origin, decimal_comma)
-        if headings[-1] == "op" or not _says_nothing(headings[-1], column):
-            converted[headings[-1]] = column
+        name = plain_heading(heading)
+        if name not in KNOWN_HEADINGS:
+            ignored.append(heading)
+            continue
+        if name in present:
+            raise InputError(f"{origin.name}: column {name!r} appears twice")
+        present.add(name)
+        if name in METADATA_COLUMNS:
+            about[name] = values
+            continue
+        column = convert_column(name, values, origin, decimal_comma)
+        if name == "op" or not _says_nothing(name, column):
+            converted[name] = column
+    if about:
+        metadata = with_columns_metadata(metadata, about, origin.name)
+    if ignored:
+        note = note_on_ignored(ignored, present, origin.name)
+        metadata = metadata.model_copy(update={"notes": (*metadata.notes, note)})
     if "op" not in converted:
         raise InputError(f"{origin.name}: there is no column 'op', which every trace needs")
     release_arrow_memory(len(converted["op"]))
@@ -49,19 +66,6 @@ def _says_nothing(name: str, column: pa.Array) -> bool:
     if name in ("id", "thread") and not column.null_count:
         return np.array_equal(column, np.arange(len(column)) * (name == "id"))
     return bool(column.null_count == len(column))
-
-
-def plain_heading(heading: object) -> str:
-    return re.sub(r"[\s-]+", "_", str(heading).strip().lower())
-
-
-def column_name(heading: object, earlier: Sequence[str], source: str) -> str:
-    name = plain_heading(heading)
-    if name not in COLUMNS:
-        raise InputError(f"{source}: unknown column {quote(heading)}; {suggest(name, COLUMNS)}")
-    if name in earlier:
-        raise InputError(f"{source}: column {name!r} appears twice")
-    return name
 
 
 def check_row_count(rows: int, source: str) -> None:

@@ -3,6 +3,7 @@
 import gc
 import io
 import sys
+from contextlib import redirect_stdout
 from functools import partial
 from typing import Annotated
 
@@ -26,7 +27,7 @@ from wavecast.cli import (
 )
 from wavecast.cli.command import Command
 from wavecast.cli.options import FAILED
-from wavecast.formatting import printable
+from wavecast.cli.terminal import CheckedOutput, tell, tell_error
 from wavecast.traces.errors import InputError, SweepError
 
 BAD_INPUT = 2
@@ -77,10 +78,20 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(arguments, prog_name="wavecast")
+        _run_app(arguments)
     except InputError as error:
-        print(f"wavecast: {printable(error)}", file=sys.stderr)
+        tell_error(error)
         sys.exit(BAD_INPUT)
     except SweepError as error:
-        print(f"wavecast: {printable(error)}; the same command resumes", file=sys.stderr)
+        tell(f"wavecast: {error}; the same command resumes")
         sys.exit(FAILED)
+
+
+def _run_app(arguments: list[str] | None) -> None:
+    if sys.stdout is None:
+        raise InputError("standard output is closed")
+    with redirect_stdout(CheckedOutput(sys.stdout)) as output:
+        try:
+            app(arguments, prog_name="wavecast")
+        finally:
+            output.flush()

@@ -24,7 +24,6 @@ def import_trace(
     """Turn an AMD profile or an Intercept Layer log into a trace."""
     from wavecast.traces.importers import import_files, with_companions
 
-    inputs = with_companions(files)
     trace = import_files(files, only_device)
     if kernels is not None:
         from wavecast.describing.folders import describe_from_sources
@@ -35,7 +34,7 @@ def import_trace(
 
         trace = annotate(trace, annotations)
     trace.save(out)
-    say(f"Read {', '.join(path.name for path in inputs)}")
+    say(f"Read {', '.join(path.name for path in with_companions(files))}")
     source = f" on {trace.recorded_on}" if trace.recorded_on else ""
     say(f"Wrote {out}: {len(trace):,} rows, {trace.is_command.sum():,} of them commands{source}")
     for note in trace.metadata.notes:

@@ -10,7 +10,6 @@ import typer
 from wavecast.cli.options import (
     FAILED,
     AnnotationsOption,
-    DeviceOption,
     EditOption,
     JsonOption,
     KernelsOption,
@@ -22,9 +21,12 @@ from wavecast.cli.options import (
     assignments,
     trace_output,
 )
+from wavecast.cli.side_by_side import show_side_by_side
 from wavecast.cli.terminal import say, show_json
 from wavecast.cli.why import show_why
 from wavecast.formatting import duration
+from wavecast.traces.errors import InputError
+from wavecast.traces.files import note_output, uncompressed_name
 
 if TYPE_CHECKING:
     from wavecast.prediction import Prediction
@@ -34,7 +36,15 @@ MOST_NAMED = 12
 
 def predict(
     trace: TraceArgument,
-    device: DeviceOption = None,
+    devices: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--device",
+            "-d",
+            metavar="NAME|FILE",
+            help="The device; by default the trace's own. Repeat it to compare chips.",
+        ),
+    ] = None,
     settings: SetOption = None,
     edits: EditOption = None,
     recorded_on: RecordedOnOption = None,
@@ -42,34 +52,79 @@ def predict(
     kernels: KernelsOption = None,
     window: WindowOption = None,
     rescale_cpu: RescaleCpuOption = False,
-    out: Annotated[Path | None, trace_output("Write the predicted timeline.")] = None,
+    out: Annotated[
+        Path | None, trace_output("Write the predicted timeline; {device} stands for each device.")
+    ] = None,
     why: Annotated[
         bool, typer.Option("--why", help="Show the critical path, waits and slow-downs in full.")
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Predict how a trace runs on a device."""
+    """Predict how a trace runs on a device, or on several."""
     from wavecast import prediction
+    from wavecast.preparation import Reading
+    from wavecast.several_devices import require_source
+    from wavecast.traces.reading import read_trace
 
-    predicted = prediction.predict(
-        trace,
-        device,
-        assignments(settings),
-        edits=assignments(edits, "--edit"),
-        recorded_on=recorded_on,
-        annotations=annotations,
-        kernels=kernels,
-        window=window,
-        rescale_cpu=rescale_cpu,
-    )
-    if out is not None:
-        predicted.save(out)
-    if as_json:
-        show_json(predicted.to_dict())
+    overrides, changes = assignments(settings), assignments(edits, "--edit")
+    names: list[str | None] = [*dict.fromkeys(devices or [])] or [None]
+    outputs = _outputs(out, names)
+    program = read_trace(trace)
+    if len(names) > 1:
+        require_source(program, Reading(recorded_on=recorded_on, annotations=annotations))
+    predictions = [
+        prediction.predict(
+            program,
+            name,
+            overrides,
+            edits=changes,
+            recorded_on=recorded_on,
+            annotations=annotations,
+            kernels=kernels,
+            window=window,
+            rescale_cpu=rescale_cpu,
+        )
+        for name in names
+    ]
+    for predicted, path in zip(predictions, outputs, strict=False):
+        predicted.save(path)
+    if len(names) > 1:
+        _show_several(dict(zip(map(str, names), predictions, strict=True)), why, as_json)
+    elif as_json:
+        show_json(predictions[0].to_dict())
     else:
-        show_prediction(predicted, why)
-    if predicted.status != "ok":
+        show_prediction(predictions[0], why)
+    if any(predicted.status != "ok" for predicted in predictions):
         raise typer.Exit(FAILED)
+
+
+def _outputs(out: Path | None, devices: list[str | None]) -> list[Path]:
+    """Return where each device's timeline goes."""
+    if out is None:
+        return []
+    stems = [uncompressed_name(device).stem if device else "recorded" for device in devices]
+    paths = [Path(str(out).replace("{device}", stem)) for stem in stems]
+    if len({str(path).lower() for path in paths}) < len(paths):
+        raise InputError(
+            f"--out {out}: a file holds one device's timeline; give the devices different names "
+            "and put {device} in the file's, as in 'timeline-{device}.parquet'"
+        )
+    for path in paths:
+        note_output(path)
+    return paths
+
+
+def _show_several(predictions: dict[str, Prediction], why: bool, as_json: bool) -> None:
+    if as_json:
+        show_json({"predictions": [predicted.to_dict() for predicted in predictions.values()]})
+        return
+    if why:
+        for predicted in predictions.values():
+            show_prediction(predicted, why)
+            say()
+    show_side_by_side(predictions)
+    if not why:
+        say("--why explains each, with the assumptions on which it rests.", "dim")
 
 
 def show_prediction(predicted: Prediction, why: bool = False) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 import tempfile
 from contextlib import nullcontext
 from importlib.util import find_spec
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wavecast.cli.options import trace_output
-from wavecast.formatting import printable
+from wavecast.cli.terminal import tell, tell_error
 from wavecast.traces.errors import InputError, quote
 from wavecast.traces.files import note_input, reading
 
@@ -58,6 +57,7 @@ def record(
 
         find_oclgrind()
     journal = _new_journal(out)
+    # Standard output is the program's, so all that follows is told on standard error.
     with tempfile.TemporaryDirectory(prefix="wavecast-") if describe else nullcontext() as copies:
         code = run(command, journal, copies, _sizing_answers(machine) if machine else None)
         try:
@@ -65,22 +65,17 @@ def record(
         except InputError as error:
             if not code:
                 raise
-            _tell(f"wavecast: {error}")
+            tell_error(error)
         else:
-            _tell(f"wavecast: recorded {len(trace):,} calls on {trace.recorded_on} in {out}")
+            tell(f"wavecast: recorded {len(trace):,} calls on {trace.recorded_on} in {out}")
             for note in trace.metadata.notes:
-                _tell(f"Note: {note}")
+                tell(f"Note: {note}")
     raise typer.Exit(code)
 
 
 def _sizing_answers(machine: Machine) -> dict[str, int]:
     keys = ("compute_units", "clock_mhz", "max_group_size", "max_lds_bytes", "memory_bytes")
     return {key: int(machine.get(f"device.{key}")) for key in (*keys, "wave_size")}
-
-
-def _tell(text: str) -> None:
-    # Standard output is the program's.
-    print(printable(text), file=sys.stderr)
 
 
 def _explain_missing_device() -> None:
@@ -146,7 +141,7 @@ def _save(
     if copies:
         from wavecast.describing.programs import describe_recording
 
-        _tell("wavecast: describing the kernels")
+        tell("wavecast: describing the kernels")
         trace = describe_recording(trace, Path(copies), machine)
         trace.save(out)
     return trace

@@ -1,15 +1,50 @@
-"""Printing. Text always passes through `printable`, and is never read as markup."""
+"""Printing. Text always passes through `one_line`, and is never read as markup."""
 
 import json
-from collections.abc import Collection, Iterable, Sequence
+import os
+import sys
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TextIO
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from wavecast.formatting import printable
+from wavecast.formatting import one_line
+from wavecast.traces.errors import CompileError, InputError
 
 PIPED_WIDTH = 160
+LONGEST_CELL = 400
+
+
+class CheckedOutput:
+    """Standard output, on which a full disk or a closed pipe raises InputError."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        with self._checked():
+            return self._stream.write(text)
+
+    def flush(self) -> None:
+        with self._checked():
+            self._stream.flush()
+
+    @contextmanager
+    def _checked(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            # Python flushes once more as it exits, and would print the failure again.
+            with suppress(OSError), Path(os.devnull).open("wb") as nowhere:
+                os.dup2(nowhere.fileno(), self._stream.fileno())
+            raise InputError(f"standard output cannot be written: {error.strerror}") from None
 
 
 def console() -> Console:
@@ -20,7 +55,18 @@ def console() -> Console:
 
 
 def say(text: str = "", style: str = "") -> None:
-    console().print(Text(printable(text), style=style), soft_wrap=True)
+    console().print(Text(one_line(text), style=style), soft_wrap=True)
+
+
+def tell(text: str) -> None:
+    """Print a line on standard error."""
+    print(one_line(text), file=sys.stderr)
+
+
+def tell_error(error: Exception) -> None:
+    message = f"wavecast: {error}"
+    for line in message.split("\n") if isinstance(error, CompileError) else [message]:
+        tell(line)
 
 
 def show_table(
@@ -30,9 +76,9 @@ def show_table(
     table = Table(box=None, pad_edge=False)
     for heading in headings:
         justify = "right" if heading in right else "left"
-        table.add_column(Text(printable(heading)), justify=justify, overflow="fold")  # type: ignore[arg-type]
+        table.add_column(Text(one_line(heading, LONGEST_CELL)), justify=justify, overflow="fold")  # type: ignore[arg-type]
     for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
+        table.add_row(*(Text(one_line(cell, LONGEST_CELL)) for cell in row))
     console().print(table)
 
 

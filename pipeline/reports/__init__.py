@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
-from wavecast.comparison.inputs import check_output, files_in, folder_of
+from wavecast.comparison.inputs import check_output
 from wavecast.comparison.requests import Options, Request
 from wavecast.reports.figure import PICTURES, Figure
 from wavecast.reports.lanes import VIEWS
@@ -14,7 +13,10 @@ from wavecast.reports.perfetto import save_perfetto
 from wavecast.reports.runs import Runs
 from wavecast.reports.subjects import Devices, Subject, requests_for, resolve
 from wavecast.traces.errors import InputError, quote
-from wavecast.traces.files import PathLike, locate
+from wavecast.traces.files import PathLike, guarding, locate
+
+if TYPE_CHECKING:
+    from wavecast.reports.sweeps import Sweep
 
 __all__ = ["Figure", "notebook_html", "plot", "report"]
 
@@ -38,12 +40,17 @@ def report(
     `predict` takes.
     """
     out, requests = locate(out), requests_for(device, options)
-    suffix = out.suffix.lower()
-    if suffix not in FORMS:
+    if out.suffix.lower() not in FORMS:
         raise InputError(f"{out}: the suffix chooses the form; use one of {', '.join(FORMS)}")
     _check_lanes(lanes)
-    check_output(out, _files([subject, measured, [each.files for each in requests]]))
-    found = resolve(subject, measured, requests)
+    check_output(out, ())
+    with guarding(out):
+        _save(resolve(subject, measured, requests), out, lanes)
+    return out
+
+
+def _save(found: Runs | Sweep, out: Path, lanes: str) -> None:
+    suffix = out.suffix.lower()
     if suffix == ".html":
         found.page().save(out)
     elif suffix in PICTURES:
@@ -52,7 +59,6 @@ def report(
         save_perfetto(found.panels, out)
     else:
         raise InputError(f"{out}: Perfetto shows timelines, not sweeps")
-    return out
 
 
 def plot(
@@ -65,7 +71,8 @@ def plot(
 ) -> Figure:
     """Return the main figure of `report`, with *lanes* by `queue` or by `resource`."""
     _check_lanes(lanes)
-    return resolve(subject, measured, requests_for(device, options)).figure(lanes)
+    with guarding():  # A pipe is read more than once.
+        return resolve(subject, measured, requests_for(device, options)).figure(lanes)
 
 
 def notebook_html(subject: Subject) -> str:
@@ -78,14 +85,3 @@ def notebook_html(subject: Subject) -> str:
 def _check_lanes(lanes: str) -> None:
     if lanes not in VIEWS:
         raise InputError(f"lanes: {quote(lanes)} is neither {' nor '.join(VIEWS)}")
-
-
-def _files(sources: Any) -> list[Path]:
-    """Return the files that may be read. An earlier report in a folder is not one of them."""
-    if isinstance(sources, list | tuple):
-        return [path for source in sources for path in _files(source)]
-    if not isinstance(sources, str | os.PathLike):
-        return []
-    if folder_of(sources):
-        return [path for path in files_in(sources) if path.suffix not in (".html", *PICTURES)]
-    return files_in(sources)

@@ -22,6 +22,7 @@ from wavecast.reports.lanes import VIEWS
 from wavecast.reports.page import Page, Section, Table, Tile
 from wavecast.reports.panels import Panel
 from wavecast.reports.timeline import timeline, utilisation
+from wavecast.traces.contents import rereadable
 from wavecast.traces.errors import InputError
 from wavecast.traces.reading import read_trace
 
@@ -205,14 +206,15 @@ def compared(comparison: Comparison) -> Runs:
 
 def saved_comparison(path: Path) -> Runs | None:
     """Return the runs in a table that `compare --out` wrote, or None for any other file."""
-    try:
-        stored = (pq.read_schema(path).metadata or {}).get(b"wavecast.comparison")
-    except (OSError, pa.ArrowException):
-        return None
+    with rereadable(path) as source:
+        try:
+            stored = (pq.read_schema(source).metadata or {}).get(b"wavecast.comparison")
+        except (OSError, pa.ArrowException):
+            return None
     if stored is None:
         return None
     try:
-        errors, table = json.loads(stored), pd.read_parquet(path)
+        errors, table = json.loads(stored), pd.read_parquet(source)
         names, notes = _worst(errors)
         table = table[table["paired"]]
         panels = [

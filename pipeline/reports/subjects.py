@@ -17,12 +17,12 @@ from wavecast.comparison.datasets import opened
 from wavecast.comparison.inputs import folder_of, runs_in
 from wavecast.comparison.requests import Options, Request
 from wavecast.models.machine import Machine
-from wavecast.models.sources import has_durations, no_source_error
 from wavecast.models.spans import command_span, first_column, measured_span
 from wavecast.prediction import Prediction, predict
 from wavecast.preparation import Reading
 from wavecast.reports.panels import Panel
 from wavecast.reports.runs import Runs, compared, saved_comparison
+from wavecast.several_devices import require_source
 from wavecast.sweeps.results import Results
 from wavecast.traces.errors import InputError
 from wavecast.traces.files import PathLike, locate
@@ -56,13 +56,9 @@ def resolve(subject: Subject, measured: Any, requests: list[Request]) -> Runs | 
 
 
 def _predictions(trace: Trace, requests: list[Request]) -> list[Prediction]:
-    # With several devices, none of them may stand in for an unnamed source.
     if len(requests) > 1:
         first = requests[0]
-        reading = Reading(recorded_on=first.recorded_on, annotations=first.annotations)
-        program, source = reading.program(trace)
-        if source is None and has_durations(program):
-            raise no_source_error(trace)
+        require_source(trace, Reading(recorded_on=first.recorded_on, annotations=first.annotations))
     return [request.prediction(trace) for request in requests]
 
 

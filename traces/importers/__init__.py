@@ -4,19 +4,18 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from wavecast.traces.contents import START_BYTES, read_bytes, refuse_binary, start_of
 from wavecast.traces.errors import InputError
-from wavecast.traces.files import reading
+from wavecast.traces.files import COMPRESSIONS, format_suffix, uncompressed_name
 from wavecast.traces.importers import atp, counters, intercept
 from wavecast.traces.recorder import journal
 from wavecast.traces.table import Trace
-
-START_BYTES = 1 << 16
 
 _KINDS: dict[str, Callable[[bytes], object]] = {
     "trace": atp.recognises,
     "counter": counters.recognises,
     "occupancy": counters.recognises_occupancy,
-    "marker": re.compile(rb"(\xef\xbb\xbf)?=====.*PerfMarker Output", re.IGNORECASE).match,
+    "marker": re.compile(rb"=====.*PerfMarker Output", re.IGNORECASE).match,
     "intercept": intercept.recognises,
     "journal": journal.recognises,
 }
@@ -24,14 +23,13 @@ _COMPANIONS = {"counter": ".csv", "occupancy": ".occupancy", "marker": ".clperfm
 
 
 def kind_of(path: Path) -> str | None:
-    with reading(path), path.open("rb") as file:
-        start = file.read(START_BYTES)
+    start = start_of(path)
     return next((kind for kind, recognises in _KINDS.items() if recognises(start)), None)
 
 
 def is_profile(path: Path) -> bool:
     """Return whether a file is a profiler's, or is named as one."""
-    return kind_of(path) is not None or path.suffix.lower() in (".atp", ".occupancy")
+    return kind_of(path) is not None or format_suffix(path) in (".atp", ".occupancy")
 
 
 def with_companions(paths: Sequence[Path]) -> list[Path]:
@@ -39,15 +37,21 @@ def with_companions(paths: Sequence[Path]) -> list[Path]:
     found, kinds = list(paths), [kind_of(path) for path in paths]
     if "trace" in kinds:
         for kind, suffix in _COMPANIONS.items():
-            beside = paths[kinds.index("trace")].with_suffix(suffix)
-            # Any .csv may have that name, but the other two are the profiler's even if damaged.
-            if (
-                kind not in kinds
-                and beside.is_file()
-                and (suffix != ".csv" or kind_of(beside) == kind)
-            ):
+            beside = _beside(paths[kinds.index("trace")], suffix)
+            if kind not in kinds and beside and (suffix != ".csv" or _is_counter_file(beside)):
                 found.append(beside)
     return found
+
+
+def _beside(path: Path, suffix: str) -> Path | None:
+    plain = uncompressed_name(path).with_suffix(suffix)
+    names = (plain.with_name(plain.name + ending) for ending in ("", *COMPRESSIONS))
+    return next((name for name in names if name.is_file()), None)
+
+
+def _is_counter_file(path: Path) -> bool:
+    """Any .csv may have the name of an .atp. The other companions are the profiler's by suffix."""
+    return kind_of(path) == "counter"
 
 
 def import_files(paths: Sequence[Path], device: str | None = None) -> Trace:
@@ -56,9 +60,10 @@ def import_files(paths: Sequence[Path], device: str | None = None) -> Trace:
     for path in with_companions(paths):
         kind = kind_of(path)
         if kind is None:
+            refuse_binary(read_bytes(path, START_BYTES), path, "a profiler's text")
             raise InputError(
                 f"{path}, line 1: this is not the start of an AMD .atp, counter or occupancy file, "
-                "or of an Intercept Layer log or trace, as plain text"
+                "or of an Intercept Layer log or trace"
             )
         mixed = files and (kind == "intercept") != ("intercept" in files)
         if mixed or (kind in files and kind != "intercept"):

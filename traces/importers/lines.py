@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from wavecast.traces.contents import read_utf8
 from wavecast.traces.errors import InputError, quote
-from wavecast.traces.files import reading
 from wavecast.traces.table import Array
 
 SCAN_BYTES = 1 << 20
@@ -18,8 +18,7 @@ class Lines:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with reading(path):
-            self.data = np.fromfile(path, np.uint8)
+        self.data = np.frombuffer(read_utf8(path), np.uint8)
         ends = [
             np.flatnonzero(self.data[at : at + SCAN_BYTES] == ord("\n")) + (at + 1)
             for at in range(0, len(self.data), SCAN_BYTES)
@@ -33,7 +32,7 @@ class Lines:
 
     def __getitem__(self, index: int) -> str:
         line = self.data[self.starts[index] : self.starts[index + 1]]
-        return line.tobytes().decode("utf-8-sig", "replace").strip()
+        return line.tobytes().decode().strip()
 
     def error(self, index: int, cause: str) -> InputError:
         return InputError(f"{self.path}, line {index + 1}: {cause}")
@@ -42,7 +41,7 @@ class Lines:
         """Return the bytes that hold some lines, and where in them each starts and ends."""
         first, last = self.starts[indices.min()], self.starts[indices.max() + 1]
         data = self.data[first:last]
-        if data.max() > 127:  # Only quoted strings, in the writer's code page, go past ASCII.
+        if data.max() > 127:  # Only quoted strings go past ASCII.
             data = np.where(data > 127, np.uint8(ord("?")), data)
         return data, self.starts[indices] - first, self.starts[indices + 1] - first
 
