@@ -94,13 +94,18 @@ def test_a_refusal_comes_before_the_work(out, monkeypatch):
         "import t.csv",
         "measure t.csv",
         "record t.csv",
-        "compare t.csv t.csv -d hawaii",
+        "compare --baseline t.csv t.csv -d hawaii",
         "calibrate t.csv --base hawaii",
     ],
 )
 def test_a_name_that_promises_another_format_is_refused(command, out):
     assert refusal(*command.split(), "--out", out).startswith(f"wavecast: {out}: ")
     assert not Path(out).exists()
+
+
+def test_a_recording_does_not_replace_a_file_that_the_program_is_given():
+    Path("app.py").write_text("")
+    assert "would replace the input" in refusal("record", "--out", "t.csv", "--", "app.py", "t.csv")
 
 
 def test_a_compressed_csv_is_one():

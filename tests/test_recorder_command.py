@@ -180,7 +180,7 @@ def test_a_program_without_commands_keeps_the_old_trace(tmp_path):
         (["t.parquet", "--", "missing.py"], "missing.py: cannot be read"),
         (["t.parquet", "--", "python3", "app.py"], "without the interpreter"),
         (["t.parquet", "--", "-m"], "give a Python script"),
-        (["app.py", "--", "app.py"], "would replace the input"),
+        (["app.py", "--", "app.py"], "a trace is written as"),
         (["t.parquet", "--", "app.py"], "pip install pyopencl"),
     ],
 )

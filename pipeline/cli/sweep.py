@@ -164,7 +164,8 @@ def _show_by_trace(title: str, points: pd.DataFrame, results: Results, most: int
         part = f" ({len(shown)} of {len(rows):,} points)" if len(shown) < len(rows) else ""
         show_points(f"{title} {trace}{part}", shown, results)
     if len(traces) > MOST_TRACES_SHOWN:
-        say(f"\nand {len(traces) - MOST_TRACES_SHOWN:,} more traces")
+        say()
+        say(f"and {len(traces) - MOST_TRACES_SHOWN:,} more traces")
 
 
 def _show_analysis(results: Results, count: int) -> None:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from wavecast.traces.errors import InputError, quote
-from wavecast.traces.files import PathLike, replacing
+from wavecast.traces.files import PathLike, is_parquet_name, replacing
 from wavecast.traces.units import parse_quantity
 
 MOST_LISTED = 1000
@@ -37,7 +37,7 @@ def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
 
 def save_table(frame: pd.DataFrame, summary: dict[str, Any], path: PathLike) -> None:
     """Write Parquet, with the *summary* as JSON in its metadata."""
-    if str(path).lower().endswith(".csv"):
+    if not is_parquet_name(path):
         raise InputError(f"{path}: a comparison is written as Parquet; name it .parquet")
     table = _to_arrow(frame)
     metadata = {**table.schema.metadata, b"wavecast.comparison": json.dumps(summary)}

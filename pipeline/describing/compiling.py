@@ -13,7 +13,7 @@ from wavecast.describing.tools import find_clang, find_libclc, run_tool
 from wavecast.models.engine.occupancy import VCC_REGISTERS
 from wavecast.models.machine import Machine
 from wavecast.models.sources import presets_of
-from wavecast.traces.errors import InputError, quote
+from wavecast.traces.errors import CompileError, InputError, quote
 
 PROCESSORS = {
     "tahiti": "tahiti",
@@ -143,7 +143,7 @@ def _compile(source: str, name: str, clang: list[str], build: list[str], libclc:
         ):
             if (result := run_tool(step)).returncode:
                 message = result.stderr.replace(str(text), name).strip()
-                raise InputError(f"{name} does not compile:\n{message}")
+                raise CompileError(f"{name} does not compile:\n{message}")
         return [path.read_text("utf-8", errors="replace") for path in (code, assembly)]
 
 
