@@ -71,6 +71,15 @@ def test_the_last_row_may_be_the_first_to_show_the_encoding():
     assert trace.column("name")[-1].as_py() == "é"
 
 
+def test_a_buffer_is_the_same_however_its_accents_are_typed():
+    trace = wc.read_trace(written("t.csv", "op,writes\nfill,\xe9\nfill,e\u0301\n".encode()))
+    assert trace.column("writes").to_pylist() == [["é"], ["é"]]
+
+
+def test_the_format_may_be_in_quotes():
+    assert wc.load_machine(written("d.yaml", b"format: '1'\nextends: hawaii\n")).name == "d"
+
+
 def test_pipes_are_read(piped):
     wc.read_trace(written("t.csv", CSV.encode())).save("t.parquet")
     written("w.yaml", WORKLOAD.encode()), written("d.yaml", DEVICE.encode())

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from numbers import Real
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -62,7 +63,8 @@ def parse_cell(name: str, value: Any, comma: bool = False) -> Any:
     if kind == IDS:
         return [parse_whole(item) for item in _split(value)] or None
     if kind == NAMES:
-        return [_as_text(item) for item in _split(value)]
+        # An accent can be typed in two ways that look alike, and both mean the same buffer.
+        return [normalize("NFC", _as_text(item)) for item in _split(value)]
     return _parse_text(name, value)
 
 

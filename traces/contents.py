@@ -53,7 +53,9 @@ def as_utf8(data: bytes) -> bytes:
         return data
     from bs4 import UnicodeDammit
 
-    return str(UnicodeDammit(data, user_encodings=ENCODINGS).unicode_markup).encode()
+    found = UnicodeDammit(data, user_encodings=ENCODINGS)
+    is_utf8 = found.original_encoding == "utf-8"  # Then encoding it again is wasted time.
+    return found.markup if is_utf8 else str(found.unicode_markup).encode()
 
 
 def read_utf8(path: PathLike) -> bytes:

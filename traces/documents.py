@@ -112,6 +112,8 @@ def read_yaml(path: PathLike) -> tuple[dict[str, Any], Place]:
     if not isinstance(data, dict):
         found = "nothing" if data is None else quote(data)
         raise InputError(f"{path}: expected `key: value` lines, found {found}")
+    if data.get("format") == "1":  # Some tools put every value in quotes.
+        data["format"] = 1
     return data, Place(str(path), text)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wavecast.traces.contents import read_utf8
+from wavecast.traces.contents import as_utf8, read_bytes
 from wavecast.traces.errors import InputError, quote
 from wavecast.traces.table import Array
 
@@ -18,7 +18,9 @@ class Lines:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.data = np.frombuffer(read_utf8(path), np.uint8)
+        data = read_bytes(path)
+        # Fields are cut as bytes, so only text with wide characters is worth decoding as a whole.
+        self.data = np.frombuffer(as_utf8(data) if b"\0" in data[:4] else data, np.uint8)
         ends = [
             np.flatnonzero(self.data[at : at + SCAN_BYTES] == ord("\n")) + (at + 1)
             for at in range(0, len(self.data), SCAN_BYTES)
@@ -32,7 +34,7 @@ class Lines:
 
     def __getitem__(self, index: int) -> str:
         line = self.data[self.starts[index] : self.starts[index + 1]]
-        return line.tobytes().decode().strip()
+        return as_utf8(line.tobytes()).decode().strip()
 
     def error(self, index: int, cause: str) -> InputError:
         return InputError(f"{self.path}, line {index + 1}: {cause}")
