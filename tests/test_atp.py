@@ -2,6 +2,7 @@
 
 import random
 import re
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +12,7 @@ from wavecast.traces.schema import TIMES
 
 from helpers import SHARED, needs_shared, run_cli
 
+CASES = Path(__file__).parent / "data" / "cases"
 TITLES = [
     ("AMD APP Profiler Trace Output", "AMD APP Profiler Timestamp Output"),
     ("AMD CodeXL ocl API Trace Output", "AMD CodeXL ocl Timestamp Output"),
@@ -155,3 +157,62 @@ def test_the_tahiti_stencil_shows_its_uploads_and_polling():
     kernel = rows[rows["op"] == "kernel"].iloc[0]
     assert list(kernel[["vgprs", "group_size", "region"]]) == [8, 256, "KernelProfiler"]
     assert trace.metadata.device == {"compute_units": 32}
+
+
+def test_a_local_argument_counts_once(tmp_path):
+    path = saved(tmp_path, (CASES / "local.atp").read_text())
+    assert table(wc.read_trace(path), "lds_bytes")[0] == (32768,)
+    path.with_suffix(".occupancy").write_text(
+        "Thread ID,Kernel Name,Device Name,Amount of LDS used,Global work size\n"
+        "1,k,Tahiti,33024,1048576\n"
+    )
+    assert table(wc.read_trace(path), "lds_bytes", "local_argument_bytes")[0] == (33024, 32768)
+
+
+@pytest.mark.parametrize(
+    ("function", "shape"),
+    [
+        ("clCreateImage2D", "512;512;0"),
+        ("clCreateImage3D", "512;128;4;0;0"),
+        ("clCreateImage", "[{CL_MEM_OBJECT_IMAGE2D,512,512,77,77,0,0,0,0,NULL}]"),
+    ],
+)
+def test_an_image_is_sized_by_its_format_even_where_the_profiler_counts_pixels(
+    tmp_path, function, shape
+):
+    text = (CASES / "image.atp").read_text().replace("4194304", "262144")
+    text = text.replace("clCreateImage2D", function).replace("512;512;0", shape)
+    trace = wc.read_trace(saved(tmp_path, text))
+    assert table(trace, "bytes") == [(2**22,)]
+    assert (trace.metadata.buffers, trace.metadata.notes) == ({"buffer0": 2**22}, ())
+
+
+def test_the_last_release_predicts_as_a_finish():
+    released, finished = (wc.predict(CASES / f"{n}.atp", "hawaii") for n in ("release", "finish"))
+    assert released.makespan_ns == finished.makespan_ns == pytest.approx(7.5e6, rel=0.02)
+
+
+def test_sub_buffers_shared_memory_and_callbacks(tmp_path):
+    calls = [
+        "0xb0 = clCreateBuffer ( 0xc0;CL_MEM_USE_HOST_PTR;4096;0x70;NULL )",
+        "0xb1 = clCreateSubBuffer ( 0xb0;0;CL_BUFFER_CREATE_TYPE_REGION;[{1024,512}];NULL )",
+        "0x9000 = clSVMAlloc ( 0xc0;CL_MEM_READ_WRITE;64;0 )",
+        "CL_SUCCESS = clEnqueueSVMMemcpy ( 0xa0;CL_TRUE;0x70;0x9000;64;0;NULL;NULL )",
+        "CL_SUCCESS = clSetKernelArg ( 0xf0;0;8;[0xb1] )",
+        "CL_SUCCESS = clSetKernelArgSVMPointer ( 0xf0;1;0x9000 )",
+        "CL_SUCCESS = clRetainCommandQueue ( 0xa0 )",
+        "CL_SUCCESS = clEnqueueTask ( 0xa0;0xf0;0;NULL;[0xe0] )",
+        "CL_SUCCESS = clSetEventCallback ( 0xe0;CL_COMPLETE;0x40;NULL )",
+        "CL_SUCCESS = clReleaseCommandQueue ( 0xa0 )",
+    ]
+    times = [f"0 {each.split()[2]} {at} {at}" for at, each in enumerate(calls)]
+    sections = (
+        f"====={title}=====\n1\n{len(rows)}\n" + "\n".join(rows) + "\n"
+        for title, rows in zip(TITLES[-1], (calls, times), strict=True)
+    )
+    trace = wc.read_trace(saved(tmp_path, "TraceFileVersion=3.2\n" + "".join(sections)))
+    assert table(trace, "op", "svm", "host_read_bytes", "work_items") == [
+        ("read", True, None, None),
+        ("kernel", True, 512, 1),
+        ("flush", None, None, None),
+    ]

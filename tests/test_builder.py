@@ -54,7 +54,7 @@ def test_queues_are_numbered_by_creation_even_if_idle():
     )
     assert table(trace, "op", "queue", "context", "profiled", "out_of_order") == [
         ("marker", 2, 1, False, True),
-        ("flush", 1, 0, True, False),
+        ("finish", 1, 0, True, False),
     ]
 
 

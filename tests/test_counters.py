@@ -1,9 +1,10 @@
 """AMD counter and occupancy files, alone and beside a trace."""
 
+import gzip
 from decimal import Decimal
 
 import pytest
-from test_atp import saved, table
+from test_atp import CASES, saved, table
 
 import wavecast as wc
 
@@ -49,7 +50,7 @@ def test_counters_of_another_size_are_not_used(tmp_path):
     (tmp_path / "app.csv").write_text(COUNTERS.replace("64  4", "64  8"))
     trace = wc.read_trace(saved(tmp_path))
     assert not trace.has("alu_ops")
-    assert "The counter file matches 0 of 1 launches." in trace.metadata.notes
+    assert "The counter file matches 0 of 1 launches" in trace.metadata.notes[-1]
 
 
 @pytest.mark.parametrize(
@@ -70,9 +71,53 @@ def test_bad_files_get_their_cause(tmp_path, text, cause):
 
 @needs_shared
 def test_real_files_keep_every_kernel_and_nanosecond():
-    paths = sorted((SHARED / "traces").glob("*/*.csv"))
+    patterns = ("atp-*/*.csv", "counters-hawaii/*.csv")
+    paths = [path for pattern in patterns for path in (SHARED / "traces").glob(pattern)]
     assert len(paths) >= 17
     for path in paths:
         lines = [line for line in path.read_text().splitlines() if "__k" in line]
         expected = [Decimal(line.replace(";", ",").split(",")[6]) * 10**6 for line in lines]
         assert list(wc.read_trace(path).values("solo_ns")) == expected, path
+
+
+def test_rows_may_have_another_separator_than_the_heading():
+    trace = wc.read_trace(CASES / "mixed-separators.atp")
+    assert table(trace, "vgprs", "sgprs", "lds_bytes")[1] == (42, 68, 7040)
+
+
+def test_the_first_profiler_names_no_device(tmp_path):
+    (tmp_path / "c.csv").write_text(
+        "Method, ExecutionOrder, GlobalWorkSize, GroupWorkSize, KernelTime, LocalMem, "
+        "MemTransferSize\nBufHostToDevice, 1, , , , , 324\n"
+        "my_scan, 2, {256; 2; 1}, {128; 1; 1}, 1.5, 64,\n"
+    )
+    trace = wc.read_trace(tmp_path / "c.csv")
+    assert table(trace, "name", "work_items", "lds_bytes", "solo_ns") == [
+        ("my_scan", 512, 64, 1_500_000)
+    ]
+    assert trace.recorded_on is None
+
+
+@pytest.mark.parametrize(("suffix", "text"), [(".csv", COUNTERS), (".occupancy", OCCUPANCY)])
+def test_a_file_cut_anywhere_beside_its_trace_is_never_silent(tmp_path, suffix, text):
+    path, line_ends = saved(tmp_path), [at + 1 for at, c in enumerate(text[:-1]) if c == "\n"]
+    for length in {*range(0, len(text) - 1, 5), *line_ends}:
+        path.with_suffix(suffix).write_text(text[:length])
+        try:
+            said = " ".join(wc.read_trace(path).metadata.notes)
+        except wc.InputError as error:
+            said = str(error)
+        assert "cut short" in said or f"app{suffix}, line 1" in said, length
+
+
+def test_an_occupancy_file_has_as_many_rows_as_it_says(tmp_path):
+    (tmp_path / "app.occupancy").write_text("# KernelCount=2\n" + OCCUPANCY)
+    with pytest.raises(wc.InputError, match="after 1 of its 2 kernels"):
+        wc.read_trace(saved(tmp_path))
+
+
+def test_a_compressed_trace_finds_its_compressed_companions(tmp_path):
+    for path in CASES.glob("mixed-separators.*"):
+        (tmp_path / f"{path.name}.gz").write_bytes(gzip.compress(path.read_bytes()))
+    plain = wc.read_trace(CASES / "mixed-separators.atp")
+    assert wc.read_trace(tmp_path / "mixed-separators.atp.gz").to_arrow() == plain.to_arrow()

@@ -1,5 +1,6 @@
 """The Intercept Layer's log and Chrome JSON: real samples, a made-up run, and damage."""
 
+import gzip
 import json
 import random
 import re
@@ -254,3 +255,64 @@ def test_the_sample_log_alone_keeps_the_devices_own_differences(read):
     keys = ("queued_ns", "submit_ns", "start_ns", "end_ns")
     times = [row[key] for row in commands(read(text)) for key in keys]
     assert len({ours - theirs for ours, theirs in zip(times, logged, strict=True)}) == 1
+
+
+def followed_by(tmp_path, *lines):
+    """Return the trace of the made-up log with more lines at its end."""
+    (tmp_path / LOG).write_text(log_text().replace(END, "".join(lines) + END))
+    return wc.read_trace(tmp_path / LOG)
+
+
+def last(trace, *names):
+    return tuple(trace.column(name)[-1].as_py() for name in names)
+
+
+def test_samplers_and_values_are_no_local_memory(tmp_path):
+    arguments = [
+        "size = 8, value = CL_SAMPLER_NORMALIZED_COORDS = CL_FALSE\n; EnqueueCounter: 3",
+        "size = 49152",
+        "size = 2",
+        "size = 16, valueX = 0x1, valueY = 0x0, valueZ = 0x0, valueW = 0x0",
+    ]
+    lines = [
+        call(50, 8, "clSetKernelArg( k )", f"kernel = 0xf, index = {index}, {text}")
+        for index, text in enumerate(arguments, 1)
+    ]
+    trace = followed_by(tmp_path, *lines, call(60, 8, "clEnqueueNDRangeKernel( k )", LAUNCH))
+    assert last(trace, "lds_bytes", "arguments") == (49152, ["buffer0", *"____"])
+    assert any("Call clFinish before the program ends" in note for note in trace.metadata.notes)
+
+
+def test_an_image_has_the_size_of_its_format(tmp_path):
+    image = (
+        "flags = CL_MEM_READ_ONLY (4), format->channel_order = CL_RG, format->channel_data_type = "
+        "CL_UNORM_INT16, desc->type = CL_MEM_OBJECT_IMAGE2D, desc->width = 8, desc->height = 4, "
+        "desc->depth = 9, desc->array_size = 9, desc->mem_object = (nil), host_ptr = (nil) "
+    )
+    trace = followed_by(
+        tmp_path,
+        call(50, 7, "clCreateImage", image, ": returned 0xb2"),
+        call(55, 7, "clEnqueueWriteImage", "queue = 0x1, image = 0xb2, blocking, ptr = 0x99"),
+        call(60, 7, "clEnqueueReadImage", "queue = 0x1, image = 0xb2, region = < 2, 2, 1 >"),
+    )
+    assert list(trace.values("bytes")[-2:]) == [128, 16]
+
+
+@pytest.mark.parametrize("function", ["clWaitForEvents", "clEnqueueMarkerWithWaitList"])
+def test_a_wait_list_too_long_to_log_is_guessed(tmp_path, function):
+    trace = followed_by(tmp_path, call(50, 7, function, "too long; EnqueueCounter: 3"))
+    assert last(trace, "name", "wait_for") == (function, [0])
+    assert any("too long for the layer" in note for note in trace.metadata.notes)
+
+
+def test_an_old_barrier_has_no_number_in_the_json(tmp_path):
+    barrier = '{"ph":"X","tid":7,"name":"clEnqueueBarrier","ts":5.0,"dur":0.5},\n'
+    (tmp_path / CHROME).write_text(f"[\n{barrier}]\n")
+    assert column(intercept.read([tmp_path / CHROME]), "op") == ["barrier", "flush"]
+
+
+def test_compressed_files_are_read_together(tmp_path, read):
+    plain = read(log_text(), chrome_text())
+    for name in (LOG, CHROME):
+        (tmp_path / f"run.{name}.gz").write_bytes(gzip.compress((tmp_path / name).read_bytes()))
+    assert wc.read_trace(tmp_path / f"run.{LOG}.gz").to_arrow() == plain.to_arrow()

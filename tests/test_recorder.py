@@ -165,10 +165,10 @@ def test_an_event_already_waited_for_adds_no_wait(context, host):
     assert rows(recording, "op") == ["write", "wait", "write", "finish"]
 
 
-def test_dropping_a_queue_flushes_it(context):
+def test_dropping_a_queue_finishes_it(context):
     with wc.record() as recording:
         cl.enqueue_marker(cl.CommandQueue(context)).wait()
-    assert rows(recording, "op") == ["marker", "flush", "wait"]
+    assert rows(recording, "op") == ["marker", "finish", "wait"]
 
 
 def test_maps_end_by_release_or_by_being_dropped(context):
@@ -281,8 +281,42 @@ def test_shared_virtual_memory(context, host):
         with shared.map_rw(queue):
             pass
         queue.finish()
-    expected = [("copy", 256), ("fill", 64), ("map", 256), ("unmap", 256), ("finish", None)]
+    expected = [("write", 256), ("fill", 64), ("map", 256), ("unmap", 256), ("finish", None)]
     assert rows(recording, "op", "bytes") == expected
+
+
+def test_shared_memory_by_its_grain_and_in_kernels(context, host):
+    if DEVICE._get_cl_version() < (2, 0) or not DEVICE.svm_capabilities & 2:
+        pytest.skip("the device has no fine-grained shared virtual memory")
+    earlier = cl.SVM(cl.csvm_empty(context, 64, np.float32))
+    with wc.record() as recording:
+        queue, (a,) = cl.CommandQueue(context), buffers(context, 1)
+        coarse = cl.SVM(cl.csvm_empty(context, 64, np.float32))
+        fine = cl.SVM(cl.fsvm_empty(context, 64, np.float32))
+        for target, source in ((host, coarse), (coarse, earlier), (coarse, fine), (fine, host)):
+            cl.enqueue_copy(queue, target, source)
+        tile = cl.Program(context, SOURCE).build().tile
+        for memory in (coarse, fine, a):
+            tile(queue, (32,), (32,), memory, cl.LocalMemory(128))
+        queue.finish()
+    assert rows(recording, "op", "host_memory", "svm", "host_read_bytes")[:-1] == [
+        ("read", "pageable", True, None),
+        ("copy", None, True, None),
+        ("write", "pinned", True, None),
+        ("write", "zero_copy", True, None),
+        ("kernel", None, True, None),
+        ("kernel", None, True, 256),
+        ("kernel", None, None, None),
+    ]
+    assert rows(recording, "local_argument_bytes")[4:7] == [128] * 3
+
+
+def test_setting_a_callback_flushes(context):
+    with wc.record() as recording:
+        queue, done = cl.CommandQueue(context), threading.Event()
+        cl.enqueue_marker(queue).set_callback(COMPLETE, lambda _: done.set())
+        assert done.wait(30)
+    assert rows(recording, "op", "wait_for")[:2] == [("marker", []), ("flush", [0])]
 
 
 def test_markers_barriers_and_user_events(context):
@@ -502,7 +536,7 @@ def test_recordings_leave_no_threads_or_contexts_behind(host):
             queue, (a,) = cl.CommandQueue(context), buffers(context, 1)
             cl.enqueue_copy(queue, a, host)
             del queue, a
-        assert rows(recording, "op") == ["write", "flush"]
+        assert rows(recording, "op") == ["write", "finish"]
         assert (threading.enumerate(), threading.Thread.join) == before
         # The driver's own threads let go of a command a little after it ends.
         assert any(sleep(0.001) or context.reference_count == 1 for _ in range(5000))

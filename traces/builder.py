@@ -7,13 +7,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from wavecast.traces.arguments import use_columns
 from wavecast.traces.calls import CallLog, Calls, time_between_calls
 from wavecast.traces.errors import InputError, quote
-from wavecast.traces.events import NO_ROW, event_columns, fold_polling, resolve_events
-from wavecast.traces.memory_objects import CREATORS, Buffers, access_columns, transfer_columns
+from wavecast.traces.events import (
+    NO_ROW,
+    event_columns,
+    flush_for_callbacks,
+    fold_polling,
+    resolve_events,
+)
+from wavecast.traces.host_ranges import SharedMemory
+from wavecast.traces.memory_objects import CREATORS, Buffers
 from wavecast.traces.ops import LAST_COMMAND, LAST_TRANSFER, Op
 from wavecast.traces.schema import COLUMNS, DEVICE_TIMES
 from wavecast.traces.table import Array, Metadata, Origin, Trace, to_column, where_known
+from wavecast.traces.transfers import Transfers
 from wavecast.traces.validation import check
 
 __all__ = ["CallLog", "build_trace", "choose_device", "in_program_order"]
@@ -33,7 +42,7 @@ _OPS = {
     "clEnqueue(SVM)?Unmap": Op.UNMAP,
     "clEnqueue(Barrier|WaitForEvents)": Op.BARRIER,
     "clEnqueue|clCreateUserEvent": Op.MARKER,
-    "clFlush|clReleaseCommandQueue": Op.FLUSH,
+    "clFlush": Op.FLUSH,
     "clFinish": Op.FINISH,
     "clWaitForEvents": Op.WAIT,
     "clSetUserEventStatus": Op.HOST,
@@ -61,25 +70,33 @@ def build_trace(
     function       the C name, such as "clEnqueueReadBuffer"
     thread, line   any number for the thread; the line of the file, for messages
     call_start_ns, call_end_ns, queued_ns, submit_ns, start_ns, end_ns
-    queue          the queue used, or created by clCreateCommandQueue*
+    queue          the queue used, retained, released, or created by clCreateCommandQueue*
     context        on clCreateCommandQueue*
     device         the device's name, on the queue's creation or on its commands
     flags          C names as text: a new queue's properties as the program asked for them
-                   ("CL_QUEUE_PROFILING_ENABLE|..."), a new buffer's CL_MEM_*, a map's CL_MAP_*
+                   ("CL_QUEUE_PROFILING_ENABLE|..."), the CL_MEM_* of a new buffer or of
+                   clSVMAlloc, a map's CL_MAP_*, the parameter of clSetKernelExecInfo
     event          the event that an enqueue or clCreateUserEvent made, or that
-                   clSetUserEventStatus or clGetEventInfo was given
+                   clSetUserEventStatus, clSetEventCallback or clGetEventInfo was given
     complete       on clGetEventInfo, only if it asked for the status: was it CL_COMPLETE?
     wait_for       the events in a wait list, also of clWaitForEvents
     buffer         the memory object created, read, written, filled, mapped, unmapped, copied
                    to, or given to clSetKernelArg (null for a plain value)
-    source         the memory object copied from, or a sub-buffer's parent
-    bytes          the size created, moved or mapped (an unmap's comes from its map)
-    pointer        the host address of a read or write, or that a map returned or an unmap took
+    source         the memory object copied from, or the parent of a sub-buffer or image
+    bytes          the size created, allocated, moved or mapped (an unmap's comes from its map)
+    format         of a new image, as text: "CL_RGBA,CL_FLOAT"
+    extent         in place of `bytes`, the dimensions in pixels of a new image or of a region
+    pointer        the host address of a read or write, or that a map returned or an unmap took;
+                   in shared virtual memory, the address allocated, freed, filled, copied to or
+                   given to clSetKernelArgSVMPointer
+    source_pointer the address that clEnqueueSVMMemcpy copies from
     blocking       on reads, writes and maps
     kernel         the kernel created, launched or given an argument
     index          on clSetKernelArg*
+    local_argument_bytes    on clSetKernelArg with a null value, the size; or a launch's total
     arguments      on a launch, in place of clSetKernelArg calls: a buffer or 0 for each argument
     read_only      beside `arguments`: a flag for each
+    svm_pointers   beside `arguments`: the addresses among them
     name           the kernel's name, on its launch or on clCreateKernel
     global_size, local_size    lists
     own_ns         the recording tool's time on this thread before the call, as a running total
@@ -95,23 +112,25 @@ def build_trace(
     ops = table.by_function(_op, np.int8)
     marked = _mark_host_calls(table, ops)
     queues = _Queues(table, ops, source, device)
+    # AMD's driver finishes a queue before it destroys it.
+    ops[queues.last_releases()] = Op.FINISH
     ops[queues.elsewhere] = NO_ROW
     waits, lost = resolve_events(table, ops)
-    call_ends, waits = fold_polling(table, ops, waits)
-    # A status query flushes its event's queue, and no other.
+    call_ends, waits = fold_polling(table, ops, flush_for_callbacks(table, ops, waits))
+    # A status query or a callback flushes its event's queue, and no other.
     queries = ops[waits[0]] == Op.FLUSH
     queues.makers[waits[0][queries]] = queues.makers[waits[1][queries]]
     rows = np.flatnonzero(ops != NO_ROW)
     if not (ops[rows] <= LAST_COMMAND).any():
         raise InputError(f"{source}: the program enqueued no OpenCL commands")
 
-    buffers, ops = Buffers(table, argument_bits), ops[rows]
+    buffers, shared, ops = Buffers(table, argument_bits), SharedMemory(table), ops[rows]
+    transfers = Transfers(buffers, shared, rows, ops)
     passed_on = (name for name in table.columns if name in COLUMNS and name not in _HANDLES)
     columns = {name: table.take(name, rows) for name in passed_on}
     columns |= queues.columns(rows) | _launch_columns(table, rows, ops)
-    columns |= access_columns(buffers, rows, ops) | transfer_columns(buffers, rows, ops)
+    columns |= use_columns(buffers, shared, rows, ops) | transfers.columns()
     columns |= _host_columns(table, rows, marked) | event_columns(table, rows, waits)
-    columns["op"] = to_column("op", ops)
     columns["call_end_ns"] = table.take("call_end_ns", call_ends[rows])
     if own_clock:
         columns |= _on_host_clock(table, rows)
@@ -123,7 +142,7 @@ def build_trace(
     return trace.with_metadata(
         recorded_on=queues.device or metadata.recorded_on,
         buffers=buffers.sizes() | metadata.buffers,
-        notes=(*metadata.notes, *queues.notes, *_notes(trace, lost)),
+        notes=(*metadata.notes, *queues.notes, *_notes(trace, lost, transfers.guesses)),
     )
 
 
@@ -159,7 +178,9 @@ def _mark_host_calls(calls: Calls, ops: Array) -> dict[str, Array]:
     """Give an op to hidden uploads and slow set-up calls, and return the rows of each kind."""
     created = calls.rows(*CREATORS)
     uploads = created[calls.flagged(created, "COPY_HOST_PTR") & ~calls.known("source")[created]]
-    uploads = uploads[(calls.known("bytes") | calls.known("call_end_ns"))[uploads]]
+    uploads = uploads[
+        (calls.known("bytes") | calls.known("extent") | calls.known("call_end_ns"))[uploads]
+    ]
     ops[uploads] = Op.WRITE
     setup = calls.rows(*_SETUP)
     setup = setup[(ops[setup] == NO_ROW) & (_durations(calls, setup) > LEAST_SETUP_NS)]
@@ -200,6 +221,18 @@ class _Queues:
                 "Queues not seen to be created are numbered by first use and taken as in order."
             )
 
+    def last_releases(self) -> Array:
+        """Return the releases that take a queue's last reference, and are its last use."""
+        calls, makers = self.calls, self.makers
+        releases = calls.rows("clReleaseCommandQueue")
+        references, last_use = np.ones(len(calls) + 1, np.int64), np.full(len(calls) + 1, -1)
+        np.add.at(references, makers[calls.rows("clRetainCommandQueue")], 1)
+        np.subtract.at(references, makers[releases], 1)
+        np.maximum.at(last_use, makers, np.arange(len(calls)))
+        queues = makers[releases]
+        is_last = (queues >= 0) & (references[queues] <= 0) & (last_use[queues] == releases)
+        return np.asarray(releases[is_last])
+
     def columns(self, rows: Array) -> dict[str, pa.Array]:
         calls, makers = self.calls, self.makers[rows]
         queued = np.isin(makers, self.kept)
@@ -222,12 +255,10 @@ def _launch_columns(calls: Calls, rows: Array, ops: Array) -> dict[str, pa.Array
     created_as = calls.take("name", np.ma.masked_less(made, 0))
     functions = pc.if_else(ops == Op.KERNEL, created_as, calls.take("function", rows))
     columns = {"name": pc.coalesce(calls.take("name", rows), functions)}
+    is_task = np.isin(rows, calls.rows("clEnqueueTask"))
     for name, dimensions in (("work_items", "global_size"), ("group_size", "local_size")):
-        sizes, product = calls.lists(dimensions, rows), np.ones(len(rows))
-        np.multiply.at(product, sizes.owners(), sizes.items.astype(float))
-        known = (np.diff(sizes.offsets) > 0) & (product > 0)
-        whole = where_known(np.clip(product, 0, 2**62).astype(np.int64), known)
-        columns[name] = pc.coalesce(whole, calls.take(name, rows))
+        product = np.where(is_task, 1, calls.products(dimensions, rows))
+        columns[name] = pc.coalesce(where_known(product, product > 0), calls.take(name, rows))
     return columns
 
 
@@ -271,7 +302,7 @@ def _with_host_times(trace: Trace, own_ns: Array | int) -> Trace:
     )
 
 
-def _notes(trace: Trace, lost_events: int) -> list[str]:
+def _notes(trace: Trace, lost_events: int, guesses: Mapping[str, int]) -> list[str]:
     kernels, names = trace.ops == Op.KERNEL, trace.column("name")
     timed = trace.known("end_ns") | trace.known("solo_ns")
     is_marker = np.asarray(pc.starts_with(names, "clEnqueueMarker").fill_null(False))
@@ -284,5 +315,8 @@ def _notes(trace: Trace, lost_events: int) -> list[str]:
         "Commands of other kinds, kept as markers": (
             (trace.ops == Op.MARKER) & trace.is_command & ~is_marker
         ).sum(),
+        "Launches guessed to pass once over each argument in host memory; annotate "
+        "host_read_bytes and host_write_bytes if they do not": trace.known("host_read_bytes").sum(),
+        **guesses,
     }
     return [f"{what}: {count:,}." for what, count in counts.items() if count]

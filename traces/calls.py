@@ -11,17 +11,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wavecast.traces.schema import COLUMNS, FLAG, TEXT, WHOLE
+from wavecast.traces.schema import COLUMNS, FLAG, IDS, TEXT, WHOLE
 from wavecast.traces.table import Array, Lists, Trace
 
 HANDLE = pa.uint64()
 FIELDS: dict[str, pa.DataType] = {
     **COLUMNS,
-    **dict.fromkeys(("function", "device", "flags"), TEXT),
+    **dict.fromkeys(("function", "device", "flags", "format"), TEXT),
     **dict.fromkeys(("thread", "queue", "context", "kernel", "event"), HANDLE),
-    **dict.fromkeys(("buffer", "source", "pointer"), HANDLE),
-    **dict.fromkeys(("wait_for", "arguments"), pa.list_(HANDLE)),
+    **dict.fromkeys(("buffer", "source", "pointer", "source_pointer"), HANDLE),
+    **dict.fromkeys(("wait_for", "arguments", "svm_pointers"), pa.list_(HANDLE)),
     "read_only": pa.list_(FLAG),
+    "extent": IDS,
     "index": WHOLE,
     "own_ns": WHOLE,
     "complete": FLAG,
@@ -75,6 +76,12 @@ class Calls:
         lists = self.take(name, rows)
         offsets = np.concatenate([[0], np.cumsum(np.asarray(lists.value_lengths().fill_null(0)))])
         return Lists(offsets, np.asarray(lists.flatten()))
+
+    def products(self, name: str, rows: Array, most: int = 2**62) -> Array:
+        """Return the product of each row's list of dimensions, with 0 where it is unknown."""
+        sizes, product = self.lists(name, rows), np.ones(len(rows))
+        np.multiply.at(product, sizes.owners(), sizes.items.astype(float))
+        return np.asarray(np.clip(product, 0, most).astype(np.int64) * (np.diff(sizes.offsets) > 0))
 
     def flagged(self, rows: Array, pattern: str) -> Array:
         """Return which of *rows* have flags that match. Row -1 has none."""

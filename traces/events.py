@@ -1,4 +1,4 @@
-"""The builder's account of events: wait lists, polling and user events."""
+"""The builder's account of events: wait lists, polling, callbacks and user events."""
 
 import numpy as np
 import pyarrow as pa
@@ -30,6 +30,17 @@ def resolve_events(calls: Calls, ops: Array) -> tuple[tuple[Array, Array], int]:
     idle[owners[found]] = False
     ops[idle] = NO_ROW
     return (owners[found], targets[found]), int((targets < 0).sum())
+
+
+def flush_for_callbacks(
+    calls: Calls, ops: Array, waits: tuple[Array, Array]
+) -> tuple[Array, Array]:
+    """Turn the setting of a callback into a flush of its event's queue, and add it to *waits*."""
+    rows = calls.rows("clSetEventCallback")
+    targets = _producers(calls, rows, calls.numbers("event", rows))
+    queued = (ops[targets] != NO_ROW) & np.isin(targets, calls.rows("clEnqueue"))
+    ops[rows[queued]] = Op.FLUSH
+    return np.append(waits[0], rows[queued]), np.append(waits[1], targets[queued])
 
 
 def fold_polling(
@@ -65,6 +76,8 @@ def fold_polling(
     firsts = np.sort(np.unique(runs * len(calls) + targets, return_index=True)[1])
     last = tails[runs[firsts]]
     flushes = firsts[~(done[last] & (targets[last] == targets[firsts]))]
+    # A user event is in no queue, so asking about it flushes nothing.
+    flushes = flushes[~np.isin(targets[flushes], calls.rows("clCreateUserEvent"))]
     np.maximum.at(heads, runs[flushes], flushes + 1)
     heads, tails = heads[done[tails]], tails[done[tails]]
     ops[rows[flushes]], ops[rows[heads]], ends[rows[heads]] = Op.FLUSH, Op.WAIT, rows[tails]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from wavecast.traces.ops import LAST_LAUNCH, LAST_TRANSFER, Op
-from wavecast.traces.schema import WORK_COLUMNS
+from wavecast.traces.schema import HOST_TRAFFIC, WORK_COLUMNS
 from wavecast.traces.table import Array, Trace
 
 
@@ -16,7 +16,9 @@ def names_queue(trace: Trace) -> Array:
 
 
 def has_work(trace: Trace) -> Array:
-    return np.asarray(np.logical_or.reduce([trace.values(name) > 0 for name in WORK_COLUMNS]))
+    """Traffic to host memory does not count: importers fill it in from buffers' sizes alone."""
+    names = (name for name in WORK_COLUMNS if name not in HOST_TRAFFIC)
+    return np.asarray(np.logical_or.reduce([trace.values(name) > 0 for name in names]))
 
 
 def can_be_modelled(trace: Trace) -> Array:

@@ -61,6 +61,7 @@ COLUMNS: dict[str, pa.DataType] = {
     "global_size": IDS,
     "local_size": IDS,
     "arguments": NAMES,
+    "local_argument_bytes": WHOLE,
     "work_from": TEXT,
     "dram_low_share": AMOUNT,
     "dram_high_share": AMOUNT,
@@ -84,7 +85,8 @@ COLUMNS: dict[str, pa.DataType] = {
 
 CHOICES = {"op": OP_NAMES, "host_memory": HOST_MEMORY_NAMES}
 MAY_BE_NEGATIVE = {"id", "signals", *TIMES}
+HOST_TRAFFIC = ("host_read_bytes", "host_write_bytes")
 WORK_COLUMNS = (
     *("flops", "flops_f64", "alu_ops", "dram_bytes", "cache_bytes", "local_bytes"),
-    *("host_read_bytes", "host_write_bytes", "atomics", "gds_atomics", "svm_atomics"),
+    *(*HOST_TRAFFIC, "atomics", "gds_atomics", "svm_atomics"),
 )

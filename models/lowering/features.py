@@ -3,9 +3,12 @@
 from itertools import pairwise
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from wavecast.models.buffers import BufferUses
 from wavecast.traces.ops import LAST_LAUNCH, HostMemory, Op
+from wavecast.traces.schema import HOST_TRAFFIC, TEXT
 from wavecast.traces.table import Array, Trace
 from wavecast.traces.validation import refuse
 
@@ -50,7 +53,21 @@ def check_children(trace: Trace) -> None:
 
 
 def host_traffic(trace: Trace, uses: BufferUses) -> dict[str, Array]:
-    """Return what kernels read and write of host memory, where the trace does not say it.
+    """Return what kernels read and write of host memory, where the trace's columns will not do."""
+    traffic = _traffic_from_transfers(trace, uses)
+    if not (trace.has("work_from") and (traffic or any(map(trace.has, HOST_TRAFFIC)))):
+        return traffic
+    # A kernel may touch a small part of a large buffer. Described or counted traffic shows that,
+    # as it includes what goes to the host.
+    observed = pc.is_in(trace.column("work_from"), pa.array(["source", "counters"], TEXT))
+    bounded = np.asarray(observed) & trace.known("dram_bytes")
+    traffic = traffic or {name: trace.values(name) for name in HOST_TRAFFIC}
+    share = np.minimum(trace.values("dram_bytes") / np.maximum(sum(traffic.values()), 1), 1)
+    return {name: np.where(bounded, each * share, each) for name, each in traffic.items()}
+
+
+def _traffic_from_transfers(trace: Trace, uses: BufferUses) -> dict[str, Array]:
+    """Fill in the traffic that the trace does not state.
 
     A kernel is taken to pass once over each zero-copy buffer that it names. One that is itself
     marked `zero_copy` reads its `bytes`, or else its `dram_bytes`, from the host.

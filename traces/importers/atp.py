@@ -10,15 +10,20 @@ import pyarrow.compute as pc
 
 from wavecast.traces.builder import build_trace, in_program_order
 from wavecast.traces.calls import Calls
+from wavecast.traces.contents import start_of
 from wavecast.traces.errors import quote
+from wavecast.traces.files import uncompressed_name
 from wavecast.traces.importers.atp_rows import Rows
-from wavecast.traces.importers.counters import device_metadata
+from wavecast.traces.importers.counters import device_metadata, ends_before_heading
 from wavecast.traces.importers.lines import Lines
 from wavecast.traces.schema import TEXT
 from wavecast.traces.table import Array, Trace, where_known
 
 ROWS_AT_ONCE = 1 << 14
 CALLS, TIMES, MARKERS = "calls", "times", "markers"
+UNSEEN_IMAGE_NOTE = (
+    "Images not seen to be created keep the profiler's sizes, which some versions give in pixels."
+)
 _TITLES = {
     CALLS: r"(Profiler|ocl API) Trace Output",
     TIMES: r"(Profiler|ocl) Timestamp Output",
@@ -37,7 +42,7 @@ Regions = dict[int, tuple[list[int], list[str | None]]]
 
 
 def recognises(start: bytes) -> bool:
-    return re.match(rb"(\xef\xbb\xbf)?\s*TraceFileVersion\s*=", start) is not None
+    return re.match(rb"\s*TraceFileVersion\s*=", start) is not None
 
 
 def read(path: Path, markers: Path | None = None, device: str | None = None) -> Trace:
@@ -52,11 +57,19 @@ def read(path: Path, markers: Path | None = None, device: str | None = None) -> 
     added = {"device": devices} | ({"region": _region_column(calls, regions)} if regions else {})
     trace = build_trace({**calls.columns, **added}, str(path), device=device, argument_bits=32)
     notes = trace.metadata.notes
-    if len(calls.rows("clEnqueueReadImage", "clEnqueueWriteImage", "clEnqueueMapImage")):
-        notes += ("The profiler gives the size of an image transfer in pixels, not bytes.",)
+    moved = calls.rows("clEnqueueReadImage", "clEnqueueWriteImage", "clEnqueueMapImage")
+    if not np.isin(calls.numbers("buffer", moved), _images(calls)).all():
+        notes += (UNSEEN_IMAGE_NOTE,)
+    beside = uncompressed_name(path).with_suffix(".csv")
+    if beside.is_file() and ends_before_heading(start_of(beside)):
+        notes += ("The .csv beside the trace has no counters; it seems to be cut short.",)
     label = trace.recorded_on or ""
     known = device_metadata(label.partition(" #")[0])
     return trace.with_metadata(**known, device=facts.get(label, {}), notes=notes)
+
+
+def _images(calls: Calls) -> Array:
+    return calls.numbers("buffer", calls.rows("clCreateImage"))
 
 
 def _read_calls(path: Path) -> tuple[dict[str, pa.Array], Regions]:

@@ -1,5 +1,6 @@
 """The call rows and time rows of an AMD API trace, as the builder's calls."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 from wavecast.traces.builder import LEAST_SETUP_NS
 from wavecast.traces.calls import FIELDS, HANDLE
 from wavecast.traces.errors import quote
+from wavecast.traces.images import image_extent
 from wavecast.traces.importers.lines import CallTexts, Lines, Words
 from wavecast.traces.schema import CALL_TIMES, DEVICE_TIMES, TEXT, WHOLE
 from wavecast.traces.table import Array
@@ -35,40 +37,56 @@ _LAYOUTS: dict[tuple[str, ...], dict[str, int]] = {
     ("clEnqueueReadBuffer", "clEnqueueWriteBuffer"): _command(
         7, buffer=1, blocking=2, bytes=4, pointer=5
     ),
-    ("clEnqueueReadImage", "clEnqueueWriteImage"): _command(9, buffer=1, blocking=2, pointer=7),
+    ("clEnqueueReadImage", "clEnqueueWriteImage"): _command(
+        9, buffer=1, blocking=2, extent=4, pointer=7
+    ),
     ("clEnqueueCopyBufferRect",): _command(11, source=1, buffer=2),
-    ("clEnqueueCopyBufferToImage", "clEnqueueCopyImage"): _command(7, source=1, buffer=2),
+    ("clEnqueueCopyImageToBuffer",): _command(7, source=1, buffer=2, extent=4),
+    ("clEnqueueCopyBufferToImage", "clEnqueueCopyImage"): _command(7, source=1, buffer=2, extent=5),
     ("clEnqueueCopyBuffer",): _command(7, source=1, buffer=2, bytes=5),
     ("clEnqueueFillBuffer",): _command(7, buffer=1, bytes=5),
-    ("clEnqueueFillImage",): _command(6, buffer=1),
+    ("clEnqueueFillImage",): _command(6, buffer=1, extent=4),
     ("clEnqueueMapBuffer",): _command(7, buffer=1, blocking=2, flags=3, bytes=5, pointer=RESULT),
-    ("clEnqueueMapImage",): _command(9, buffer=1, blocking=2, flags=3, pointer=RESULT),
+    ("clEnqueueMapImage",): _command(9, buffer=1, blocking=2, flags=3, extent=5, pointer=RESULT),
     ("clEnqueueUnmapMemObject",): _command(4, buffer=1, pointer=2),
     ("clEnqueueMigrateMemObjects",): _command(5),
     ("clEnqueueMarkerWithWaitList", "clEnqueueBarrierWithWaitList"): _command(2),
     ("clEnqueueMarker",): {"queue": 0, "event": 1},
     ("clEnqueueWaitForEvents",): {"queue": 0, "wait_for": 2},
-    ("clEnqueueSVMMemcpy",): _command(6, blocking=1, bytes=4),
-    ("clEnqueueSVMMemFill",): _command(6, bytes=4),
+    ("clEnqueueSVMMemcpy",): _command(6, blocking=1, pointer=2, source_pointer=3, bytes=4),
+    ("clEnqueueSVMMemFill",): _command(6, pointer=1, bytes=4),
     ("clEnqueueSVMMap",): _command(6, blocking=1, flags=2, pointer=3, bytes=4),
     ("clEnqueueSVMUnmap",): _command(3, pointer=1),
     ("clEnqueueSVMFree",): _command(6),
     ("clEnqueueAcquire", "clEnqueueRelease"): _command(4),
-    ("clEnqueue", "clFlush", "clFinish", "clReleaseCommandQueue"): {"queue": 0},
+    ("clEnqueue", "clFlush", "clFinish"): {"queue": 0},
+    ("clRetainCommandQueue", "clReleaseCommandQueue"): {"queue": 0},
     ("clWaitForEvents",): {"wait_for": 1},
     ("clGetEventInfo",): {"event": 0, "complete": 3},
     ("clCreateUserEvent",): {"event": RESULT},
-    ("clSetUserEventStatus",): {"event": 0},
+    ("clSetUserEventStatus", "clSetEventCallback"): {"event": 0},
     ("clCreateCommandQueue",): {"queue": RESULT, "context": 0, "pointer": 1, "flags": 2},
     ("clCreateBuffer",): {"buffer": RESULT, "flags": 1, "bytes": 2},
-    ("clCreateSubBuffer",): {"buffer": RESULT, "source": 0},
-    ("clCreateImage", "clCreatePipe", "clCreateFrom"): {"buffer": RESULT, "flags": 1},
+    ("clCreateSubBuffer",): {"buffer": RESULT, "source": 0, "flags": 1, "bytes": 3},
+    ("clCreateImage",): {"buffer": RESULT, "flags": 1, "format": 2},
+    ("clCreatePipe", "clCreateFrom"): {"buffer": RESULT, "flags": 1},
+    ("clSVMAlloc",): {"pointer": RESULT, "flags": 1, "bytes": 2},
+    ("clSVMFree",): {"pointer": 1},
+    ("clSetKernelExecInfo",): {"kernel": 0, "flags": 1},
     ("clCreateKernelsInProgram",): {},
     ("clCreateKernel",): {"kernel": RESULT, "name": 1},
-    ("clSetKernelArgSVMPointer",): {"kernel": 0, "index": 1},
-    ("clSetKernelArg",): {"kernel": 0, "index": 1, "buffer": 3},
+    ("clSetKernelArgSVMPointer",): {"kernel": 0, "index": 1, "pointer": 2},
+    ("clSetKernelArg",): {"kernel": 0, "index": 1, "local_argument_bytes": 2, "buffer": 3},
     ("clGetDeviceInfo",): {"pointer": 0, "flags": 1, "name": 3},
 }
+
+# How the value of clSetKernelArg starts, where a field applies.
+_ARGUMENT_VALUES = {"buffer": "[0x", "local_argument_bytes": "NULL"}
+# After an image's format come its dimensions, or a descriptor that ends with its buffer.
+_IMAGE_SHAPE = re.compile(
+    r"\}\];(?:\[\{(?P<kind>\w+),)?(?P<sizes>(?:\d{1,18}[,;])+)"
+    r"(?P<parent>0x[0-9a-fA-F]{1,16}(?=\}))?"
+)
 
 
 class Rows:
@@ -150,17 +168,19 @@ class Rows:
             asked = pc.equal(self.calls.at(1, rows), "CL_EVENT_COMMAND_EXECUTION_STATUS")
             rows = rows[np.asarray(asked)]
         for name, position in layout.items():
-            texts, having = self.calls.at(position, rows), rows
-            if (function, name) == ("clSetKernelArg", "buffer"):
-                shown = np.asarray(pc.starts_with(texts, "[0x"))
-                texts, having = texts.filter(shown), rows[shown]
+            having = rows
+            if function == "clSetKernelArg" and name in _ARGUMENT_VALUES:
+                values = self.calls.at(layout["buffer"], rows)
+                having = rows[np.asarray(pc.starts_with(values, _ARGUMENT_VALUES[name]))]
+            texts = self.calls.at(position, having)
+            if (function, name) == ("clCreateSubBuffer", "bytes"):  # It follows the origin.
+                texts = pc.replace_substring_regex(texts, r"^(?:.*,(\d+)\W*|.*)$", r"\1")
             if len(having):
                 self.parts[name].append(self._parsed(name, texts, having))
         if function.startswith("clEnqueueMap"):
             self._read_map_comments(rows)
-        if function == "clEnqueueTask":
-            for name in ("global_size", "local_size"):
-                self.parts[name].append((rows, pa.array([[1]] * len(rows), FIELDS[name])))
+        if function.startswith("clCreateImage"):
+            self._read_image_shapes(function, rows)
 
     def _parsed(self, name: str, texts: pa.Array, rows: Array) -> tuple[Array, pa.Array]:
         kind, texts = FIELDS[name], pc.ascii_trim(texts, '[]"')
@@ -178,6 +198,17 @@ class Rows:
         indices = self.call_lines[rows][np.asarray(lists.value_parent_indices())]
         items = self.lines.numbers(lists.flatten(), indices, kind.value_type)
         return rows, pa.ListArray.from_arrays(lists.offsets, items, kind)
+
+    def _read_image_shapes(self, function: str, rows: Array) -> None:
+        extents, parents = [], []
+        for text in self.calls.whole(rows).to_pylist():
+            shape = _IMAGE_SHAPE.search(text)
+            sizes = map(int, re.findall(r"\d+", shape["sizes"])) if shape else ()
+            kind = (shape and shape["kind"]) or function
+            extents.append(image_extent(kind, *[*sizes, 0, 0, 0, 0][:4]))
+            parents.append(int(shape["parent"], 16) if shape and shape["parent"] else None)
+        self.parts["extent"].append((rows, pa.array(extents, FIELDS["extent"])))
+        self.parts["source"].append((rows, pa.array(parents, HANDLE)))
 
     def _read_map_comments(self, rows: Array) -> None:
         texts = self.calls.whole(rows)

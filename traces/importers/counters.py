@@ -32,7 +32,9 @@ WORK_NOTE = (
     "so it is too low for double precision and wide loads."
 )
 
+_TRANSFER_SIZES = ("DataTransferSize", "MemTransferSize")
 _METHOD = re.compile(r"(.+?)(?:__k\d+)?_([^_]+?)(\d*)")
+_KERNEL_COUNT = re.compile(r"#\s*KernelCount=(\d{1,15})")
 _NUMBER = re.compile(r"[0-9]{1,15}([.,][0-9]*)?([eE][-+]?[0-9])?")
 
 
@@ -81,12 +83,18 @@ class _Row:
 
 
 def recognises(start: bytes) -> bool:
-    heading = rb'(?m)^(\xef\xbb\xbf)?"?Method"?\s*[,;\t]\s*"?ExecutionOrder'
+    heading = rb'(?m)^"?Method"?\s*[,;\t]\s*"?ExecutionOrder'
     return re.search(heading, start) is not None
 
 
 def recognises_occupancy(start: bytes) -> bool:
     return re.search(rb'(?m)^"?Thread ID"?\s*[,;\t]\s*"?Kernel Name', start) is not None
+
+
+def ends_before_heading(start: bytes) -> bool:
+    """Return whether a file could be a counter file that was cut before it can be recognised."""
+    rest = re.sub(rb"(?m)^#.*|[\s,;]", b"", start)
+    return b"MethodExecutionOrder".startswith(rest) and not recognises(start)
 
 
 def device_metadata(name: str) -> dict[str, Any]:
@@ -98,15 +106,17 @@ def device_metadata(name: str) -> dict[str, Any]:
 
 
 def _rows(path: Path) -> Iterator[_Row]:
-    lines, separator = Lines(path), ","
+    lines, promised, count = Lines(path), 0, 0
     names: list[str] = []
     for index in range(len(lines)):
         line = lines[index]
+        if stated := _KERNEL_COUNT.match(line):
+            promised = int(stated[1])
         if not line.strip(",;") or line.lstrip('"').startswith("#"):
             continue
-        if not names:
-            separator = max(",;\t", key=line.count)
         line = re.sub(r"\{[^{}]*\}", lambda sizes: re.sub("[;,]", " ", sizes[0]), line)
+        # Some versions write commas between the names, and another separator in the rows.
+        separator = max(",;\t", key=line.count)
         try:
             cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator))]
         except csv.Error:
@@ -117,7 +127,11 @@ def _rows(path: Path) -> Iterator[_Row]:
         # The profiler has no counters for a CPU, and ends its rows early.
         if any(cells[len(names) :]) or (len(cells) < len(names) and not cells[0].endswith("_CPU")):
             raise lines.error(index, f"expected {len(names)} cells, not {len(cells)}")
+        count += 1
         yield _Row(lines, index, dict(zip(names, cells, strict=False)))
+    if not names or count < promised:
+        missing = f"after {count:,} of its {promised:,} kernels" if names else "before its heading"
+        raise lines.error(max(len(lines) - 1, 0), f"the file ends {missing}; it is cut short")
 
 
 def read_occupancy(path: Path) -> list[Launch]:
@@ -143,27 +157,36 @@ def read_counters(path: Path) -> list[Launch]:
     launches = []
     for row in _rows(path):
         global_size = row.sizes("GlobalWorkSize")
-        if global_size is None and row.number("DataTransferSize") is not None:
-            continue  # The oldest layout lists transfers too, without times.
-        method = _METHOD.fullmatch(row.text("Method"))
+        if global_size is None and any(row.number(name) is not None for name in _TRANSFER_SIZES):
+            continue  # The oldest layouts list transfers too, without times.
+        method = _kernel_and_device(row)
         if method is None or global_size is None:
             raise row.lines.error(row.index, "expected a kernel with its device and global size")
         local_size = row.sizes("WorkGroupSize") or row.sizes("GroupWorkSize")
         items, is_gcn = math.prod(global_size), row.number("SGPRs") is not None
         columns = {
-            "name": method[1],
+            "name": method[0],
             "global_size": global_size,
             "local_size": local_size,
             "work_items": items,
             "group_size": math.prod(local_size) if local_size else _small_group(row, items),
-            "lds_bytes": row.whole("LocalMemSize"),
+            "lds_bytes": row.whole("LocalMemSize" if "LocalMemSize" in row.cells else "LocalMem"),
             "vgprs": row.whole("VGPRs") if is_gcn else None,
             "sgprs": row.whole("SGPRs"),
             "solo_ns": row.whole("Time" if "Time" in row.cells else "KernelTime", 10**6),
             **_work(row, items),
         }
-        launches.append(Launch(row.index + 1, f"{method[2]} #{method[3] or 1}", columns))
+        launches.append(Launch(row.index + 1, method[1], columns))
     return launches
+
+
+def _kernel_and_device(row: _Row) -> tuple[str, str] | None:
+    """Return the two parts of `Method`. The very first profiler names no device."""
+    text = row.text("Method")
+    if "MemTransferSize" in row.cells:
+        return (text, "") if text else None
+    method = _METHOD.fullmatch(text)
+    return (method[1], f"{method[2]} #{method[3] or 1}") if method else None
 
 
 def _small_group(row: _Row, items: int) -> int | None:
@@ -223,7 +246,8 @@ def joined(trace: Trace, launches: list[Launch], kind: str) -> Trace:
     """Fill the trace's gaps from another file, pairing launches by name, size and order."""
     waiting: dict[tuple[str, int], deque[Launch]] = defaultdict(deque)
     for launch in launches:
-        if device_metadata(launch.device.partition(" #")[0])["recorded_on"] == trace.recorded_on:
+        device = device_metadata(launch.device.partition(" #")[0])["recorded_on"]
+        if device in (None, trace.recorded_on):
             waiting[launch.columns["name"], launch.columns["work_items"]].append(launch)
     kernels = np.flatnonzero(trace.ops == Op.KERNEL)
     keys = zip(
@@ -237,11 +261,16 @@ def joined(trace: Trace, launches: list[Launch], kind: str) -> Trace:
     found = _columns([launch.columns for launch in pairs.values()])
     # The times are those of another run, and the dimensions are padded to three.
     for name in found.keys() - {"solo_ns", "global_size", "local_size"}:
-        filled = pc.coalesce(trace.column(name), found[name].take(where_known(places, places >= 0)))
-        trace = trace.with_columns(**{name: filled})
+        # The trace knows only the `local` arguments. The file has them and the kernel's own arrays.
+        join = pc.max_element_wise if name == "lds_bytes" else pc.coalesce
+        given = found[name].take(where_known(places, places >= 0))
+        trace = trace.with_columns(**{name: join(trace.column(name), given)})
     notes = [*trace.metadata.notes, *[WORK_NOTE] * ("work_from" in found)]
     if len(pairs) < len(kernels):
-        notes.append(f"The {kind} file matches {len(pairs):,} of {len(kernels):,} launches.")
+        notes.append(
+            f"The {kind} file matches {len(pairs):,} of {len(kernels):,} launches; "
+            "it may be cut short, or from another run."
+        )
     counted = next((each.compute_units for each in pairs.values()), None)
     units = {"compute_units": counted} if counted else {}
     return check(trace.with_metadata(notes=tuple(notes), device=units | trace.metadata.device))

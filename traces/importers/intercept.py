@@ -3,14 +3,17 @@
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 
 from wavecast.traces.builder import CallLog, build_trace
+from wavecast.traces.contents import read_text, start_of
 from wavecast.traces.errors import InputError, quote
-from wavecast.traces.files import reading
+from wavecast.traces.files import COMPRESSIONS, uncompressed_name
 from wavecast.traces.importers import intercept_guesses as guesses
 from wavecast.traces.importers.intercept_fields import (
     LAUNCHES,
+    TOO_LONG,
     Devices,
     Fields,
     from_label,
@@ -38,6 +41,11 @@ _SIGNS = {
     ),
     REPORT: re.compile(rb"\ATotal Enqueues: \d"),
 }
+_TIMED = (*LAUNCHES, "clEnqueueRead", "clEnqueueWrite", "clEnqueueCopy", "clEnqueueFill")
+_LONG_WAIT_LISTS = (
+    "Calls whose wait list was too long for the layer to log, guessed to wait for the events "
+    "that had ended"
+)
 _STATUS = re.compile(r"-> (?!CL_SUCCESS\b)(CL_[A-Z_]+|\*\*UNKNOWN)")
 
 
@@ -74,13 +82,19 @@ def read(paths: Sequence[Path], device: str | None = None) -> Trace:
         ),
     }
     bare = any(call.arguments is None for call in calls)
-    if bare:
+    lost = {index for index, call in enumerate(done) if _lost_arguments(call)}
+    if bare or lost:
         guesses.place_untimed(table.rows)
+    guessed[_LONG_WAIT_LISTS] = guesses.fill_long_wait_lists(
+        table.rows, lost, bool(chrome.commands)
+    )
+    if bare:
         queues = _queues(chrome, log, commands, devices, table.rows)
         table.rows = [*queues, *guesses.with_waits(table.rows)]
     notes = [
         *(_cut_short(each) for each in (log, chrome) if each.lines and not each.complete),
         *_left_out(log, chrome, bare),
+        *_never_timed(done, commands),
         *(f"{what}: {count:,}." for what, count in guessed.items() if count),
     ]
     source = str(log.path if log.calls or not chrome.lines else chrome.path)
@@ -94,17 +108,17 @@ def find_files(paths: Sequence[Path]) -> dict[str, Path]:
     """Return a run's files by the layer's names for them. They may share a prefix."""
     files: dict[str, Path] = {}
     for path in paths:
-        with reading(path), path.open("rb") as file:
-            start = file.read(4096)
-        kind = _kind(start) or next((name for name in _SIGNS if path.name.endswith(name)), None)
+        named = (name for name in _SIGNS if uncompressed_name(path).name.endswith(name))
+        kind = _kind(start_of(path)) or next(named, None)
         if kind is None:
             raise fault(path, 1, "this is neither the Intercept Layer's log nor its Chrome JSON")
         if not files.setdefault(kind, path).samefile(path):
             raise InputError(f"{path}: {files[kind]} is of the same kind; give one run's files")
     for kind, path in list(files.items()):
-        if path.name.endswith(kind):
-            beside = {name: path.with_name(path.name.removesuffix(kind) + name) for name in _SIGNS}
-            files = {name: each for name, each in beside.items() if each.is_file()} | files
+        if (plain := uncompressed_name(path).name).endswith(kind):
+            for name, ending in product(_SIGNS, ("", *COMPRESSIONS)):
+                if (beside := path.with_name(plain.removesuffix(kind) + name + ending)).is_file():
+                    files.setdefault(name, beside)
     if list(files) == [REPORT]:
         raise InputError(f"{files[REPORT]}: holds only totals; give {LOG} or {CHROME}")
     return files
@@ -225,9 +239,14 @@ def _command_fields(call: Call, command: Command, logged: bool) -> Fields:
             f"the times of enqueue {call.number} are those of {quote(command.label)}; "
             "the file is damaged, or needs CLI_CallLoggingEnqueueCounter=1"
         )
-    if command.track and call.arguments is None:
+    if command.track and (call.arguments is None or _lost_arguments(call)):
         fields["queue"] = command.track.handle if logged else command.track.number
     return _known(fields | dict(zip(DEVICE_TIMES, command.times, strict=True)))
+
+
+def _lost_arguments(call: Call) -> bool:
+    waits = call.function.startswith(("clEnqueue", "clWaitForEvents"))
+    return waits and (call.arguments or "").startswith(TOO_LONG)
 
 
 def _known(fields: Fields) -> Fields:
@@ -270,6 +289,21 @@ def _cut_short(recording: Recording) -> str:
     return f"The {what} is cut short at line {recording.lines:,}{inside}; what is whole was read."
 
 
+def _never_timed(calls: list[Call], commands: dict[int, Command]) -> Iterator[str]:
+    """Say why the last commands have no times, if no blocking call followed them."""
+    for call in reversed(calls):
+        blocks = call.function in ("clFinish", "clWaitForEvents")
+        if blocks or ", blocking" in (call.arguments or "") or call.number in commands:
+            return
+        if call.function.startswith(_TIMED):
+            yield (
+                "The last commands have no device times: the layer reads them only in clFinish, "
+                "clWaitForEvents or a blocking transfer, and none followed. Call clFinish before "
+                "the program ends."
+            )
+            return
+
+
 def _left_out(log: Recording, chrome: Recording, bare: bool) -> Iterator[str]:
     commands = [*log.commands.values(), *chrome.commands.values()]
     if bare:
@@ -308,8 +342,7 @@ def _described(trace: Trace, devices: Devices, report: Path | None) -> Trace:
     name = re.sub(r" #\d+$", "", trace.recorded_on)
     facts = {}
     if report:
-        with reading(report):
-            text = report.read_text("utf-8", errors="replace")
+        text = read_text(report)
         pattern = rf"Results for {re.escape(name)} \(([1-9]\d{{0,3}})CUs, ([1-9]\d{{0,4}})MHz\)"
         if len(found := set(re.findall(pattern, text))) == 1:
             facts = dict(zip(("compute_units", "clock_mhz"), map(int, found.pop()), strict=True))

@@ -5,6 +5,8 @@ from math import prod
 from typing import Any
 
 from wavecast.traces.errors import quote
+from wavecast.traces.host_ranges import ALLOCATORS, FREES
+from wavecast.traces.images import image_extent
 from wavecast.traces.importers.intercept_files import Call
 from wavecast.traces.memory_objects import CREATORS
 
@@ -12,11 +14,13 @@ Fields = dict[str, Any]
 
 LAUNCHES = ("clEnqueueNDRangeKernel", "clEnqueueTask")
 MOST = 2**63
+TOO_LONG = ": too long"
+"""What the layer logs in place of all arguments once a wait list makes them pass 16 KiB."""
 
 _PAIR = re.compile(r"(\w+) = (<[^>]*>|\( size = \d+ \)\[[^\]]*\]|[^,;\s]*)")
 _RETURNED = re.compile(r"returned ([^,\s]+)")
 _EVENT = re.compile(r"created event = ([^:\s]+)")
-_FLAGS = re.compile(r"CL_(?:MEM|MAP|QUEUE)_\w+")
+_FLAGS = re.compile(r"CL_(?:MEM|MAP|QUEUE|KERNEL_EXEC)_\w+")
 _DEVICE = re.compile(r"(.+?) \((CL_DEVICE_TYPE[^)]*)\)(?: \((\w+)\))?")
 _TAGS = re.compile(r" (?:GW[OS]\[|LWS\[|SIMD\d+\b|(?:SLM|TPM|SPILL)=)")
 _SIZES = re.compile(r" ([GL])WS\[ ([\d x,]+) \]")
@@ -30,8 +34,9 @@ _MAP_FLAGS = {
 _HANDLES = {
     **dict.fromkeys(("queue", "command_queue"), "queue"),
     **dict.fromkeys(("buffer", "image", "memobj", "dst_buffer", "dst_image"), "buffer"),
-    **dict.fromkeys(("src_buffer", "src_image"), "source"),
-    **dict.fromkeys(("ptr", "mapped_ptr", "svm_ptr"), "pointer"),
+    **dict.fromkeys(("src_buffer", "src_image", "mem_object"), "source"),
+    **dict.fromkeys(("ptr", "mapped_ptr", "svm_ptr", "svm_pointer", "dst_ptr"), "pointer"),
+    "src_ptr": "source_pointer",
     "kernel": "kernel",
     "event": "event",
 }
@@ -52,14 +57,16 @@ _REQUIRED = {
 }
 _READ_IN_FULL = (
     *("clEnqueue", "clSetKernelArg", "clFlush", "clFinish", "clWaitForEvents"),
-    *("clReleaseCommandQueue", "clSetUserEventStatus", "clGetEventInfo", *CREATORS),
+    *("clRetainCommandQueue", "clReleaseCommandQueue", "clSetKernelExecInfo"),
+    *("clSetUserEventStatus", "clSetEventCallback", "clGetEventInfo"),
+    *(*CREATORS, *ALLOCATORS, *FREES),
 )
 _RETURNS = {
     **dict.fromkeys(CREATORS, "buffer"),
     **dict.fromkeys(("clCreateKernel", "clCloneKernel"), "kernel"),
     "clCreateCommandQueue": "queue",
     "clCreateUserEvent": "event",
-    "clEnqueueMap": "pointer",
+    **dict.fromkeys(("clEnqueueMap", *ALLOCATORS), "pointer"),
 }
 
 
@@ -91,7 +98,9 @@ def from_log(call: Call, devices: Devices) -> Fields:
     if function.startswith("clCreateCommandQueue"):
         fields["context"] = _handle(dict(_PAIR.findall(text)).get("context", "0"))
         fields["device"] = devices.name(text.partition("device = ")[2])
-    if function.startswith(("clCreate", "clEnqueueMap")):
+    if function.startswith(
+        ("clCreate", "clEnqueueMap", "clEnqueueSVMMap", "clSVM", "clSetKernelExec")
+    ):
         fields["flags"] = "|".join(_FLAGS.findall(text))
     if function == "clCreateSubBuffer":
         fields["source"] = fields.pop("buffer", None)
@@ -100,7 +109,7 @@ def from_log(call: Call, devices: Devices) -> Fields:
             fields[field] = _handle(returned[1])
     if event := _EVENT.search(result):
         fields["event"] = _handle(event[1])
-    for field in _REQUIRED.get(function, ()):
+    for field in () if text.startswith(TOO_LONG) else _REQUIRED.get(function, ()):
         if fields.get(field) is None:
             raise ValueError(f"the line of {function} is damaged: it does not give the {field}")
     return fields
@@ -110,10 +119,9 @@ def _arguments(function: str, text: str) -> Fields:
     pairs = dict(_PAIR.findall(text))
     fields: Fields = {_HANDLES[k]: _handle(value) for k, value in pairs.items() if k in _HANDLES}
     if function.startswith("clSetKernelArg"):
-        fields["index"] = _whole(pairs["index"]) if "index" in pairs else None
-        if pairs.get("size") in ("4", "8") and "value" in pairs:
-            fields["buffer"] = _handle(pairs["value"])
-        return fields
+        return fields | _kernel_argument(function, pairs)
+    if function.startswith("clCreateImage"):
+        return fields | _image(function, pairs)
     if function == "clGetEventInfo" and "EXECUTION_STATUS" in text:
         fields["complete"] = False
     if listed := pairs.get("event_wait_list") or pairs.get("event_list"):
@@ -125,12 +133,37 @@ def _arguments(function: str, text: str) -> Fields:
     return fields | _sizes(function, pairs)
 
 
+def _kernel_argument(function: str, pairs: dict[str, str]) -> Fields:
+    fields: Fields = {"index": _whole(pairs["index"]) if "index" in pairs else None}
+    value, size = pairs.get("value"), _whole(pairs.get("size", "0"))
+    if function != "clSetKernelArg":
+        fields["pointer"] = _handle(value or "0")
+    elif value and not value.startswith("CL_"):  # A sampler is shown by its properties.
+        fields["buffer"] = _handle(value)
+    elif size >= 4 and value is None and "valueX" not in pairs:
+        # The layer shows values of 4, 8 and 16 bytes. A struct or a wider vector looks like local
+        # memory too, but is too small to limit occupancy.
+        fields["local_argument_bytes"] = size
+    return fields
+
+
+def _image(function: str, pairs: dict[str, str]) -> Fields:
+    names = ("width", "height", "depth", "array_size")
+    sizes = (_whole(pairs.get(name) or pairs.get(f"image_{name}", "0")) for name in names)
+    return {
+        "format": f"{pairs.get('channel_order')},{pairs.get('channel_data_type')}",
+        "extent": image_extent(pairs.get("type", function), *sizes),
+    }
+
+
 def _sizes(function: str, pairs: dict[str, str]) -> Fields:
     fields: Fields = {}
     if size := pairs.get("cb") or pairs.get("size"):
         fields["bytes"] = _whole(size)
     elif function.endswith("BufferRect") and "region" in pairs:
         fields["bytes"] = _whole(str(prod(_dimensions(pairs["region"]) or [0])))
+    elif function.endswith("Image") and "region" in pairs:
+        fields["extent"] = _dimensions(pairs["region"])
     for kind in ("global", "local"):
         if f"{kind}_work_size" in pairs:
             fields[f"{kind}_size"] = _dimensions(pairs[f"{kind}_work_size"])

@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 from typing import Any
 
+from wavecast.traces.contents import read_utf8
 from wavecast.traces.errors import InputError, quote
-from wavecast.traces.files import reading
 
 _CALL = re.compile(
     r"(?:>>>>|<<<<) (?:Time: (\d{1,15}) )?(?:TID = (\d+) )?(?:TNum = (\d+) )?"
@@ -22,6 +23,8 @@ _TIMELINE = re.compile(
 )
 _TRACK = re.compile(r"(IOQ|OOQ) (?:0x)?([0-9a-fA-F]{1,16})\S* (.+)")
 _HOST_NAME = re.compile(r"([A-Za-z_]\w*)(?:\( (.*) \))?")
+# OpenCL 1.1's commands that make no event, and that the JSON gives no number.
+_WITHOUT_EVENT = ("clEnqueueBarrier", "clEnqueueWaitForEvents")
 _STAGES = (" (Queued)", " (Submitted)", " (Execution)")
 # Numbers with a point stay text: times keep their digits, and track 3.10 is not track 3.1.
 _DECODER = json.JSONDecoder(parse_float=str)
@@ -85,8 +88,7 @@ def fault(path: Path, line: int, cause: object) -> InputError:
 def _lines(recording: Recording) -> Iterator[tuple[str, bool]]:
     """Yield each line that is not blank, and whether it has its line end."""
     path = recording.path
-    # The log may hold a compiler's messages in any encoding.
-    with reading(path), path.open(encoding="utf-8-sig", errors="replace") as file:
+    with TextIOWrapper(BytesIO(read_utf8(path)), "utf-8") as file:
         for recording.lines, line in enumerate(file, 1):
             if "\0" in line:
                 cause = "zero bytes, as when a child process reopens the file; set CLI_AppendPid=1"
@@ -220,7 +222,8 @@ def _event(chrome: Recording, event: dict[str, Any]) -> None:
         if isinstance(tid, str) or tid < 0:
             _command(chrome, event, start_ns, end_ns)
         elif (match := _HOST_NAME.fullmatch(name)) and (name[:2] == "cl" or "args" not in event):
-            number = int(event["args"]["id"]) if name.startswith("clEnqueue") else None
+            numbered = name.startswith("clEnqueue") and name not in _WITHOUT_EVENT
+            number = int(event["args"]["id"]) if numbered else None
             what = (match[1], match[2] or "", str(tid))
             chrome.calls.append(Call(chrome.path, chrome.lines, *what, start_ns, end_ns, number))
         else:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from heapq import heappop, heappush
+from itertools import islice
+from math import inf
 from statistics import median_low
 from typing import Any
 
@@ -10,8 +12,8 @@ from wavecast.traces.importers.intercept_fields import LAUNCHES, Fields
 # No real handle has the top bit set.
 MADE_UP_EVENT = 2**63
 _NEED_A_HANDLE = (
-    *("clFlush", "clFinish", "clReleaseCommandQueue"),
-    *("clCreateUserEvent", "clSetUserEventStatus"),
+    *("clFlush", "clFinish", "clRetainCommandQueue", "clReleaseCommandQueue"),
+    *("clCreateUserEvent", "clSetUserEventStatus", "clSetEventCallback"),
 )
 
 
@@ -39,6 +41,25 @@ def place_untimed(rows: list[Fields]) -> None:
     queue = next((row["queue"] for row in commands if "queue" in row), 1)
     for row in commands:
         queue = row.setdefault("queue", queue)
+
+
+def fill_long_wait_lists(rows: list[Fields], lost: set[int], same_clock: bool) -> int:
+    """Make the rows *lost* wait for each queue's latest event that had ended. Return how many."""
+    by_queue: dict[int, list[Fields]] = {}
+    makers: dict[int, Fields] = {}
+    for index, row in enumerate(rows if lost else ()):
+        if index in lost:
+            # Without the JSON, the device's times cannot be compared with the host's.
+            limit_ns = row.get("start_ns") or (same_clock and row.get("call_end_ns")) or inf
+            row["wait_for"] = []
+            for commands in by_queue.values():
+                ended = (each for each in reversed(commands) if each.get("end_ns", 0) <= limit_ns)
+                events = (each["event"] for each in ended if makers[each["event"]] is each)
+                row["wait_for"] += islice(events, 1)
+        if row["function"].startswith("clEnqueue") and row.get("event"):
+            makers[row["event"]] = row
+            by_queue.setdefault(row["queue"], []).append(row)
+    return len(lost)
 
 
 def with_waits(rows: list[Fields]) -> Iterator[Fields]:

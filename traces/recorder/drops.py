@@ -72,7 +72,7 @@ class Mapping:
 
 @dataclass(slots=True)
 class OpenQueue:
-    """Dropping a queue flushes it."""
+    """Dropping a queue releases it."""
 
     recorder: Recorder
     queue: Queue

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
+from wavecast.traces.recorder.allocations import svm_pointer
 from wavecast.traces.recorder.objects import flag_names
 from wavecast.traces.recorder.recorder import Recorder
 
@@ -20,9 +21,7 @@ Command = tuple[Any, Any, bytes, bool]
 
 _SIZES = [b"[%b]" % b",".join([b"%d"] * count) for count in range(4)]
 _ACCESS = b'"clEnqueue%b","buffer":%b,"bytes":%d'
-_LAUNCH = (
-    b'"clEnqueueNDRangeKernel",%b,"arguments":[%b],"global_size":%b,"local_size":%b,"lds_bytes":%d'
-)
+_LAUNCH = b'"clEnqueueNDRangeKernel",%b,"arguments":[%b],"global_size":%b,"local_size":%b,%b'
 
 
 class Enqueues:
@@ -53,12 +52,12 @@ class Enqueues:
             "_enqueue_barrier_with_wait_list": partial(_order, b'"clEnqueueBarrierWithWaitList"'),
             "_enqueue_wait_for_events": partial(_order, b'"clEnqueueWaitForEvents"'),
             "enqueue_migrate_mem_objects": _migrate,
-            "_enqueue_svm_migrate_mem": _migrate,
+            "_enqueue_svm_migrate_mem": _svm_migrate,
             "enqueue_acquire_gl_objects": partial(_share, b'"clEnqueueAcquireGLObjects"'),
             "enqueue_release_gl_objects": partial(_share, b'"clEnqueueReleaseGLObjects"'),
-            "_enqueue_svm_memcpy": _svm_copy,
-            "_enqueue_svm_memfill": _svm_fill,
-            "_enqueue_svm_map": _svm_map,
+            "_enqueue_svm_memcpy": partial(_svm_copy, self.recorder),
+            "_enqueue_svm_memfill": partial(_svm_fill, self.recorder),
+            "_enqueue_svm_map": partial(_svm_map, self.recorder),
             "_enqueue_svm_unmap": _svm_unmap,
         }
 
@@ -82,8 +81,8 @@ class Enqueues:
             local = _SIZES[len(group)] % group
         if 0 in whole:
             return _order(b'"clEnqueueMarkerWithWaitList"', queue, wait_for)
-        sizes, lds_bytes = _SIZES[len(whole)] % whole, known.lds_bytes(kernel, queue)
-        fields = _LAUNCH % (known.fields, b"%b", sizes, local, lds_bytes)
+        sizes, memory = _SIZES[len(whole)] % whole, known.memory_fields(kernel, queue)
+        fields = _LAUNCH % (known.fields, b"%b", sizes, local, memory)
         known.last_launch = (shape, fields)
         return queue, wait_for, fields % b",".join(known.buffers), False
 
@@ -198,29 +197,54 @@ def _share(fields: bytes, queue: Any, mem_objects: Any, wait_for: Any = None) ->
     return queue, wait_for, fields, False
 
 
-def _svm(function: bytes, size: int | None, *memories: Any) -> bytes:
+def _svm_migrate(queue: Any, svms: Any, flags: Any = 0, wait_for: Any = None) -> Command:
+    return queue, wait_for, b'"clEnqueueSVMMigrateMem"', False
+
+
+def _svm(recorder: Recorder, function: bytes, size: int | None, *memories: Any) -> bytes:
+    """Return the fields of a command on the first of *memories*. A second is a copy's source."""
     if size is None:
         size = min(memory.size for memory in memories if memory.size is not None)
-    return b'"clEnqueueSVM%b","bytes":%d' % (function, size)
+    fields = b'"clEnqueueSVM%b","bytes":%d' % (function, size)
+    for name, memory in zip((b"pointer", b"source_pointer"), memories, strict=False):
+        fields += b',"%b":%d' % (name, svm_pointer(recorder, memory))
+    return fields
 
 
 def _svm_copy(
-    queue: Any, is_blocking: bool, dst: Any, src: Any, wait_for: Any = None, byte_count: Any = None
+    recorder: Recorder,
+    queue: Any,
+    is_blocking: bool,
+    dst: Any,
+    src: Any,
+    wait_for: Any = None,
+    byte_count: Any = None,
 ) -> Command:
-    return queue, wait_for, _svm(b"Memcpy", byte_count, dst, src), is_blocking
+    return queue, wait_for, _svm(recorder, b"Memcpy", byte_count, dst, src), is_blocking
 
 
 def _svm_fill(
-    queue: Any, dst: Any, pattern: Any, byte_count: Any = None, wait_for: Any = None
+    recorder: Recorder,
+    queue: Any,
+    dst: Any,
+    pattern: Any,
+    byte_count: Any = None,
+    wait_for: Any = None,
 ) -> Command:
-    return queue, wait_for, _svm(b"MemFill", byte_count, dst), False
+    return queue, wait_for, _svm(recorder, b"MemFill", byte_count, dst), False
 
 
 def _svm_map(
-    queue: Any, is_blocking: bool, flags: int, svm: Any, wait_for: Any = None, size: Any = None
+    recorder: Recorder,
+    queue: Any,
+    is_blocking: bool,
+    flags: int,
+    svm: Any,
+    wait_for: Any = None,
+    size: Any = None,
 ) -> Command:
     names = flag_names(cl.map_flags, "CL_MAP_", flags)
-    fields = _svm(b"Map", size, svm) + b',"pointer":%d,"flags":"%b"' % (svm.svm_ptr, names)
+    fields = _svm(recorder, b"Map", size, svm) + b',"flags":"%b"' % names
     return queue, wait_for, fields, is_blocking
 
 

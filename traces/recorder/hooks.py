@@ -18,6 +18,7 @@ import pyopencl.characterize
 from pyopencl import _cl
 
 from wavecast.traces.errors import InputError
+from wavecast.traces.recorder.allocations import svm_pointer, watch_allocations
 from wavecast.traces.recorder.commands import command_hook, unmap_hook
 from wavecast.traces.recorder.drops import OpenQueue
 from wavecast.traces.recorder.enqueues import Enqueues
@@ -57,6 +58,7 @@ def _install(patches: Patches, recorder: Recorder) -> None:
     functions = {name: partial(command_hook, recorder, describe) for name, describe in commands}
     patches.functions(_cl, {**functions, "wait_for_events": partial(_wait_for_events, recorder)})
     watch_threads(patches, recorder.thread)
+    watch_allocations(patches, recorder)
     patches.constructor(cl.CommandQueue, partial(_new_queue, recorder))
     patches.constructor(cl.Buffer, partial(_new_buffer, recorder))
     patches.constructor(cl.Image, partial(_new_buffer, recorder))
@@ -65,6 +67,7 @@ def _install(patches: Patches, recorder: Recorder) -> None:
     method(cl.CommandQueue, "finish", _finish)
     method(cl.Event, "wait", _wait)
     method(cl.Event, "get_info", _event_info)
+    method(cl.Event, "set_callback", _set_callback)
     method(cl.UserEvent, "set_status", _set_status)
     method(cl.MemoryMap, "release", unmap_hook)
     method(cl.MemoryObject, "release", _release)
@@ -163,6 +166,14 @@ def _set_status(recorder: Recorder, original: Function) -> Function:
     return set_status
 
 
+def _set_callback(recorder: Recorder, original: Function) -> Function:
+    def set_callback(self: Any, *arguments: Any, **options: Any) -> None:
+        number = recorder.begin(b'"clSetEventCallback","event":%d' % recorder.event_number(self))
+        _journaled(recorder, number, partial(original, self, *arguments, **options))
+
+    return set_callback
+
+
 def _build(recorder: Recorder, fields: bytes, original: Function) -> Function:
     def build(*arguments: Any, **options: Any) -> Any:
         call = partial(original, *arguments, **options)
@@ -243,13 +254,18 @@ def _event_info(recorder: Recorder, original: Function) -> Function:
 
 
 def _bind(recorder: Recorder, kernel: Kernel, index: int, value: Any) -> None:
+    kernel.forget_pointer(index)
     if isinstance(value, _MEMORY):
         kernel.buffers[index] = recorder.buffer(value)
     elif isinstance(value, _LOCAL):
         kernel.buffers[index], kernel.local_bytes[index] = NO_BUFFER, value.size
         kernel.last_launch = (None, b"")
+    elif isinstance(value, _SHARED):
+        kernel.buffers[index] = UNKNOWN_BUFFER
+        kernel.svm_pointers[index] = svm_pointer(recorder, value)
+        kernel.last_launch = (None, b"")
     else:
-        kernel.buffers[index] = UNKNOWN_BUFFER if isinstance(value, _SHARED) else NO_BUFFER
+        kernel.buffers[index] = NO_BUFFER
 
 
 def _set_argument(recorder: Recorder, original: Function) -> Function:
@@ -274,7 +290,7 @@ def _set_arguments(recorder: Recorder, original: Function) -> Function:
             kernel.buffers, kernel.all_set = [NO_BUFFER] * kernel.count, True
         for index in items:
             value = next(items)
-            if type(value) is _BUFFER:
+            if type(value) is _BUFFER and not kernel.svm_pointers:
                 kernel.buffers[index] = number_of(value)
             elif type(value) not in _NUMBERS:
                 _bind(recorder, kernel, index, value)

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -11,9 +10,10 @@ import pyarrow.json
 
 from wavecast.traces.builder import build_trace
 from wavecast.traces.calls import FIELDS
+from wavecast.traces.contents import read_bytes
 from wavecast.traces.documents import Place
 from wavecast.traces.errors import InputError
-from wavecast.traces.files import PathLike, reading
+from wavecast.traces.files import PathLike
 from wavecast.traces.recorder.writer import HEADER, MAGIC
 from wavecast.traces.schema import DEVICE_TIMES, TEXT, WHOLE
 from wavecast.traces.table import Metadata, Trace
@@ -22,6 +22,7 @@ _AT_CALL = (
     *("function", "thread", "call_start_ns", "call_end_ns", "queue", "context", "device", "flags"),
     *("event", "complete", "wait_for", "buffer", "source", "bytes", "pointer", "blocking", "name"),
     *("arguments", "read_only", "global_size", "local_size", "lds_bytes", "own_ns"),
+    *("source_pointer", "svm_pointers", "local_argument_bytes"),
 )
 _LATER = {"returned": ("call_end_ns",), "mapped": ("pointer", "bytes"), "ran": DEVICE_TIMES}
 _LATER |= {"copied": ("work_from", "call_start_ns", "own_ns")}
@@ -41,9 +42,7 @@ def read(paths: Sequence[PathLike], device: str | None = None) -> Trace:
     """Return the trace in one journal. If several devices were used, *device* names one."""
     if len(paths) != 1:
         raise InputError(f"{', '.join(map(str, paths))}: a journal is imported on its own")
-    with reading(paths[0]):
-        text = Path(paths[0]).read_bytes()
-    return parse(text, str(paths[0]), device)
+    return parse(read_bytes(paths[0]), str(paths[0]), device)
 
 
 def parse(text: bytes | bytearray, source: str, device: str | None = None) -> Trace:

@@ -58,6 +58,7 @@ class Kernel:
         self.owner, self.count = owner, kernel.num_args
         self.buffers = [UNKNOWN_BUFFER] * self.count
         self.local_bytes: dict[int, int] = {}
+        self.svm_pointers: dict[int, int] = {}
         self.own_lds_bytes: int | None = None
         self.all_set = False
         self.last_launch: tuple[object, bytes] = (None, b"")
@@ -66,11 +67,21 @@ class Kernel:
         self.has_qualifiers = fields["read_only"] is not None
         self.fields = json.dumps(fields, separators=(",", ":"))[1:-1].encode().replace(b"%", b"%%")
 
-    def lds_bytes(self, kernel: Any, queue: Any) -> int:
+    def memory_fields(self, kernel: Any, queue: Any) -> bytes:
+        """Return what a launch's line says of local and shared virtual memory."""
         given = sum(self.local_bytes.values()) if self.local_bytes else 0
         if self.own_lds_bytes is None:
             self.own_lds_bytes = max(_local_memory_now(kernel, queue.device) - given, 0)
-        return self.own_lds_bytes + given
+        fields = b'"lds_bytes":%d' % (self.own_lds_bytes + given)
+        if given:
+            fields += b',"local_argument_bytes":%d' % given
+        if self.svm_pointers:
+            fields += b',"svm_pointers":%a' % list(self.svm_pointers.values())
+        return fields
+
+    def forget_pointer(self, index: int) -> None:
+        if self.svm_pointers.pop(index, None) is not None:
+            self.last_launch = (None, b"")
 
 
 def _local_memory_now(kernel: Any, device: Any) -> int:

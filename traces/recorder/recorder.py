@@ -199,8 +199,9 @@ class Recorder:
         known, parent = Memory(self, b"%d" % next(self.numbers)), memory.associated_memobject
         flags = memory.flags if start_ns else memory.flags & ~cl.mem_flags.COPY_HOST_PTR
         names = flag_names(cl.mem_flags, "CL_MEM_", flags)
-        fields = b'"clCreateBuffer","buffer":%b,"bytes":%d,"flags":"%b"'
-        fields %= (known.number, memory.size, names)
+        kind = b"Image" if isinstance(memory, cl.Image) else b"Buffer"
+        fields = b'"clCreate%b","buffer":%b,"bytes":%d,"flags":"%b"'
+        fields %= (kind, known.number, memory.size, names)
         if parent is not None:
             fields += b',"source":' + self.buffer(parent)
             start_ns, end_ns = None, 0  # The parent may have been journaled only now.
