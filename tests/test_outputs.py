@@ -108,6 +108,13 @@ def test_a_recording_does_not_replace_a_file_that_the_program_is_given():
     assert "would replace the input" in refusal("record", "--out", "t.csv", "--", "app.py", "t.csv")
 
 
+def test_a_sweeps_own_files_are_not_replaced():
+    wc.sweep({"workload": {"pattern": "chunked"}, "parameters": {"device": ["hawaii"]}}, "s")
+    for path in Path("s").rglob("*.json"):
+        assert "sweep" in refusal("report", "s", "--out", path)
+    assert len(wc.load_results("s")) == 1
+
+
 def test_a_compressed_csv_is_one():
     assert run_cli("predict", "t.csv", "-d", "hawaii", "--out", "o.csv.gz").code == 0
     assert gzip.decompress(Path("o.csv.gz").read_bytes()).startswith(b'"id","op"')

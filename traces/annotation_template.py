@@ -16,7 +16,7 @@ from wavecast.traces.annotations import (
     kernels_of,
 )
 from wavecast.traces.errors import InputError
-from wavecast.traces.files import destination, replacing
+from wavecast.traces.files import YAML_SUFFIXES, destination, replacing
 from wavecast.traces.table import Array, Trace
 
 # The keys that each entry offers. The legend has them all.
@@ -50,6 +50,8 @@ def template(trace: Trace) -> str:
 
 def write_template(trace: Trace, path: Path) -> None:
     """Write the template, unless that would replace anything else."""
+    if path.suffix.lower() not in (*YAML_SUFFIXES, ""):
+        raise InputError(f"{path}: a template is YAML; name it .yaml")
     text = template(trace).encode()
     with replacing(path) as scratch:
         if (old := destination(path)).exists() and old.read_bytes() not in (b"", text):

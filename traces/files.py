@@ -163,6 +163,6 @@ def protect_inputs(output: PathLike | None, inputs: Iterable[PathLike | None]) -
     target = destination(output)
     for source in filter(None, inputs):
         # What is missing or out of reach is reported by whatever reads or writes it.
-        with suppress(OSError):
+        with suppress(OSError, UnicodeError):
             if target.is_file() and locate(source).samefile(target):
                 raise InputError(f"{output}: writing it would replace the input {source}")

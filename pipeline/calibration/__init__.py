@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from wavecast.calibration.search import Problem
 from wavecast.comparison.inputs import NOT_TRACES, runs_in
 from wavecast.models.machine import Machine, load_machine
 from wavecast.traces.errors import InputError
-from wavecast.traces.files import PathLike, locate
+from wavecast.traces.files import PathLike, guarding, locate
 from wavecast.traces.reading import TraceLike, read_trace
 
 FOLDS = 3
@@ -47,14 +46,12 @@ class Calibration:
     """Each run judged by a fit that did not see it; None if there is only one."""
     notes: tuple[str, ...]
     """Reasons to doubt the fit."""
-    inputs: tuple[Path, ...]
-    """The files that were read, which `save` will not replace."""
     devices: tuple[str, ...]
     """What the runs call the device."""
 
     def save(self, path: PathLike) -> None:
         """Write a device file that extends the base."""
-        check_output(path, self.inputs)
+        check_output(path, self.machine.files)
         summary = f"{self.base.name}, fitted to {_count(self.runs)}"
         write_device(self.machine, path, summary, self.devices)
 
@@ -90,10 +87,10 @@ def calibrate(
     keys = chosen or [key for key in DEFAULT_KEYS if key not in (overrides or {})]
     parameters = [Parameter.of(key, machine) for key in keys]
     sources = _sources(traces)
-    inputs = (*(source for source in sources if isinstance(source, Path)), *machine.files)
     if out is not None:
-        check_output(out, inputs)
-    runs = _read_runs(sources, machine)
+        check_output(out, machine.files)
+    with guarding(out):
+        runs = _read_runs(sources, machine)
 
     def fitted_to(some: Sequence[Measured]) -> tuple[Machine, determination.Fit]:
         found = determination.fit(Problem(Evidence(some, machine), machine), parameters, not chosen)
@@ -113,7 +110,6 @@ def calibrate(
         training=_errors(machine, [(best, runs)]),
         held_out=held_out,
         notes=_notes(parameters, found.values, held_out),
-        inputs=inputs,
         devices=tuple(sorted({run.device or "" for run in runs} - {""})),
     )
     if out is not None:

@@ -10,12 +10,20 @@ from ruamel.yaml.comments import CommentedMap
 
 from wavecast.models.machine import FORMAT_VERSION, Machine, Sheet, load_machine, load_runtime
 from wavecast.traces.errors import InputError
-from wavecast.traces.files import CONFIGS, PathLike, destination, protect_inputs, replacing
+from wavecast.traces.files import (
+    CONFIGS,
+    YAML_SUFFIXES,
+    PathLike,
+    destination,
+    protect_inputs,
+    replacing,
+)
 
 
-def check_output(path: PathLike, inputs: Iterable[Path]) -> None:
-    protect_inputs(path, inputs)
-    if Path(path).suffix.lower() not in (".yaml", ".yml"):
+def check_output(path: PathLike, extended: Iterable[Path]) -> None:
+    """Refuse another format's name, or one of the files that the new one will extend."""
+    protect_inputs(path, extended)
+    if Path(path).suffix.lower() not in YAML_SUFFIXES:
         raise InputError(f"{path}: a device file ends in .yaml")
 
 

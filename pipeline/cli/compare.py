@@ -67,8 +67,9 @@ def compare(
 ) -> None:
     """Compare a prediction with measured runs, or new runs with a baseline."""
     from wavecast import comparison
-    from wavecast.comparison.inputs import check_output, files_in
-    from wavecast.comparison.requests import Options, Request
+    from wavecast.comparison.inputs import check_output
+    from wavecast.comparison.requests import Options
+    from wavecast.comparison.tables import check_table_name
 
     _check_options(paths, baseline, max_error, max_slowdown)
     how: Options = {
@@ -80,8 +81,8 @@ def compare(
         "rescale_cpu": rescale_cpu,
     }
     if out is not None:
-        traces = [file for name in (*paths, *(baseline or [])) for file in files_in(name)]
-        check_output(out, [*traces, *Request(device, **how).files])
+        check_output(out)
+        check_table_name(out)
     result: Comparison | Gate
     if baseline:
         result = comparison.gate(baseline, paths, max_slowdown or "5%", device=device, **how)

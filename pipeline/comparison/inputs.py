@@ -4,13 +4,21 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from wavecast.sweeps.folder import DATASETS, MANIFEST
+from wavecast.sweeps.folder import DATASETS, MANIFEST, NOTES
+from wavecast.sweeps.inputs import INPUTS
 from wavecast.traces.errors import InputError
-from wavecast.traces.files import PathLike, destination, locate, protect_inputs, reading
+from wavecast.traces.files import (
+    PathLike,
+    destination,
+    format_suffix,
+    locate,
+    reading,
+    uncompressed_name,
+)
 from wavecast.traces.importers import with_companions
 from wavecast.traces.reading import TraceLike, read_trace
 from wavecast.traces.schema import TIMES
@@ -43,12 +51,13 @@ def is_sweep(folder: Path) -> bool:
         return (folder / MANIFEST).exists()
 
 
-def check_output(out: PathLike, inputs: Iterable[PathLike]) -> None:
-    """Refuse to replace an input, or to add a stranger to the parts of a sweep's table."""
-    protect_inputs(out, inputs)
-    folder = destination(out).parent
-    if folder.name in DATASETS and is_sweep(folder.parent):
-        raise InputError(f"{out}: this is inside a sweep's table; write it elsewhere")
+def check_output(out: PathLike) -> None:
+    """Refuse to replace a sweep's own files, or to add a stranger to the parts of its tables."""
+    target = destination(out)
+    if target.parent.name in (*DATASETS, INPUTS) and is_sweep(target.parent.parent):
+        raise InputError(f"{out}: this is inside a sweep's table or inputs; write it elsewhere")
+    if target.name in (MANIFEST, NOTES) and is_sweep(target.parent):
+        raise InputError(f"{out}: writing it would replace a file of the sweep")
 
 
 def runs_in(source: Runs, skipped: Collection[str] = NOT_TRACES) -> list[TraceLike]:
@@ -59,13 +68,6 @@ def runs_in(source: Runs, skipped: Collection[str] = NOT_TRACES) -> list[TraceLi
         return [run for each in source for run in runs_in(each, skipped)]
     folder = folder_of(source)
     return [source] if folder is None else list(_entries(folder, skipped))
-
-
-def files_in(source: PathLike) -> list[Path]:
-    """Return every file that reading *source* may open."""
-    if folder := folder_of(source):
-        return list(folder.rglob("*"))
-    return with_companions([locate(source)]) if locate(source).is_file() else []
 
 
 def pair_programs(left: Runs, right: Runs) -> Programs:
@@ -108,8 +110,8 @@ def _entries(folder: Path, skipped: Collection[str] = NOT_TRACES) -> list[Path]:
         )
     with reading(folder):
         shown = [path for path in folder.iterdir() if not path.name.startswith((".", "~$"))]
-    entries = sorted(path for path in shown if path.suffix.lower() not in skipped)
-    profiles = (path for path in entries if path.suffix.lower() == ".atp")
+    entries = sorted(path for path in shown if format_suffix(path) not in skipped)
+    profiles = (path for path in entries if format_suffix(path) == ".atp")
     companions = {file for path in profiles for file in with_companions([path])[1:]}
     entries = [path for path in entries if path not in companions]
     if not entries:
@@ -120,7 +122,7 @@ def _entries(folder: Path, skipped: Collection[str] = NOT_TRACES) -> list[Path]:
 def _by_stem(folder: Path) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for path in _entries(folder):
-        stem = path.name if path.is_dir() else path.stem
+        stem = path.name if path.is_dir() else uncompressed_name(path).stem
         if found.setdefault(stem, path) != path:
             raise InputError(f"{found[stem]} and {path}: two programs have one name")
     return found

@@ -2,17 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, TypedDict
 
 import numpy as np
 
 from wavecast.comparison.inputs import Runs, runs_in
 from wavecast.comparison.sides import Run
-from wavecast.models.machine import Machine, load_machine, load_runtime
+from wavecast.models.machine import Machine
 from wavecast.models.windows import windowed
 from wavecast.prediction import Prediction, predict
-from wavecast.traces.files import PathLike, kernel_files
+from wavecast.traces.files import PathLike
 from wavecast.traces.reading import TraceLike, read_trace
 
 
@@ -44,16 +43,6 @@ class Request:
     @property
     def is_empty(self) -> bool:
         return not (self.predicts or self.window)
-
-    @property
-    def files(self) -> list[PathLike]:
-        """What predicting reads besides the trace, which no output may replace."""
-        machines = (load_machine(each) for each in (self.device, self.recorded_on) if each)
-        found: list[Path] = [file for machine in machines for file in machine.files]
-        if runtime := (self.overrides or {}).get("runtime"):
-            found += load_runtime(runtime).files
-        notes = [] if isinstance(self.annotations, Mapping | None) else [self.annotations]
-        return [*found, *notes, *kernel_files(self.kernels)]
 
     def prediction(self, trace: TraceLike) -> Prediction:
         return predict(trace, **vars(self))

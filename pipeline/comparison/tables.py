@@ -35,10 +35,14 @@ def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
     return rows
 
 
-def save_table(frame: pd.DataFrame, summary: dict[str, Any], path: PathLike) -> None:
-    """Write Parquet, with the *summary* as JSON in its metadata."""
+def check_table_name(path: PathLike) -> None:
     if not is_parquet_name(path):
         raise InputError(f"{path}: a comparison is written as Parquet; name it .parquet")
+
+
+def save_table(frame: pd.DataFrame, summary: dict[str, Any], path: PathLike) -> None:
+    """Write Parquet, with the *summary* as JSON in its metadata."""
+    check_table_name(path)
     table = _to_arrow(frame)
     metadata = {**table.schema.metadata, b"wavecast.comparison": json.dumps(summary)}
     with replacing(path) as scratch:

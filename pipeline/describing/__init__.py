@@ -16,8 +16,9 @@ from wavecast.describing.compiling import (
 )
 from wavecast.models.machine import Machine, load_machine
 from wavecast.models.residency import Occupancy, occupancy_of
+from wavecast.traces.contents import read_text
 from wavecast.traces.errors import InputError, quote
-from wavecast.traces.files import PathLike, reading
+from wavecast.traces.files import PathLike
 
 __all__ = ["KernelDescription", "NextLevel", "describe"]
 
@@ -72,8 +73,7 @@ def describe(
         raise InputError(f"the group size must be 1 or more, not {group_size}")
     if local_bytes < 0:
         raise InputError(f"the local bytes must be 0 or more, not {local_bytes}")
-    with reading(path):
-        source = Path(path).read_text("utf-8-sig")
+    source = read_text(path)
     words = split_options(options) if isinstance(options, str) else options
     build, found = [f"-I{Path(path).absolute().parent}", *words], []
     several = isinstance(devices, Sequence) and not isinstance(devices, str)

@@ -12,7 +12,7 @@ from typing import Any
 
 from wavecast import __version__
 from wavecast.traces.errors import InputError
-from wavecast.traces.files import replacing
+from wavecast.traces.files import note_input, replacing
 
 _INCLUDE = re.compile(r'(?:#\s*include|__has_include\s*\()\s*(?:["<]([^">\n]+)[">])?')
 
@@ -66,8 +66,9 @@ def _headers(source: str, folders: list[Path]) -> dict[str, str] | None:
             if not name:
                 return None
             for folder in (beside, *folders):
+                path = folder / name
+                note_input(path)
                 with suppress(OSError, ValueError):
-                    path = folder / name
                     if path.is_file() and (real := str(path.resolve())) not in found:
                         found[real] = path.read_text("latin-1")
                         pending.append((found[real], path.parent))

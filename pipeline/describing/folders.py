@@ -28,6 +28,7 @@ from wavecast.traces.annotations import (
     kernels_of,
     read_annotations,
 )
+from wavecast.traces.contents import read_text
 from wavecast.traces.documents import Place
 from wavecast.traces.errors import InputError, suggest
 from wavecast.traces.files import PathLike, reading
@@ -87,11 +88,7 @@ def describe_from_sources(
 
 
 def _sources(folder: PathLike) -> dict[Path, str]:
-    texts = {}
-    for path in source_files(folder):
-        with reading(path):
-            texts[path] = path.read_text("utf-8-sig", errors="replace")
-    return texts
+    return {path: read_text(path) for path in source_files(folder)}
 
 
 def _file_of(name: str, sources: Mapping[Path, str]) -> Path | None:

@@ -43,7 +43,7 @@ def report(
     if out.suffix.lower() not in FORMS:
         raise InputError(f"{out}: the suffix chooses the form; use one of {', '.join(FORMS)}")
     _check_lanes(lanes)
-    check_output(out, ())
+    check_output(out)
     with guarding(out):
         _save(resolve(subject, measured, requests), out, lanes)
     return out

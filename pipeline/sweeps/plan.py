@@ -21,7 +21,7 @@ from wavecast.sweeps.study import MOST_POINTS, Study, StudyLike, read_study
 from wavecast.traces.documents import Place, read_yaml
 from wavecast.traces.errors import quote, suggest
 from wavecast.traces.files import locate
-from wavecast.traces.reading import read_trace
+from wavecast.traces.reading import is_workload, read_trace
 from wavecast.traces.table import Trace
 from wavecast.traces.workloads import Workload, read_workload
 
@@ -151,7 +151,7 @@ def _matching_files(pattern: str, folder: Path) -> dict[str, Path]:
 def _read_subject(
     name: str, given: Path | Workload, reading: Reading, only: Machine | None
 ) -> Subject:
-    if isinstance(given, Path) and given.suffix.lower() in (".yaml", ".yml"):
+    if isinstance(given, Path) and is_workload(given):
         given = read_workload(given)
     workload = given if isinstance(given, Workload) else None
     trace = given.generate() if isinstance(given, Workload) else read_trace(given)

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field
 
 from wavecast.traces.documents import Place, Settings, read_yaml
 from wavecast.traces.errors import InputError
-from wavecast.traces.files import PathLike, locate
+from wavecast.traces.files import PathLike, format_suffix, locate
 from wavecast.traces.units import Count, Positive
 
 MOST_POINTS = 10**9
@@ -86,7 +86,7 @@ def read_study(source: StudyLike, changes: Mapping[str, Any]) -> tuple[Study, Pl
         data, place, folder = dict(source), Place("study"), Path()
     else:
         path = locate(source)
-        if path.suffix.lower() in (".parquet", ".csv", ".atp"):
+        if format_suffix(path) in (".parquet", ".csv", ".atp"):
             raise InputError(f"{source}: this is a trace, not a study; {_how_to(source, 'trace')}")
         (data, place), folder = read_yaml(path), path.parent
         if data.keys() & {"pattern", "calls"}:
