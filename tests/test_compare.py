@@ -237,7 +237,8 @@ def test_the_output_replaces_nothing_that_was_read(tmp_path, monkeypatch, name):
         (tmp_path / f"{stem}.yaml").write_text(text)
     lasting(100).to_csv("run.csv", index=False)
     options = ("-d", "mine.yaml", "--set", "runtime=runtime.yaml", "--annotations", "notes.yaml")
-    done = run_cli("compare", "run.csv", "run.csv", *options, "--out", name)
+    (tmp_path / "link.parquet").symlink_to(name)
+    done = run_cli("compare", "run.csv", "run.csv", *options, "--out", "link.parquet")
     assert "would replace the input" in done.stderr
 
 

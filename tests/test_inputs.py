@@ -14,7 +14,7 @@ import pytest
 
 import wavecast as wc
 
-from helpers import run_cli
+from helpers import ROOT, run_cli
 
 CSV = "op,name,flops,blocking\nkernel,größe – 5 €,1e9,true\n"  # noqa: RUF001
 WORKLOAD = "# größe\npattern: concurrent\nkernels: 2\n"
@@ -88,6 +88,18 @@ def test_pipes_are_read(piped):
         pipes = piped(Path(name).read_bytes()), piped(gzip.compress(DEVICE.encode()))
         assert run_cli("predict", pipes[0], "-d", pipes[1], "--json") == expected
         assert wc.report(piped(Path(name).read_bytes()), "r.json", device="hawaii").is_file()
+
+
+def test_a_profile_may_be_compressed_or_piped(piped):
+    cases = ROOT / "tests" / "data" / "cases"
+    expected = wc.read_trace(cases / "mixed-separators.atp")
+    for suffix in (".atp", ".occupancy"):
+        data = (cases / f"mixed-separators{suffix}").read_bytes()
+        written(f"run{suffix}.gz", gzip.compress(data))
+    assert wc.read_trace("run.atp.gz").to_arrow().equals(expected.to_arrow())
+    pipes = [piped(path.read_bytes()) for path in sorted(Path().glob("run.*"))]
+    assert run_cli("import", *pipes, "--out", "t.csv").code == 0
+    assert wc.read_trace("t.csv").to_arrow().equals(expected.to_arrow())
 
 
 def test_a_file_that_is_no_text_is_named_for_what_it_is():
