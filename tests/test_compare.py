@@ -117,13 +117,40 @@ def test_the_gate_is_one_sided(end, passes):
     assert wc.gate(lasting(100), lasting(end), "5%").passed == passes
 
 
-def test_the_gate_allows_for_noise():
-    def verdict(*ends):
-        old, new = ([lasting(end + more) for end in ends] for more in (0, 8))
-        return wc.gate(old, new).checks["verdict"][0]
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        ((100, 101, 102), (200, 400, 600), "slower"),
+        ((99, 100, 900), (107, 108, 908), "too noisy"),
+        ((80, 100, 120), (88, 108, 128), "slower"),
+        ((100, 101, 102), (90, 400, 800), "too noisy"),
+        ((100, 101, 102), (50, 100, 150), "too noisy"),
+        ((100,), (10, 190), "too noisy"),
+        ((50, 100, 150), (104,), "too noisy"),
+        ((1000, 1001, 1002), (1001, 1002, 9000), "ok"),
+        ((50, 100, 150), (150, 50, 100), "ok"),
+        ((100, 101, 102), (10, 50, 100), "ok"),
+    ],
+)
+def test_noise_never_buys_a_pass(old, new, verdict):
+    sides = ([lasting(end).assign(region="r") for end in ends] for ends in (old, new))
+    found = wc.gate(*sides, ["5%", "kernel:a=5%", "region:r=5%"])
+    assert (list(found.checks["verdict"]), found.passed) == ([verdict] * 3, verdict == "ok")
 
-    assert verdict(80, 100, 120) == "within noise"
-    assert verdict(99, 100, 900) == "slower"
+
+def test_a_gate_that_cannot_tell_exits_1(tmp_path):
+    for name, end in {"old1": 100, "new1": 50, "new2": 100, "new3": 150}.items():
+        wc.read_trace(lasting(end)).save(tmp_path / name[:3] / f"{name}.csv")
+    done = run_cli("compare", "--baseline", tmp_path / "old", tmp_path / "new")
+    assert (done.code, "too noisy" in done.stdout, "Passed" in done.stdout) == (1, True, False)
+
+
+def test_noisy_runs_do_not_show_that_an_error_is_small():
+    def failures(*ends):
+        return wc.compare(lasting(100), [lasting(end) for end in ends]).failures("5%")
+
+    assert failures(97, 100, 103) == []
+    assert "too noisy" in failures(50, 100, 150)[0]
 
 
 def test_kernels_and_regions_have_their_own_limits():

@@ -12,6 +12,7 @@ import pandas as pd
 
 from wavecast.comparison.divergence import Divergence
 from wavecast.comparison.inputs import Runs, pair_programs
+from wavecast.comparison.noise import difference
 from wavecast.comparison.programs import Noise, Program
 from wavecast.comparison.requests import Options, Request
 from wavecast.comparison.sides import align
@@ -150,8 +151,23 @@ class Comparison(Shown):
         """Return why the comparison fails a limit, such as `5%`, on the makespan's error."""
         limit, size = parse_share(max_error, "--max-error"), abs(self.makespan_error or 0)
         what = "makespan error" if self._only else "mean makespan error"
-        over = [f"the {what}, {size:.2%}, is over {100 * limit:g}%"] if size > limit else []
-        return self.problems + over
+        found, shown = f"the {what}, {size:.2%},", f"{100 * limit:g}%"
+        if size > limit:
+            return [*self.problems, f"{found} is over {shown}"]
+        if self.problems or (most := self._most_error()) <= limit:
+            return self.problems
+        return [
+            f"{found} may be up to {most:.2%}: the runs are too noisy to show that it is "
+            f"within {shown}; give more runs"
+        ]
+
+    def _most_error(self) -> float:
+        """Return the size of `makespan_error` at the worse end of the runs' noise."""
+        errors = [
+            difference(part.predicted.makespans_ns, part.measured.makespans_ns)
+            for part in self.parts.values()
+        ]
+        return float(np.mean([max(-error.least, error.most) for error in errors]))
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `--json` prints. Tables are cut short at 1,000 rows."""

@@ -12,6 +12,7 @@ import pandas as pd
 from wavecast.comparison import datasets
 from wavecast.comparison.inputs import Programs, Runs, count_repeats, pair_programs
 from wavecast.comparison.limits import OPTION, WHOLE, Limit, parse_limits
+from wavecast.comparison.noise import difference
 from wavecast.comparison.pairing import pair_rows
 from wavecast.comparison.requests import Options, Request
 from wavecast.comparison.sides import Side, align, unpaired_rows
@@ -21,10 +22,6 @@ from wavecast.sweeps.results import Results
 from wavecast.traces.errors import InputError, quote
 from wavecast.traces.files import PathLike
 from wavecast.traces.table import Array
-
-# For normal noise, the standard error of a median is this many MADs over the root of the count.
-MEDIAN_ERROR_PER_MAD = 1.4826 * 1.2533
-STANDARD_ERRORS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +35,7 @@ class Gate:
     failures: list[str]
     """Why the gate failed, if it did."""
     notes: list[str]
-    """How the inputs were taken, and what was too noisy to judge."""
+    """How the inputs were taken."""
 
     def __bool__(self) -> bool:
         return self.passed
@@ -114,33 +111,29 @@ def _gate_runs(old: Runs, new: Runs, limits: list[Limit], request: Request) -> G
         raise InputError(f"{OPTION}: neither side has a timed {quote(min(absent))}")
     if are_runs:
         notes.append("Each folder's files differ only in their times, so they count as runs.")
-    if (table["verdict"] == "within noise").any():
-        notes.append("A slowdown is over its limit but within the noise; more runs would tell.")
     return Gate(table, stacked(unpaired), failures, notes)
 
 
 def _check(limit: Limit, old: Side, new: Side) -> dict[str, Any]:
     before, after = _samples(limit, old), _samples(limit, new)
-    old_ns, new_ns = float(np.median(before)), float(np.median(after))
-    slowdown = (new_ns - old_ns) / max(old_ns, 1)
-    noise = STANDARD_ERRORS * float(np.hypot(_error_ns(before), _error_ns(after))) / max(old_ns, 1)
+    slowdown, noise, least, most = difference(after, before)
     if np.isnan(slowdown):
         verdict = "absent" if np.isnan([*before, *after]).all() else "missing"
-    elif slowdown <= limit.share:
+    elif most <= limit.share:
         verdict = "ok"
     else:
-        verdict = "slower" if slowdown > noise else "within noise"
+        verdict = "slower" if least > limit.share else "too noisy"
     return {
         "scope": limit.scope,
-        "old_ns": old_ns,
-        "new_ns": new_ns,
+        "old_ns": float(np.median(before)),
+        "new_ns": float(np.median(after)),
         "slowdown": slowdown,
         "limit": limit.share,
         "noise": noise,
         "old_runs": len(before),
         "new_runs": len(after),
         "verdict": verdict,
-        "passed": verdict not in ("slower", "missing"),
+        "passed": verdict in ("ok", "absent"),
     }
 
 
@@ -152,13 +145,13 @@ def _samples(limit: Limit, side: Side) -> Array:
     return np.array([limit.part_ns(run, side.has_calls) for run in side.runs])
 
 
-def _error_ns(samples: Array) -> float:
-    """Return the standard error of the median, which one wild run does not inflate."""
-    deviation_ns = np.median(np.abs(samples - np.median(samples)))
-    return float(MEDIAN_ERROR_PER_MAD * deviation_ns / np.sqrt(len(samples)))
-
-
 def _describe(check: dict[str, Any]) -> str:
     if check["verdict"] == "missing":
         return f"{check['scope']} is not timed in every run"
-    return f"{check['scope']} is {check['slowdown']:.2%} slower, over {100 * check['limit']:g}%"
+    limit = f"{100 * check['limit']:g}%"
+    if check["verdict"] == "too noisy":
+        return (
+            f"{check['scope']} changed by {check['slowdown']:+.2%}, give or take "
+            f"{check['noise']:.2%}: too noisy to show that it is within {limit}; give more runs"
+        )
+    return f"{check['scope']} is {check['slowdown']:.2%} slower, over {limit}"
