@@ -242,8 +242,13 @@ def test_a_lost_scheduler_ends_the_sweep(cluster, tmp_path):
 
     until(lambda: not cluster.client.run_on_scheduler(has_tasks))
     threading.Thread(target=kill).start()
-    outcome = run_cli("sweep", "study.yaml", "--out", tmp_path, "--scheduler", cluster.address)
-    assert (outcome.code, "the same command resumes" in outcome.stderr) == (1, True)
+    # A process of its own, since Dask logs to the real stderr.
+    command = ["sweep", "study.yaml", "--out", tmp_path, "--scheduler", cluster.address]
+    done = subprocess.run(
+        [sys.executable, "-m", "wavecast", *command], capture_output=True, text=True
+    )
+    said = [line for line in done.stderr.splitlines() if not line.startswith(("points", "Waiting"))]
+    assert (done.returncode, said) == (1, [f"wavecast: {running.LOST}; the same command resumes"])
 
 
 def test_a_missing_scheduler_file_is_bad_input(tmp_path):

@@ -108,7 +108,7 @@ def test_a_damaged_part_is_named_and_made_again(tmp_path, whole, dataset):
     with pytest.raises(wc.InputError, match=part.name):
         wc.load_results(tmp_path).best(dataset=dataset)
     part.unlink()
-    assert wc.load_results(tmp_path).finished == (dataset != "points")
+    assert not wc.load_results(tmp_path).finished
     wc.sweep(STUDY, tmp_path)
     assert_same(tmp_path, whole)
 

@@ -11,6 +11,7 @@ import pytest
 
 import wavecast as wc
 from wavecast.cli.sweep import show_results
+from wavecast.sweeps.run import prepare
 from wavecast.sweeps.selection import lowest, undominated
 
 from helpers import ROOT, run_cli
@@ -131,15 +132,21 @@ def test_the_terminal_form(results, capsys):
         assert words in shown
 
 
-def test_a_sweep_with_no_points_left_says_so(tmp_path):
-    outcome = run_cli(
-        "sweep", "example:four-chips", "--out", tmp_path, "--set", "constraints=1 > 2"
-    )
-    assert (outcome.code, outcome.stdout.startswith("0 points")) == (0, True)
-    results = wc.load_results(tmp_path)
-    assert [
-        len(each) for each in (results.best(), results.influence(), results.summary(CLOCK))
-    ] == [0] * 3
+@pytest.mark.parametrize("more", [[], ["--dry-run"], ["--json"]])
+def test_a_sweep_with_no_points_left_is_refused(tmp_path, more):
+    options = ("--out", tmp_path / "out", "--set", "constraints=1 > 2", *more)
+    outcome = run_cli("sweep", "example:four-chips", *options)
+    assert (outcome.code, outcome.stdout) == (2, "")
+    assert "exclude every point" in outcome.stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_one_point_that_a_sample_misses_is_enough():
+    parameters = {"device": "hawaii", CLOCK: {"min": 1, "max": 1000, "steps": 10**6}}
+    study = {"trace": "example:pipeline", "parameters": parameters}
+    assert prepare({**study, "constraints": f"{CLOCK} >= 1000"}, None).points == 10**6
+    with pytest.raises(wc.InputError, match="none of the 1,000,000 meets"):
+        prepare({**study, "constraints": f"{CLOCK} > 1000"}, None)
 
 
 FILES = {

@@ -30,6 +30,7 @@ TASKS_PER_THREAD = 2
 POLL_S = 0.5
 DESERTED_S = 60.0
 """How long a sweep whose workers have all gone waits for another."""
+LOST = "lost the connection to the Dask scheduler"
 
 Awaited = TypeVar("Awaited")
 
@@ -38,15 +39,42 @@ Awaited = TypeVar("Awaited")
 def connected(client: Client | None, scheduler: str | None) -> Iterator[Client]:
     """Yield the caller's client, one for a scheduler's address or file, or a local one."""
     if client is not None:
-        _check_workers(client)
-        yield client
+        with _watched(client):
+            yield client
     elif scheduler is not None:
-        with _connect(scheduler) as remote:
-            _check_workers(remote)
+        with _without_dasks_log(), _connect(scheduler) as remote, _watched(remote):
             yield remote
     else:
         with _local_cluster() as cluster, Client(cluster, set_as_default=False) as local:
             yield local
+
+
+@contextmanager
+def _watched(client: Client) -> Iterator[None]:
+    """Check the workers. Dask reports a lost scheduler in many ways, depending on the moment."""
+    try:
+        _check_workers(client)
+        yield
+    except (InputError, SweepError):
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) or client.status != "running":
+            raise SweepError(LOST) from error
+        raise
+
+
+@contextmanager
+def _without_dasks_log() -> Iterator[None]:
+    """A client logs tracebacks while it tries to reconnect. Our own error gives the cause."""
+    logs = map(logging.getLogger, ("distributed", "distributed.client"))
+    levels = {log: log.level for log in logs}
+    for each in levels:
+        each.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        for each, level in levels.items():
+            each.setLevel(level)
 
 
 @contextmanager
@@ -134,6 +162,8 @@ class _Flight:
             time.sleep(POLL_S)
             raise self._killers() from None
         except CancelledError as error:
+            if getattr(error, "reason", None) == "scheduler-connection-lost":
+                raise SweepError(LOST) from None
             batch = self.running[future].points(self.subjects)
             raise SweepError(f"{batch} was cancelled: {error}") from None
         finally:
@@ -159,7 +189,7 @@ class _Flight:
     def _count_threads(self) -> None:
         if time.monotonic() - self.asked_s >= POLL_S:
             if self.client.status != "running":
-                raise SweepError("lost the scheduler")
+                raise SweepError(LOST)
             self.threads, self.asked_s = sum(self.client.nthreads().values()), time.monotonic()
             self.manned_s = self.asked_s if self.threads else self.manned_s
 
@@ -185,8 +215,6 @@ def run_spans(
             if not flight.running:
                 return
             yield flight.next_part()
-    except OSError as error:
-        raise SweepError(f"lost the scheduler: {error}") from None
     finally:
         if flight.running:
             tasks.abandoned.add(job.name)

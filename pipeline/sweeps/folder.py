@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, NamedTuple
 from uuid import uuid4
 
@@ -13,9 +14,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from fsspec.implementations.local import LocalFileSystem
 
+from wavecast.sweeps import checksums
 from wavecast.sweeps.columns import FORMAT_VERSION
 from wavecast.traces.errors import InputError
-from wavecast.traces.files import PathLike, reading
+from wavecast.traces.files import PathLike
 
 MANIFEST = "sweep.json"
 NOTES = "notes.json"
@@ -23,6 +25,9 @@ UNFINISHED = "UNFINISHED"
 DATASETS = ("timelines", "aggregate", "points")
 """In the order of writing: a part of `points` says that the others' parts are there too."""
 
+MOST_FAULTS_NAMED = 10
+
+_REMAKE = "Delete it, then run the sweep again"
 _PART = re.compile(r"part-(\d{10})-(\d{10})\.parquet")
 _SCRATCH = re.compile(r"\.scratch-[0-9a-f]{32}")
 
@@ -41,6 +46,10 @@ class Span(NamedTuple):
     def file_name(self) -> str:
         return f"part-{self.start:010d}-{self.stop:010d}.parquet"
 
+    def file_in(self, dataset: str) -> str:
+        """Return the part's path from the sweep's folder."""
+        return f"{dataset}/{self.file_name}"
+
     @staticmethod
     def named(file_name: str) -> "Span | None":
         match = _PART.fullmatch(file_name)
@@ -50,57 +59,114 @@ class Span(NamedTuple):
         return f"the batch of points {self.start * subjects:,} to {self.stop * subjects - 1:,}"
 
 
+class DamageError(InputError):
+    """A file of a sweep is not as it was written."""
+
+
 class Folder:
     def __init__(self, url: PathLike) -> None:
         self.url = os.fspath(url)
-        try:
+        with self.blamed("opened"):
             self.files, self.root = fsspec.url_to_fs(self.url)
-        except (ImportError, ValueError) as error:
-            raise InputError(f"{self.url}: {error}") from None
+        if not self.root:
+            raise InputError(f"{self.url}: this names no bucket or folder")
         self.is_local = isinstance(self.files, LocalFileSystem)
 
     def path(self, *names: str) -> str:
         return "/".join([self.root.rstrip("/"), *names])
 
     def names(self, *folder: str) -> list[str]:
-        self.files.invalidate_cache()
-        if not self.files.isdir(self.path(*folder)):
-            return []
-        listed = self.files.ls(self.path(*folder), detail=False)
+        with self.blamed("read"):
+            self.files.invalidate_cache()
+            if not self.files.isdir(self.path(*folder)):
+                return []
+            listed = self.files.ls(self.path(*folder), detail=False)
         return sorted(path.rstrip("/").rpartition("/")[2] for path in listed)
 
     def parts(self, dataset: str = "points") -> list[Span]:
         return list(filter(None, map(Span.named, self.names(dataset))))
 
+    def readable_parts(self) -> list[Span]:
+        """Return the parts. Only an unfinished sweep may lack some."""
+        # The marker is looked at first, since a running sweep may finish in between.
+        was_finished, parts = UNFINISHED not in self.names(), self.parts()
+        if was_finished and (gaps := self._gaps(parts, self.manifest()["designs"])):
+            raise self._missing(gaps[0].file_in("points"))
+        return parts
+
     def read(self, dataset: str, part: Span, columns: Sequence[str] | None = None) -> pa.Table:
-        path = self.path(dataset, part.file_name)
-        try:
-            with self.files.open(path) as file:
-                return pq.ParquetFile(file).read(columns, use_threads=False)
-        except (OSError, pa.ArrowException) as error:
-            raise InputError(
-                f"{path}: cannot be read: {error}. Delete it, then run the sweep again"
-            ) from None
+        content = self.read_parquet_bytes(part.file_in(dataset))
+        with self._damaged(part.file_in(dataset)):
+            table = pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)
+        metadata = dict(table.schema.metadata or {})
+        metadata.pop(checksums.KEY.encode(), None)
+        return table.replace_schema_metadata(metadata)
 
-    def read_bytes(self, *names: str) -> bytes:
-        with reading(self.path(*names)):
-            return bytes(self.files.cat_file(self.path(*names)))
+    def read_parquet_bytes(self, name: str) -> bytes:
+        content = self._content(name)
+        if self._has_checksums:
+            with self._damaged(name):
+                checksums.check_parquet(content, name)
+        return content
 
-    def read_json(self, *names: str) -> Any:
+    def read_json(self, name: str) -> Any:
+        content, has_checksums = self._content(name), self._has_checksums
+        with self._damaged(name):
+            document = json.loads(content)
+            return checksums.checked_json(document, name) if has_checksums else document
+
+    def verify(self, names: Iterable[str]) -> None:
+        """Check these files, and name all that are damaged, so that one resumption mends them."""
+        faults = {}
+        for name in names:
+            try:
+                self.read_json(name) if name.endswith(".json") else self.read_parquet_bytes(name)
+            except DamageError as fault:
+                faults[name] = fault
+        if faults:
+            first, *others = faults
+            more = f". So with {len(others):,} more: {', '.join(others[:MOST_FAULTS_NAMED])}"
+            raise DamageError(f"{faults[first]}{more if others else ''}")
+
+    @cached_property
+    def _has_checksums(self) -> bool:
+        return "checksums" in self.manifest()
+
+    def _content(self, name: str) -> bytes:
+        with self.blamed("read", name):
+            try:
+                return bytes(self.files.cat_file(self.path(name)))
+            except FileNotFoundError:
+                raise self._missing(name) from None
+
+    def _shown(self, name: str) -> str:
+        return f"{self.url.rstrip('/')}/{name}" if name else self.url
+
+    def _missing(self, name: str) -> DamageError:
+        return DamageError(f"{self._shown(name)}: missing. Run the sweep again to make it")
+
+    @contextmanager
+    def _damaged(self, name: str, remedy: str = _REMAKE) -> Iterator[None]:
         try:
-            return json.loads(self.read_bytes(*names))
-        except (json.JSONDecodeError, UnicodeDecodeError) as error:
-            raise InputError(f"{self.path(*names)}: damaged: {error}") from None
+            yield
+        except (ValueError, OSError, pa.ArrowException) as error:
+            raise DamageError(f"{self._shown(name)}: damaged: {error}. {remedy}") from None
 
     def notes(self) -> list[str]:
-        return list(self.read_json(NOTES)) if NOTES in self.names() else []
+        if NOTES not in self.names() and not (self._has_checksums and self.parts()):
+            return []
+        stored = self.read_json(NOTES)
+        return list(stored["notes"] if self._has_checksums else stored)
 
     def keep_notes(self, notes: Iterable[str]) -> None:
-        self.write(json.dumps(sorted(notes), indent=1).encode(), NOTES)
+        self.write_json({"notes": sorted(notes)}, NOTES)
 
     def missing(self, designs: int) -> list[Span]:
         """Return the spans that no part covers."""
-        edges = [0, *(edge for part in self.parts() for edge in part), designs]
+        return self._gaps(self.parts(), designs)
+
+    def _gaps(self, parts: list[Span], designs: int) -> list[Span]:
+        edges = [0, *(edge for part in parts for edge in part), designs]
         if edges != sorted(edges):
             raise InputError(
                 f"{self.url}: its parts overlap, so some were copied in from elsewhere"
@@ -108,68 +174,97 @@ class Folder:
         return [Span(*gap) for gap in zip(edges[::2], edges[1::2], strict=True) if gap[0] < gap[1]]
 
     @property
+    def datasets(self) -> list[str]:
+        """Those that the study asks for."""
+        study = self.manifest()["study"]
+        return [name for name in DATASETS if study.get(name, True)]
+
+    @property
     def is_finished(self) -> bool:
-        return UNFINISHED not in self.names() and not self.missing(self.manifest()["designs"])
+        designs = self.manifest()["designs"]
+        has_gaps = (self._gaps(self.parts(dataset), designs) for dataset in self.datasets)
+        return UNFINISHED not in self.names() and not any(has_gaps)
 
     def manifest(self) -> dict[str, Any]:
         try:
-            manifest: dict[str, Any] = json.loads(self.files.cat_file(self.path(MANIFEST)))
-            version = manifest["format"]
-        except (OSError, ValueError, KeyError, TypeError):
+            content = self._content(MANIFEST)
+        except DamageError:
+            raise InputError(f"{self.url}: not a sweep's folder: it has no {MANIFEST}") from None
+        with self._damaged(MANIFEST, "Restore it from a copy, or run the sweep into a new folder"):
+            manifest: dict[str, Any] = json.loads(content)
+            if not isinstance(manifest, dict) or "format" not in manifest:
+                raise ValueError("it does not describe a sweep")
+            # Either key will do, so that damage to one cannot turn the checks off.
+            if manifest.keys() & {"checksums", checksums.KEY}:
+                manifest = checksums.checked_json(manifest, MANIFEST)
+        if manifest["format"] != FORMAT_VERSION:
             raise InputError(
-                f"{self.url}: not a sweep's folder: it has no valid {MANIFEST}"
-            ) from None
-        if version != FORMAT_VERSION:
-            raise InputError(
-                f"{self.url}: results format version {version!r} is not known to this release, "
-                f"which reads version {FORMAT_VERSION}; upgrade wavecast"
+                f"{self.url}: results format version {manifest['format']!r} is not known to this "
+                f"release, which reads version {FORMAT_VERSION}; upgrade wavecast"
             )
         return manifest
 
-    @contextmanager
-    def writing(self, *names: str) -> Iterator[Any]:
-        """Yield a binary file that appears under its name only once it is whole."""
-        scratch = self.path(f".scratch-{uuid4().hex}")
+    def make(self, folder: str = "") -> None:
+        """Make a folder, but never a bucket: a write into a missing one then says what is wrong."""
         with self.blamed():
-            self.files.makedirs(self.path(*names[:-1]), exist_ok=True)
+            if self._can_make_folders:
+                self.files.makedirs(self.path(folder).rstrip("/"), exist_ok=True)
+
+    @cached_property
+    def _can_make_folders(self) -> bool:
+        # An object store's paths start with the bucket, which its `makedirs` would create.
+        bucket = self.root.partition("/")[0]
+        return self.is_local or not bucket or bool(self.files.exists(bucket))
+
+    def write(self, content: bytes, name: str) -> None:
+        """Write a file that appears under its name only once it is whole."""
+        scratch = f".scratch-{uuid4().hex}"
+        self.make(name.rpartition("/")[0])
+        with self.blamed():
             try:
-                with self.files.open(scratch, "wb") as file:
-                    yield file
+                with self.files.open(self.path(scratch), "wb") as file:
+                    file.write(content)
                     if self.is_local:
                         file.flush()
                         os.fsync(file.fileno())
-                self.files.mv(scratch, self.path(*names))
+                self.files.mv(self.path(scratch), self.path(name))
             except BaseException:
-                self.remove(scratch.rpartition("/")[2])
+                self.remove(scratch)
                 raise
 
-    def write(self, content: bytes, *names: str) -> None:
-        with self.writing(*names) as file:
-            file.write(content)
+    def write_json(self, document: dict[str, Any], name: str) -> None:
+        self.write(checksums.sealed_json(document, name), name)
 
     def remove(self, *names: str) -> None:
-        if self.files.exists(self.path(*names)):
-            self.files.rm_file(self.path(*names))
+        with self.blamed():
+            if self.files.exists(self.path(*names)):
+                self.files.rm_file(self.path(*names))
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
+    def blamed(self, action: str = "written", name: str = "") -> Iterator[None]:
+        """Turn a failure of the file system into one line.
+
+        Remote ones raise their own libraries' errors, which have no base but Exception in common.
+        """
         try:
             yield
-        except OSError as error:
-            raise InputError(
-                f"{self.url}: cannot be written: {error.strerror or error}. "
-                "Finished parts are kept, and the same command resumes"
-            ) from None
+        except InputError:
+            raise
+        except Exception as error:
+            cause = " ".join(str(getattr(error, "strerror", None) or error).split()).rstrip(".")
+            message = f"{self._shown(name)}: cannot be {action}: {cause or type(error).__name__}"
+            kept = ". Any finished parts are kept, and the same command resumes"
+            raise InputError(message + kept * (action == "written")) from None
 
     def refuse_foreign_files(self) -> None:
-        if self.files.isfile(self.root):
-            raise InputError(f"{self.url}: this is a file; a sweep needs a new or empty folder")
-        with self.blamed():
-            names = self.names()
+        with self.blamed("read"):
+            if self.files.isfile(self.root):
+                raise InputError(f"{self.url}: this is a file; a sweep needs a new or empty folder")
+        names = self.names()
         others = [name for name in names if not name.startswith((".scratch-", ".lock"))]
         if MANIFEST not in names and set(others) - {UNFINISHED}:
             raise InputError(
-                f"{self.url}: holds other files, such as {others[0]!r}; "
+                f"{self.url}: holds other files, such as {others[0]!r}, and no {MANIFEST}; "
                 "a sweep needs a new or empty folder"
             )
 
@@ -185,8 +280,7 @@ class Folder:
         """Start the folder for a study, or check that it holds that study."""
         if MANIFEST not in self.names():
             self.mark_unfinished()
-            manifest = {"format": FORMAT_VERSION, **described}
-            self.write(json.dumps(manifest, indent=1).encode(), MANIFEST)
+            self.write_json({"format": FORMAT_VERSION, "checksums": "crc32", **described}, MANIFEST)
         stored = self.manifest()
         differing = [key for key, value in described.items() if stored.get(key) != value]
         if differing:
@@ -199,8 +293,7 @@ class Folder:
         """Remove what an interruption left, and parts whose companions have been deleted."""
         for name in filter(_SCRATCH.fullmatch, self.names()):
             self.remove(name)
-        study = self.manifest()["study"]
-        parts = {name: set(self.parts(name)) for name in DATASETS if study.get(name, True)}
+        parts = {name: set(self.parts(name)) for name in self.datasets}
         whole = set.intersection(*parts.values())
         for dataset, spans in parts.items():
             for orphan in spans - whole:

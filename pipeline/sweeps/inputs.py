@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from wavecast.models.machine import Machine, Sheet, unknown_machine
 from wavecast.models.simulation import Simulation
 from wavecast.models.sources import noted
 from wavecast.prediction import Prediction
 from wavecast.preparation import Reading
+from wavecast.sweeps.checksums import sealed_parquet
 from wavecast.sweeps.designs import Designs
 from wavecast.sweeps.fingerprints import plain, release
 from wavecast.sweeps.folder import Folder
@@ -31,16 +31,19 @@ from wavecast.traces.storage import read_parquet
 from wavecast.traces.workloads import Workload
 
 INPUTS = "inputs"
-INDEX = "index.json"
+INDEX = f"{INPUTS}/index.json"
 
 
 def store_inputs(folder: Folder, plan: Plan) -> None:
-    """The index is written last, so it says that the programs are there."""
-    if INDEX in folder.names(INPUTS):
+    """Write the copies that the folder lacks, and check the others."""
+    present = [f"{INPUTS}/{name}" for name in folder.names(INPUTS)]
+    programs = {_program_file(n): subject.program for n, subject in enumerate(plan.subjects)}
+    folder.verify(name for name in (*programs, INDEX) if name in present)
+    for name, program in programs.items():
+        if name not in present:
+            folder.write(sealed_parquet(program.to_arrow(), name, compression="zstd"), name)
+    if INDEX in present:
         return
-    for number, subject in enumerate(plan.subjects):
-        with folder.writing(INPUTS, _program_file(number)) as file:
-            pq.write_table(subject.program.to_arrow(), file, compression="zstd")
     index = {
         "traces": [_store_subject(subject) for subject in plan.subjects],
         # What each text in a parameter's column stands for.
@@ -50,12 +53,12 @@ def store_inputs(folder: Folder, plan: Plan) -> None:
             if isinstance(each, Choices) and each.type == pa.string()
         },
     }
-    folder.write(json.dumps(index, indent=1, default=plain).encode(), INPUTS, INDEX)
+    folder.write_json(json.loads(json.dumps(index, default=plain)), INDEX)
 
 
 def predict_again(folder: Folder, row: Mapping[str, Any]) -> Prediction:
     """Return the prediction behind a row of `points`."""
-    manifest, index = folder.manifest(), folder.read_json(INPUTS, INDEX)
+    manifest, index = folder.manifest(), folder.read_json(INDEX)
     number = row["point"] % len(index["traces"])
     subject = _load_subject(folder, number, index["traces"][number], row["trace"])
     parameters = {}
@@ -77,7 +80,7 @@ def predict_again(folder: Folder, row: Mapping[str, Any]) -> Prediction:
 
 
 def _program_file(number: int) -> str:
-    return f"program-{number}.parquet"
+    return f"{INPUTS}/program-{number}.parquet"
 
 
 def _store_subject(subject: Subject) -> dict[str, Any]:
@@ -92,8 +95,8 @@ def _store_subject(subject: Subject) -> dict[str, Any]:
 
 def _load_subject(folder: Folder, number: int, stored: Mapping[str, Any], name: str) -> Subject:
     with TemporaryDirectory() as scratch:
-        path = Path(scratch, _program_file(number))
-        path.write_bytes(folder.read_bytes(INPUTS, path.name))
+        path = Path(scratch, Path(_program_file(number)).name)
+        path.write_bytes(folder.read_parquet_bytes(_program_file(number)))
         program = read_parquet(path)
     reading = Reading(
         recorded_on=stored["recorded_on"] and _load_machine(stored["recorded_on"]),

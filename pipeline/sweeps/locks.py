@@ -17,8 +17,7 @@ HEARTBEAT_S = 2.0
 
 @contextmanager
 def locked(folder: Folder) -> Iterator[None]:
-    with folder.blamed():
-        folder.files.makedirs(folder.root, exist_ok=True)
+    folder.make()
     with _system_lock(folder) if folder.is_local else _lease(folder):
         yield
 
@@ -31,11 +30,11 @@ def _busy(folder: Folder) -> InputError:
 def _system_lock(folder: Folder) -> Iterator[None]:
     """The operating system drops this lock when the process dies."""
     lock = locket.lock_file(folder.path(LOCK), timeout=0)
-    try:
-        with folder.blamed():
+    with folder.blamed():
+        try:
             lock.acquire()
-    except locket.LockError:
-        raise _busy(folder) from None
+        except locket.LockError:
+            raise _busy(folder) from None
     try:
         yield
     finally:
@@ -53,7 +52,7 @@ def _lease(folder: Folder) -> Iterator[None]:
 
     def beat() -> None:
         while not stop.wait(HEARTBEAT_S):
-            with suppress(OSError):
+            with suppress(InputError), folder.blamed():
                 folder.files.pipe_file(path, uuid4().bytes)
 
     with folder.blamed():

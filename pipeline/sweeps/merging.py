@@ -24,7 +24,7 @@ def merge_small_parts(folder: Folder) -> None:
             whole = Span(min(run).start, max(run).stop)
             for dataset in run[min(run)]:
                 table = pa.concat_tables([tables[dataset] for tables in run.values()])
-                folder.write(to_parquet(table), _staged(dataset, whole))
+                folder.write(to_parquet(table, whole.file_in(dataset)), _staged(dataset, whole))
             finish_merges(folder)
 
 
@@ -56,7 +56,8 @@ def _runs_of_small_parts(folder: Folder) -> Iterator[dict[Span, Tables]]:
     rows = 0
     for part in folder.parts():
         paths = [folder.path(dataset, part.file_name) for dataset in datasets]
-        is_small = sum(map(folder.files.size, paths)) < SMALL_BYTES
+        with folder.blamed("read"):
+            is_small = sum(map(folder.files.size, paths)) < SMALL_BYTES
         if is_small:
             run[part] = {dataset: folder.read(dataset, part) for dataset in datasets}
             rows += sum(map(len, run[part].values()))

@@ -24,6 +24,7 @@ GPU_ROWS = 524_288
 """A GPU runs a thread a point, so it idles on much less."""
 GPU_CORES = 40
 """Assumed: the cores that a GPU is worth in the engine, as an H100 is on random points."""
+DESIGNS_AT_ONCE = 2**18
 LEAST_SHARE = 0.05
 """Constraints drop whole regions, so tasks are cut as if at least this share were kept."""
 
@@ -82,6 +83,19 @@ def take_census(plan: Plan, most_points: int) -> Census:
     found = numbers[is_kept]
     examples = found[[0, len(found) // 2, -1]].tolist() if points else [0]
     return Census(round(points * size / len(numbers)), exact, examples)
+
+
+def keeps_a_point(plan: Plan) -> bool:
+    """Return whether any point meets the constraints. A sample nearly always finds one."""
+    census = take_census(plan, 2**14)
+    if census.points or census.exact:
+        return census.points > 0
+    for span in cut([Span(0, plan.space.size)], DESIGNS_AT_ONCE):
+        draws = plan.space.draw(np.arange(*span))
+        for subject in plan.subjects:
+            if len(allowed(plan, Designs(subject, plan.space.parameters, draws, span.size))):
+                return True
+    return False
 
 
 class _TimedEngine:

@@ -90,7 +90,7 @@ class Results(Shown):
         """Yield the parts of `points`, `aggregate` or `timelines` in order."""
         if dataset not in DATASETS or not self.manifest["study"].get(dataset, True):
             raise InputError(f"{self.folder.url}: the study did not ask for {quote(dataset)}")
-        for part in self.folder.parts():
+        for part in self.folder.readable_parts():
             table = self.folder.read(dataset, part, columns)
             for name in set(columns or ()) - set(table.column_names):
                 known = self.folder.read(dataset, part).column_names
@@ -199,7 +199,7 @@ class Results(Shown):
 
     def _rows(self, numbers: Array, dataset: str) -> pa.Table:
         """Return those of the numbered points or designs that exist, in the order given."""
-        parts = self.folder.parts()
+        parts = self.folder.readable_parts()
         if not parts:
             raise self._nothing_yet()
         starts = [part.start for part in parts]

@@ -14,7 +14,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from wavecast.models.simulation import Simulation
 from wavecast.models.sources import carried, source_for
 from wavecast.sweeps import fingerprints, pacing, processes
-from wavecast.sweeps.folder import DATASETS, UNFINISHED, Folder, Span
+from wavecast.sweeps.folder import DATASETS, NOTES, UNFINISHED, Folder, Span
 from wavecast.sweeps.inputs import store_inputs
 from wavecast.sweeps.locks import locked
 from wavecast.sweeps.merging import finish_merges, merge_small_parts
@@ -24,7 +24,7 @@ from wavecast.sweeps.results import Results
 from wavecast.sweeps.study import StudyLike
 from wavecast.sweeps.tables import with_baselines
 from wavecast.sweeps.tasks import Job, backend_named
-from wavecast.traces.errors import InputError
+from wavecast.traces.errors import InputError, quote
 from wavecast.traces.files import PathLike
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 PACE_BUDGET_S = 0.2
 PROCESSES_WORTH_S = 4.0
 """Work below this ends sooner on threads, since a process takes seconds to start."""
+NOTES_LOST = f"{NOTES} was lost, so guesses behind the points from before then may not be listed."
 
 
 class Estimate(NamedTuple):
@@ -124,10 +125,12 @@ def sweep(
         folder.open_for(fingerprints.describe(plan))
         finish_merges(folder)
         folder.tidy()
+        folder.verify(part.file_in(name) for name in folder.datasets for part in folder.parts(name))
         store_inputs(folder, plan)
+        notes = _notes_so_far(folder)
         if gaps := folder.missing(plan.space.size):
             folder.mark_unfinished()
-            _fill(folder, plan, gaps, means)
+            _fill(folder, plan, gaps, notes, means)
         if UNFINISHED in folder.names():
             merge_small_parts(folder)
             folder.remove(UNFINISHED)
@@ -137,6 +140,13 @@ def sweep(
 def prepare(study: StudyLike, overrides: Mapping[str, Any] | None) -> Plan:
     """Return the study's plan, once each trace has shown that it can be lowered."""
     plan = read_plan(study, overrides)
+    if not pacing.keeps_a_point(plan):
+        name = "study" if isinstance(study, Mapping) else study
+        conditions = " and ".join(quote(each.text) for each in plan.constraints)
+        raise InputError(
+            f"{name}: the constraints exclude every point: "
+            f"none of the {plan.points:,} meets {conditions}"
+        )
     for subject in plan.subjects:
         for machine in plan.machines if "device" in plan.space.parameters else [subject.source]:
             assert machine is not None
@@ -146,6 +156,12 @@ def prepare(study: StudyLike, overrides: Mapping[str, Any] | None) -> Plan:
     return with_baselines(plan)
 
 
+def _notes_so_far(folder: Folder) -> set[str]:
+    if NOTES not in folder.names():
+        folder.keep_notes([NOTES_LOST] if folder.parts() else [])
+    return set(folder.notes())
+
+
 def _estimate(plan: Plan, backend: str) -> Estimate:
     census = pacing.take_census(plan, 2**20)
     pace = pacing.measure_pace(plan, census, backend, 5 * PACE_BUDGET_S)
@@ -153,10 +169,10 @@ def _estimate(plan: Plan, backend: str) -> Estimate:
     return Estimate(census.points, census.exact, plan.points, seconds, CPU_COUNT, size)
 
 
-def _fill(folder: Folder, plan: Plan, gaps: list[Span], means: _Means) -> None:
+def _fill(folder: Folder, plan: Plan, gaps: list[Span], notes: set[str], means: _Means) -> None:
     pace = pacing.measure_pace(plan, pacing.take_census(plan, 2**14), means.backend, PACE_BUDGET_S)
     job = Job(uuid4().hex[:12], fingerprints.release(), means.backend, pace.slice_size)
-    left, subjects, notes = sum(gap.size for gap in gaps), len(plan.subjects), set(folder.notes())
+    left, subjects = sum(gap.size for gap in gaps), len(plan.subjects)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     bar = Progress(*columns, console=Console(stderr=True), disable=not means.progress)
     with ExitStack() as stack:
@@ -182,7 +198,7 @@ def _fill(folder: Folder, plan: Plan, gaps: list[Span], means: _Means) -> None:
                 notes |= part.notes
                 folder.keep_notes(notes)
             for dataset in filter(part.files.__contains__, DATASETS):
-                folder.write(part.files[dataset], dataset, part.span.file_name)
+                folder.write(part.files[dataset], part.span.file_in(dataset))
             bar.advance(done, part.span.size * subjects)
 
 

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from wavecast.models import gpu
 from wavecast.models.ranges import Backend
 from wavecast.models.simulation import Simulation
+from wavecast.sweeps.checksums import sealed_parquet
 from wavecast.sweeps.fingerprints import release
 from wavecast.sweeps.folder import Span
 from wavecast.sweeps.plan import Plan
@@ -78,12 +78,12 @@ def compute_part(job: Job, plan: Plan, span: Span) -> Part | None:
             return None
         slices.append(evaluate(plan, start, min(start + job.slice_size, span.stop), backend))
     tables = {name: pa.concat_tables([each[name] for each in slices]) for name in slices[0]}
-    return Part(
-        span, {name: to_parquet(table) for name, table in tables.items()}, plan.notes.copy()
-    )
+    files = {name: to_parquet(table, span.file_in(name)) for name, table in tables.items()}
+    return Part(span, files, plan.notes.copy())
 
 
-def to_parquet(table: pa.Table) -> bytes:
+def to_parquet(table: pa.Table, file: str = "") -> bytes:
+    """Return a part, with the checksum that it needs as this *file* of the folder."""
     # Results hardly repeat, and a dictionary for them would cost more time than the rest.
     results = ("point", "design", "makespan", "overlap", "speedup")
     repeating = [
@@ -91,6 +91,4 @@ def to_parquet(table: pa.Table) -> bytes:
         for name in table.column_names
         if not name.startswith(results) and not name.endswith("_utilisation")
     ]
-    sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, use_dictionary=repeating)
-    return bytes(sink.getvalue())
+    return sealed_parquet(table, file, use_dictionary=repeating)
