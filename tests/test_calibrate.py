@@ -133,7 +133,7 @@ def test_real_runs_correct_a_wrong_link(tmp_path):
     [
         ("run.csv --fit link_gb_s", "did you mean 'device.link_gb_s'"),
         ("run.csv --fit runtime.lazy", "not a number to fit"),
-        ("run.csv --out run.csv", "ends in .yaml"),
+        ("run.csv --out run.csv", "would replace the input"),
         ("run.csv --out device.txt", "ends in .yaml"),
         ("run.csv --set device.memory_bytes=9", "cannot run on"),
         ("plan.csv", "plan.csv has no measurements"),

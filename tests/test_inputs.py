@@ -84,9 +84,9 @@ def test_pipes_are_read(piped):
     wc.read_trace(written("t.csv", CSV.encode())).save("t.parquet")
     written("w.yaml", WORKLOAD.encode()), written("d.yaml", DEVICE.encode())
     for name in ("t.csv", "t.parquet", "w.yaml"):
-        expected = run_cli("predict", name, "-d", "d.yaml", "--json")
+        expected = run_cli("predict", name, "-d", "d.yaml", "--json").stdout
         pipes = piped(Path(name).read_bytes()), piped(gzip.compress(DEVICE.encode()))
-        assert run_cli("predict", pipes[0], "-d", pipes[1], "--json") == expected
+        assert run_cli("predict", pipes[0], "-d", pipes[1], "--json").stdout == expected != ""
         assert wc.report(piped(Path(name).read_bytes()), "r.json", device="hawaii").is_file()
 
 
