@@ -85,12 +85,14 @@ def test_rows_may_have_another_separator_than_the_heading():
     assert table(trace, "vgprs", "sgprs", "lds_bytes")[1] == (42, 68, 7040)
 
 
-def test_the_first_profiler_names_no_device(tmp_path):
-    (tmp_path / "c.csv").write_text(
+@pytest.mark.parametrize("separator", ",\t")
+def test_the_first_profiler_names_no_device(tmp_path, separator):
+    text = (
         "Method, ExecutionOrder, GlobalWorkSize, GroupWorkSize, KernelTime, LocalMem, "
         "MemTransferSize\nBufHostToDevice, 1, , , , , 324\n"
         "my_scan, 2, {256; 2; 1}, {128; 1; 1}, 1.5, 64,\n"
     )
+    (tmp_path / "c.csv").write_text(text.replace(",", separator))
     trace = wc.read_trace(tmp_path / "c.csv")
     assert table(trace, "name", "work_items", "lds_bytes", "solo_ns") == [
         ("my_scan", 512, 64, 1_500_000)

@@ -83,7 +83,7 @@ class _Row:
 
 
 def recognises(start: bytes) -> bool:
-    heading = rb'(?m)^"?Method"?\s*[,;\t]\s*"?ExecutionOrder'
+    heading = rb'(?m)^"?Method"?\s*[,;\t]\s*"?\s*ExecutionOrder'
     return re.search(heading, start) is not None
 
 
@@ -124,6 +124,8 @@ def _rows(path: Path) -> Iterator[_Row]:
         if not names:
             names = cells if cells[-1] else cells[:-1]
             continue
+        if separator == "\t":  # Empty cells at the end went with the line's white space.
+            cells += [""] * (len(names) - len(cells))
         # The profiler has no counters for a CPU, and ends its rows early.
         if any(cells[len(names) :]) or (len(cells) < len(names) and not cells[0].endswith("_CPU")):
             raise lines.error(index, f"expected {len(names)} cells, not {len(cells)}")
