@@ -221,3 +221,16 @@ def test_an_edit_takes_the_devices_by_the_names_that_predict_does():
     devices = {"device": "hawaii", "recorded_on": "kaveri"}
     direct = wc.predict(rows, edits=edits, **devices)
     assert wc.predict(wc.edit(rows, edits, **devices), **devices).makespan_ns == direct.makespan_ns
+
+
+def test_chunks_of_unnamed_buffers_wait_for_the_whole_stage_before():
+    shape = {"work_items": 10240, "group_size": 256}
+    kernels = [kernel(1000, name=name, **shape) for name in ("first", "second")]
+    rows = [transfer("write", 4000), *kernels, transfer("read", 4000), FINISH]
+    times = wc.predict(edited(rows, chunks=2, queues=2), EAGER).timeline.groupby("name")
+    assert times.start_ns.min()["second"] >= times.end_ns.max()["first"]
+
+
+def test_a_wait_stays_if_the_host_then_uses_a_kernels_buffer():
+    rows = [kernel(10, reads=[], writes=["a"]), FINISH, row("host", solo_ns=5, reads=["a"])]
+    assert column(edited([*rows, kernel(10), FINISH], drop_waits=True), "op")[1] == "finish"

@@ -116,7 +116,9 @@ def _twinned(trace: Trace) -> _Twins:
     # The CPU's part needs whatever the kernel needed.
     before = order.last_in_queue(trace, in_queue(trace) & ~on_cpu)[kernels]
     trace = waiting_also(trace, kernels[before >= 0] + 1, before[before >= 0])
-    flushed = flushed_after(trace, marked(len(trace), np.append(kernels, before[before >= 0])))
+    # The host now waits earlier than it did, so what other queues supply must be under way.
+    awaited = (kernels, before[before >= 0], order.waits_across_queues(trace)[1])
+    flushed = flushed_after(trace, marked(len(trace), np.concatenate(awaited)))
     on_cpu, on_gpu = (np.isin(flushed.ids, trace.ids[each]) for each in (kernels + 1, kernels))
     note = (
         f"Assumes that {names} can be split, and that the CPU reaches the data with no transfer "

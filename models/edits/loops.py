@@ -1,5 +1,6 @@
 """Moving a loop of launches onto the device."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,12 @@ from wavecast.models.edits.splitting import kernel_names
 from wavecast.models.edits.waits import drop_waits
 from wavecast.models.engine.roofline import barrier_ns
 from wavecast.models.machine import Machine
-from wavecast.models.residency import occupancy_of
+from wavecast.models.residency import (
+    limits_in_words,
+    occupancy_of,
+    unknown_in_words,
+    unknown_limits,
+)
 from wavecast.models.sources import noted
 from wavecast.traces import masks
 from wavecast.traces.ops import Op
@@ -48,15 +54,21 @@ def move_launch_loops(
     trace, repeats = without(trace, inner), repeats[~inner]
     heads, names = np.append(repeats[1:], False) & ~repeats, kernel_names(trace, repeats)
     if how == "device":
+        # A child waits for nothing but its parent, which must therefore wait for all of its data.
+        trace = _with_all_buffers(trace, repeats, heads)
         trace = flushed_after(put(trace, repeats, from_device=True, call_ns=None), heads)
         return noted(trace, f"Assumes that the launches of {names} need nothing from the host.")
     if machine is None or source is None:
         raise declined(trace, "launch_loop", "a persistent kernel must fit a device; name one")
-    trace = without(_merged(trace, repeats, heads, machine, source), repeats)
+    trace, heads = (
+        without(_merged(trace, repeats, heads, machine, source), repeats),
+        heads[~repeats],
+    )
     return noted(
-        flushed_after(trace, heads[~repeats]),
+        flushed_after(trace, heads),
         f"Assumes that {names} can loop over its work and its launches within one kernel, with "
         "the same registers, and needs nothing from the host meanwhile.",
+        *_fitting_notes(trace, heads, machine),
     )
 
 
@@ -64,7 +76,8 @@ def _repeats(trace: Trace, same_shape: bool) -> Array:
     """Return the kernels that go on with a loop, which the kernel before them is part of."""
     queues, owners, events = trace.values("queue"), trace.waits.owners(), trace.waits.items
     plain = (trace.ops == Op.KERNEL) & ~order.is_out_of_order(trace) & ~trace.known("group_wait")
-    plain &= ~trace.values("blocking")
+    # A persistent kernel is sized for the whole device, and would deadlock in a partition.
+    plain &= ~trace.values("blocking") & ~(trace.known("partition") & same_shape)
     before = shifted(last_marked(trace.ops != Op.FLUSH), -1)
     pauses = np.cumsum(order.follows_host_work(trace) | _flushes_another(trace, before))
     repeats = plain & plain[before] & (before >= 0) & (pauses == pauses[before])
@@ -80,14 +93,14 @@ def _flushes_another(trace: Trace, before: Array) -> Array:
     return np.asarray((trace.ops == Op.FLUSH) & (queues != queues[before]))
 
 
+def _over_loop(repeats: Array, join: np.ufunc, values: Array) -> Array:
+    """Return for each row the *values* of its whole loop, joined."""
+    return np.asarray(join.reduceat(values, np.flatnonzero(~repeats))[np.cumsum(~repeats) - 1])
+
+
 def _merged(trace: Trace, repeats: Array, heads: Array, machine: Machine, source: Machine) -> Trace:
     """Give the first launch of each loop the work, buffers and events of all."""
-    head_of, starts = last_marked(~repeats), np.flatnonzero(~repeats)
-
-    def over_loop(join: np.ufunc, values: Array) -> Array:
-        return np.asarray(join.reduceat(values, starts)[np.cumsum(~repeats) - 1])
-
-    edited = trace
+    edited, head_of, over_loop = trace, last_marked(~repeats), partial(_over_loop, repeats)
     for join, names in ((np.add, WORK_COLUMNS), (np.maximum, RESOURCES)):
         for name in filter(trace.has, names):
             known = heads & over_loop(np.logical_or, trace.known(name))
@@ -107,9 +120,7 @@ def _merged(trace: Trace, repeats: Array, heads: Array, machine: Machine, source
     edited = put(edited, heads, global_size=None, local_size=None)
     later, earlier = head_of[trace.waits.owners()], head_of[trace.waits.items]
     edited = with_waits(edited, later[later != earlier], earlier[later != earlier])
-    return _with_all_buffers(
-        edited, head_of, heads, over_loop(np.logical_and, knows_buffers(trace))
-    )
+    return _with_all_buffers(edited, repeats, heads)
 
 
 def _stretch(loops: Trace, merged: Trace, head_of: Array, heads: Array, source: Machine) -> Array:
@@ -135,7 +146,27 @@ def _resident(trace: Trace, heads: Array, machine: Machine) -> Array:
     return resident
 
 
-def _with_all_buffers(trace: Trace, head_of: Array, heads: Array, known: Array) -> Trace:
+def _fitting_notes(trace: Trace, heads: Array, machine: Machine) -> list[str]:
+    """Say how much of what the trace leaves unknown the persistent kernels may use."""
+    device, limits = machine.device.values, dict[str, int]()
+    per_cu = -(-parts.units(trace) // device.compute_units)
+    columns = [per_cu, parts.group_sizes(trace), *(trace.values(name, -1) for name in RESOURCES)]
+    for shape in np.unique([each[heads] for each in columns], axis=1).T.tolist():
+        for name, most in unknown_limits(device, *shape).items():
+            limits[name] = min(most, limits.get(name, most))
+    note = (
+        f"Assumes that the persistent kernel, whose use of {unknown_in_words(limits)} is unknown, "
+        f"needs only {limits_in_words(limits)}; with more it deadlocks."
+    )
+    return [note] * bool(limits)
+
+
+def _with_all_buffers(trace: Trace, repeats: Array, heads: Array) -> Trace:
+    """Make the first launch of each loop use the buffers of all, or unknown ones if any does."""
+    head_of, known = (
+        last_marked(~repeats),
+        _over_loop(repeats, np.logical_and, knows_buffers(trace)),
+    )
     uses, columns = buffer_uses(trace), {}
     count = max(len(uses.names), 1)
     for name, side in (("reads", ~uses.written), ("writes", uses.written)):

@@ -71,6 +71,14 @@ def last_in_queue(trace: Trace, marks: Array) -> Array:
     return rows
 
 
+def waits_across_queues(trace: Trace) -> tuple[Array, Array]:
+    """Return each command that waits for one of another queue, and that one."""
+    queues, queued = trace.values("queue"), in_queue(trace)
+    owners, events = trace.waits.owners(), trace.waits.items
+    crossing = queued[owners] & queued[events] & (queues[owners] != queues[events])
+    return owners[crossing], events[crossing]
+
+
 def host_waits(trace: Trace) -> tuple[Array, Array]:
     """Return each call in which the host waits for a command, and that command."""
     owners, events = trace.waits.owners(), trace.waits.items
@@ -87,7 +95,12 @@ def seen_at(trace: Trace) -> Array:
 
     Where no call shows it, that is the number of rows.
     """
-    size, (calls, commands) = len(trace), host_waits(trace)
+    return seen_through(trace, *host_waits(trace))
+
+
+def seen_through(trace: Trace, calls: Array, commands: Array) -> Array:
+    """As `seen_at`, if *calls* are those in which the host waits for *commands*."""
+    size = len(trace)
     own = np.full(size, size)
     np.minimum.at(own, commands, calls)
     queued, queues = in_queue(trace), trace.values("queue")

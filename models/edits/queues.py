@@ -10,11 +10,11 @@ from wavecast.models.edits.rows import (
     flushed_after,
     in_queue,
     marked,
-    next_marked,
     put,
     waiting_also,
     with_new_rows,
 )
+from wavecast.models.queue_search import first_of_queue
 from wavecast.models.sources import noted
 from wavecast.traces.ops import LAST_TRANSFER, Op
 from wavecast.traces.table import Array, Trace
@@ -143,11 +143,7 @@ def _fences(trace: Trace) -> tuple[Array, Array]:
 def _next_in_queue(trace: Trace, marks: Array) -> Array:
     """Return for each row the first later one that is marked and of its queue, or len(trace)."""
     queues, size = trace.values("queue"), len(trace)
-    by_queue = np.argsort(queues, kind="stable")
-    found = np.append(by_queue, size)[np.append(next_marked(marks[by_queue])[1:], size)]
-    rows = np.empty(size, np.int64)
-    rows[by_queue] = np.where(np.append(queues, -1)[found] == queues[by_queue], found, size)
-    return rows
+    return first_of_queue(size, np.flatnonzero(marks), queues[marks], np.arange(size) + 1, queues)
 
 
 def _latest_of_each(keys: Array, rows: Array) -> Array:
@@ -177,8 +173,7 @@ def _moved(trace: Trace, new: Array) -> Trace:
 def _submitted(trace: Trace) -> Trace:
     """Flush what another queue waits for, and every queue before the host waits or works."""
     queues, rows = trace.values("queue"), np.flatnonzero(in_queue(trace))
-    owners, events = trace.waits.owners(), trace.waits.items
-    crossing = events[trace.is_command[owners] & (queues[owners] != queues[events])]
+    crossing = order.waits_across_queues(trace)[1]
     pauses = ~trace.is_command | np.roll(trace.values("blocking"), 1)
     stretch = np.cumsum(pauses | order.follows_host_work(trace))
     lasts = rows[_latest_of_each(stretch[rows] * (queues.max() + 1) + queues[rows], rows)]

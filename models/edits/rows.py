@@ -58,7 +58,7 @@ def with_new_rows(trace: Trace, places: Array, like: Array, copies: bool) -> tup
 
 def unused_ids(ids: Array, count: int) -> Array:
     if int(ids.max()) + count < 2**63:
-        return np.asarray(ids.max() + 1 + np.arange(count))
+        return np.asarray(ids.max() + np.arange(1, count + 1))
     return np.setdiff1d(np.arange(len(ids) + count), ids)[:count]
 
 

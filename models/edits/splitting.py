@@ -14,6 +14,7 @@ from wavecast.models.edits.rows import (
     next_marked,
     put,
     shifted,
+    waiting_also,
     with_new_rows,
     with_waits,
 )
@@ -48,7 +49,8 @@ def split_into_chunks(trace: Trace, count: int, source: Machine | None) -> Trace
         f"Assumes that {kernel_names(trace, trace.ops == Op.KERNEL, kernel_of >= 0)} can be split: "
         "each part of the launch uses only its own part of the transferred buffers."
     )
-    if not knows_buffers(trace)[rows].any():
+    is_nameless = _can_name_buffers(trace)
+    if is_nameless:
         trace = put(trace, kernel_of >= 0, reads=[], writes=["data"])
         trace = put(trace, (kernel_of >= 0) & (trace.ops != Op.WRITE), reads=["data"])
         trace = put(trace, (kernel_of >= 0) & (trace.ops == Op.READ), writes=[])
@@ -65,7 +67,29 @@ def split_into_chunks(trace: Trace, count: int, source: Machine | None) -> Trace
     edited = parts.cut(
         edited, stage >= 0, total * chunk // count, total * (chunk + 1) // count, source
     )
+    if is_nameless:
+        edited = _with_stages_in_order(edited, stage, chunk, count)
     return noted(_with_parts_named(edited, stage, chunk, count), note)
+
+
+def _can_name_buffers(trace: Trace) -> bool:
+    """Return whether one made-up buffer can stand for all, as in one queue that names none."""
+    says = knows_buffers(trace) & (trace.ops <= LAST_TRANSFER)
+    hosts = trace.ops[buffer_uses(trace).rows] == Op.HOST
+    return not (says.any() or hosts.any() or np.ptp(trace.values("queue")[in_queue(trace)]))
+
+
+def _with_stages_in_order(trace: Trace, stage: Array, chunk: Array, count: int) -> Trace:
+    """Make each chunk wait for all of the stage before, of which it may use any unnamed result."""
+    rows = np.flatnonzero(stage >= 0)
+    begins = np.diff(stage[rows] * count + chunk[rows], prepend=-1) != 0
+    firsts, lasts = (rows[each].reshape(-1, count) for each in (begins, np.roll(begins, -1)))
+    # A command that is not split keeps its order with all others, and so keeps stages apart.
+    whole = np.cumsum((stage < 0) & in_queue(trace) & (trace.ops <= LAST_TRANSFER))
+    meet = whole[firsts[1:, 0]] == whole[lasts[:-1, -1]]
+    check_row_count(int(meet.sum()) * count**2, f"{trace.origin.name}, waits between chunks")
+    later, earlier = np.repeat(firsts[1:][meet], count), np.tile(lasts[:-1][meet], count).ravel()
+    return waiting_also(trace, later, earlier)
 
 
 def kernel_names(trace: Trace, *marks: Array) -> str:

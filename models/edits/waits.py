@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from wavecast.models.buffers import buffer_uses, knows_buffers
 from wavecast.models.edits import order
 from wavecast.models.edits.rows import (
     flushed_after,
@@ -14,7 +15,7 @@ from wavecast.models.edits.rows import (
 )
 from wavecast.models.sources import noted
 from wavecast.traces import masks
-from wavecast.traces.ops import HostMemory, Op
+from wavecast.traces.ops import LAST_TRANSFER, HostMemory, Op
 from wavecast.traces.table import Array, Trace
 
 FLAG_BYTES = 64
@@ -90,7 +91,7 @@ def _guards_data(trace: Trace, waits: Array, works: Array) -> Array:
     shares = trace.host_memories == HostMemory.ZERO_COPY
     for name in ("host_read_bytes", "host_write_bytes", "svm_atomics"):
         shares |= trace.values(name) > 0
-    visible = trace.is_command & (shares | masks.is_transfer(trace))
+    visible = trace.is_command & (shares | masks.is_transfer(trace) | _shares_with_host(trace))
     steers = (ops == Op.MAP) | ((ops == Op.READ) & (trace.values("bytes", 2**62) <= FLAG_BYTES))
 
     def is_pending(commands: Array, since: Array) -> Array:
@@ -98,6 +99,14 @@ def _guards_data(trace: Trace, waits: Array, works: Array) -> Array:
 
     last_work = shifted(np.maximum.accumulate(np.where(works, waits, -1)), -1)
     return np.asarray((works & is_pending(visible, last_work)) | is_pending(steers, waits - 1))
+
+
+def _shares_with_host(trace: Trace) -> Array:
+    """Return the rows that may use a buffer which some `host` row names."""
+    uses = buffer_uses(trace)
+    named = marked(len(uses.names), uses.buffers[trace.ops[uses.rows] == Op.HOST])
+    unknown = (trace.ops <= LAST_TRANSFER) & ~knows_buffers(trace) & named.any()
+    return np.asarray(marked(len(trace), uses.rows[named[uses.buffers]]) | unknown)
 
 
 def _replacements(trace: Trace, awaited: Array, stretch: Array) -> tuple[Array, Array]:
