@@ -1,17 +1,25 @@
-"""How sure a prediction is: the makespan with every rescaled kernel at its low, then high, end."""
+"""How sure a prediction is: its makespan with each guess at its low, then high, end."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wavecast.models import results
 from wavecast.models.machine import Machine
 from wavecast.models.simulation import Simulation
+from wavecast.models.submission import (
+    CODE_KEY,
+    Backend,
+    Outcome,
+    in_words,
+    other_outcomes,
+    some_points,
+)
 from wavecast.traces.ops import LAST_LAUNCH
 from wavecast.traces.table import Array
 
-Backend = Callable[[Simulation, Mapping[str, Any], int], Array]
+__all__ = ["Backend", "Doubt", "doubts", "makespan_range"]
 
 SPREAD = 0.36
 """How far the ends lie outside pure arithmetic and pure traffic. Fitted: see docs/accuracy.md."""
@@ -32,22 +40,41 @@ def makespan_range(
     points: Mapping[str, Any],
     summaries: Array,
     backend: Backend = Simulation.run_points,
+    others: list[Outcome] | None = None,
 ) -> tuple[Array, Array]:
     """Return the low and high makespans of *points*, whose estimates are *summaries*.
 
     Durations hold on *source*. Only points whose ends can differ from the estimate are run.
+    *others* are the points' `other_outcomes`, if the caller has them already.
     """
-    estimate_ns, count = summaries["makespan_ns"], len(summaries)
+    low_ns, high_ns = _range_of_durations(simulation, source, points, summaries, backend)
+    if others is None:
+        others = other_outcomes(simulation, points, summaries, backend)
+    for code_bytes, places, ends in others:
+        both_end = results.has_makespan(ends) & results.has_makespan(summaries[places])
+        rows = places[both_end]
+        chosen = {**some_points(points, rows), CODE_KEY: code_bytes}
+        ends_ns = _range_of_durations(simulation, source, chosen, ends[both_end], backend)
+        low_ns[rows] = np.minimum(low_ns[rows], ends_ns[0])
+        high_ns[rows] = np.maximum(high_ns[rows], ends_ns[1])
+    return low_ns, high_ns
+
+
+def _range_of_durations(
+    simulation: Simulation,
+    source: Machine,
+    points: Mapping[str, Any],
+    summaries: Array,
+    backend: Backend,
+) -> tuple[Array, Array]:
+    """Return the makespans with every unsure kernel at its low, then high, end."""
+    estimate_ns = summaries["makespan_ns"]
     low_ns, high_ns = estimate_ns.copy(), estimate_ns.copy()
-    is_described = _has_unsure_traffic(simulation)
-    if not is_described and not len(_measured_launches(simulation)):
-        return low_ns, high_ns
-    distance = np.broadcast_to(_distance(simulation.machine, source, points), count)
-    unsure = np.flatnonzero(((distance > 0) | is_described) & results.has_makespan(summaries))
+    unsure, distance = _unsure_points(simulation, source, points, summaries)
     if not len(unsure):
         return low_ns, high_ns
-    chosen = {key: np.broadcast_to(values, count)[unsure] for key, values in points.items()}
-    chosen["spread"] = SPREAD * np.minimum(distance[unsure] / FULL_DISTANCE, 1)
+    chosen = some_points(points, unsure)
+    chosen["spread"] = SPREAD * np.minimum(distance / FULL_DISTANCE, 1)
     for bias in (-1, 1):
         ends = backend(simulation, {**chosen, "bias": bias}, len(unsure))
         # Shorter kernels can make a longer schedule, so either run may give either end.
@@ -57,11 +84,49 @@ def makespan_range(
     return low_ns, high_ns
 
 
-def narrowing(simulation: Simulation) -> str:
-    """Say what would narrow a range."""
+def _unsure_points(
+    simulation: Simulation, source: Machine, points: Mapping[str, Any], summaries: Array
+) -> tuple[Array, Array]:
+    """Return the points at which some kernel's duration is unsure, and their distances."""
+    is_described = _has_unsure_traffic(simulation)
+    if not is_described and not len(_measured_launches(simulation)):
+        return np.zeros(0, np.int64), np.zeros(0)
+    distance = np.broadcast_to(_distance(simulation.machine, source, points), len(summaries))
+    unsure = np.flatnonzero(((distance > 0) | is_described) & results.has_makespan(summaries))
+    return unsure, distance[unsure]
+
+
+class Doubt(NamedTuple):
+    """One reason for a range."""
+
+    cause: str
+    remedy: str
+
+
+def doubts(
+    simulation: Simulation, source: Machine, summaries: Array, others: list[Outcome]
+) -> Iterator[Doubt]:
+    """Yield the reasons for the range of one prediction."""
+    if others:
+        assumed = simulation.machine.get(CODE_KEY)
+        yield Doubt(
+            "a guessed code size decides when the driver submits",
+            "flush after enqueueing, or give the kernels' code_bytes: their code is guessed to "
+            f"be {assumed:,} bytes, and {in_words(others)}",
+        )
+    unsure, distance = _unsure_points(simulation, source, {}, summaries)
+    if distance.any() and len(_measured_launches(simulation)):
+        yield Doubt(f"durations come from {source.name}", _narrowing(simulation))
+    elif len(unsure):
+        yield Doubt(
+            "traffic is worked out from the source",
+            "annotate dram_bytes: how much of the described traffic the cache saves is not known",
+        )
+
+
+def _narrowing(simulation: Simulation) -> str:
+    """Say what would narrow the range that comes of rescaling."""
     kinds = _measured_launches(simulation)
-    if not len(kinds):
-        return "annotate dram_bytes: how much of the described traffic the cache saves is not known"
     work = ("flops", "flops_f64", "alu_ops", "dram_bytes", "cache_bytes", "local_bytes")
     if not np.any([kinds[column] > 0 for column in work], axis=0).all():
         return "give the kernels' flops and dram_bytes, or measure on a device more like this one"

@@ -109,19 +109,23 @@ class Prediction(Shown):
 
     @property
     def makespan_low_ns(self) -> int | None:
-        """The low end of the range that comes of carrying durations to another device."""
+        """The low end of the range that comes of rescaled durations and guessed code sizes."""
         return self._range_ns[0]
 
     @property
     def makespan_high_ns(self) -> int | None:
-        """The high end. Both ends equal the makespan if no kernel's duration is rescaled."""
+        """The high end. Both ends equal the makespan if neither has an effect."""
         return self._range_ns[1]
 
     @property
     def to_narrow(self) -> str | None:
-        """What would narrow the range, if there is one."""
-        is_exact = self.makespan_low_ns == self.makespan_high_ns
-        return None if is_exact else ranges.narrowing(self.simulation)
+        """What would narrow the range, or settle a status that rests on a guess."""
+        return "; ".join(doubt.remedy for doubt in self._doubts) or None
+
+    @property
+    def range_cause(self) -> str | None:
+        """Why there is a range, if there is one."""
+        return " and ".join(doubt.cause for doubt in self._doubts) or None
 
     @property
     def device_span_ns(self) -> int | None:
@@ -255,8 +259,21 @@ class Prediction(Shown):
     def _range_ns(self) -> tuple[int | None, int | None]:
         if self.makespan_ns is None:
             return None, None
-        low_ns, high_ns = ranges.makespan_range(self.simulation, self.source, {}, self._summaries)
+        low_ns, high_ns = ranges.makespan_range(
+            self.simulation,
+            self.source,
+            {},
+            self._summaries,
+            others=self.explanation.other_outcomes,
+        )
         return int(low_ns[0] + 0.5), int(high_ns[0] + 0.5)
+
+    @cached_property
+    def _doubts(self) -> list[ranges.Doubt]:
+        others = self.explanation.other_outcomes
+        if not others and self.makespan_low_ns == self.makespan_high_ns:
+            return []
+        return list(ranges.doubts(self.simulation, self.source, self._summaries, others))
 
     @cached_property
     def _timed(self) -> Trace:

@@ -8,7 +8,7 @@ import pytest
 import wavecast as wc
 from benchmarks.accuracy.advice import cases
 
-from helpers import SHARED, kernel, needs_shared, round_machine, row, run_cli, transfer
+from helpers import ROOT, SHARED, kernel, needs_shared, round_machine, row, run_cli, transfer
 
 FINISH = row("finish")
 LAZY = round_machine("catalyst")
@@ -93,9 +93,10 @@ def test_the_command_writes_the_best_program_and_spares_its_input(tmp_path):
 @needs_shared
 @pytest.mark.parametrize("device", ["hawaii", "kaveri"])
 def test_a_real_trace_is_told_to_pin_its_three_transfers(device):
-    best = wc.advise(SHARED / "traces/atp-tahiti/ATI_Benchmark_KV1.atp", device)[0]
-    assert best.edits == {"host_memory": "pinned"}
-    assert [len(step.ids) for step in best.steps] == [2, 1]
+    advice = wc.advise(SHARED / "traces/atp-tahiti/ATI_Benchmark_KV1.atp", device)
+    assert list(advice.best.edits) == ["host_memory"]
+    (pinned,) = (item for item in advice if item.edits == {"host_memory": "pinned"})
+    assert [len(step.ids) for step in pinned.steps] == [2, 1]
 
 
 def test_a_deadlock_for_want_of_a_flush_is_told_where_it_goes():
@@ -108,3 +109,21 @@ def test_advice_for_a_calibrated_h100_saved_what_it_promised():
     runs = cases().query("device == 'calibrated'")
     assert len(runs) == 4
     assert list(runs.promised_ns) == pytest.approx(list(runs.saved_ns), rel=0.2)
+
+
+def test_a_program_that_does_not_end_gets_other_advice_after_its_fix(tmp_path):
+    path, out = tmp_path / "app.csv", tmp_path / "best.parquet"
+    path.write_text("op,bytes,blocking,solo_ns\nwrite,64 MiB,true,\nkernel,,,1 ms\n")
+    fix, best, *_ = wc.advise(path, "hawaii")
+    assert (fix.saving_ns, best.edits["host_memory"]) == (None, "pinned")
+    assert best.saving_ns == fix.makespan_ns - best.makespan_ns
+    assert best.steps[0] == fix.steps[0]
+    assert run_cli("advise", path, "-d", "hawaii", "--out", out).code == 1
+    assert wc.predict(out).makespan_ns == best.makespan_ns
+
+
+def test_a_child_launch_does_not_save_time_by_running_before_its_upload():
+    path = ROOT / "tests/data/cases/child-launch.csv"
+    times = wc.predict(path, "hawaii", edits={"launch_loop": "device"}).timeline.set_index("name")
+    assert times.start_ns["use"] >= times.end_ns["upload"]
+    assert not wc.advise(path, "hawaii").items

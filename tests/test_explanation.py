@@ -232,7 +232,8 @@ def test_a_safe_spinner_has_its_cost_and_its_limit():
     assert why.assumptions == [
         "The group_wait of kernel (id 0) is safe and costs 600 ns: it has 40 work-groups and 40 "
         "can be resident (limited by wave slots); the largest safe launch is 40 work-groups, or "
-        "10,240 work-items."
+        "10,240 work-items; the kernel's use of registers and local memory is unknown, and that "
+        "figure holds only up to 24 VGPRs, 46 SGPRs and 6,144 bytes of local memory."
     ]
 
 

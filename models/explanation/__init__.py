@@ -10,11 +10,13 @@ import pyarrow as pa
 
 from wavecast.models.engine.state import Verdict
 from wavecast.models.explanation import bounds, delays
-from wavecast.models.explanation.assumptions import assumptions, safe_spinners
+from wavecast.models.explanation.assumptions import assumptions, left_to_driver, safe_spinners
 from wavecast.models.explanation.history import History, rounded
 from wavecast.models.explanation.scripts import Wait
 from wavecast.models.explanation.walk import Part, Segment
+from wavecast.models.residency import condition, limits_in_words
 from wavecast.models.simulation import Run, Simulation
+from wavecast.models.submission import Outcome, other_outcomes
 from wavecast.traces.table import Array, Trace
 
 if TYPE_CHECKING:
@@ -90,7 +92,18 @@ class Explanation:
     @cached_property
     def assumptions(self) -> list[str]:
         """A sentence for each guess on which this result rests, and for each safe spinner."""
-        return [*assumptions(self._history, self.simulation), *map(_verdict_on, self.spinners)]
+        guesses = assumptions(self._history, self.simulation)
+        return [*self.left_to_driver, *guesses, *map(_verdict_on, self.spinners)]
+
+    @cached_property
+    def left_to_driver(self) -> list[str]:
+        """Those of `assumptions` that are about work which the program does not submit itself."""
+        return list(left_to_driver(self._history, self.other_outcomes))
+
+    @cached_property
+    def other_outcomes(self) -> list[Outcome]:
+        """What else the program may come to, if a guessed code size decides a submission."""
+        return other_outcomes(self.simulation, {}, self._history.state.summary)
 
     @cached_property
     def spinners(self) -> list[dict[str, Any]]:
@@ -160,8 +173,11 @@ def _verdict_on(spinner: dict[str, Any]) -> str:
         else f"the largest safe launch is {safe:,} work-groups, "
         f"or {safe * spinner['group_size']:,} work-items"
     )
+    holds = condition(spinner["holds_up_to"])
+    if spinner["launch_holds_up_to"] != spinner["holds_up_to"]:
+        holds += f", and this launch is safe {limits_in_words(spinner['launch_holds_up_to'])}"
     return (
         f"The group_wait of {spinner['kernel']} is safe and costs {spinner['waiting_ns']:,} ns: "
         f"it has {spinner['groups']:,} work-groups and {spinner['resident']:,} can be resident "
-        f"(limited by {spinner['limit']}); {largest}."
+        f"(limited by {spinner['limit']}); {largest}{holds}."
     )

@@ -9,8 +9,9 @@ from wavecast.models.engine.state import Verdict
 from wavecast.models.explanation.history import History
 from wavecast.models.residency import spinner
 from wavecast.models.simulation import Simulation
+from wavecast.models.submission import CODE_KEY, Outcome, has_guessed_code, in_words
 from wavecast.traces.ops import Op
-from wavecast.traces.table import Array
+from wavecast.traces.table import Array, Trace
 
 LINUX_RINGS = 2
 
@@ -36,6 +37,39 @@ def assumptions(history: History, simulation: Simulation) -> list[str]:
         ),
         *rules,
     ]
+
+
+def left_to_driver(history: History, others: list[Outcome]) -> Iterator[str]:
+    """Say where the result depends on what the driver submits although nobody asked it to."""
+    trace, machine = history.trace, history.machine
+    if others:
+        rows = np.flatnonzero(has_guessed_code(history.program.kinds)[history.kind])
+        yield (
+            "Whether the driver submits before a flush depends on the size of the code, which is "
+            f"unknown for {trace.label(int(rows[0]))}{_and_more(rows)} and guessed to be "
+            f"{machine.get(CODE_KEY):,} bytes ({CODE_KEY}): {in_words(others)}."
+        )
+    if trace.has("wait_for") and history.summary["verdict"] <= Verdict.DEADLOCK:
+        yield from _missing_flushes(trace)
+
+
+def _missing_flushes(trace: Trace) -> Iterator[str]:
+    # Importing the edits takes time, which most predictions can save.
+    from wavecast.models.flushes import unflushed_producers
+
+    consumers, producers = unflushed_producers(trace)
+    if len(consumers):
+        consumer, producer = int(consumers[0]), int(producers[0])
+        yield (
+            f"The OpenCL standard wants a flush of queue {trace.values('queue')[producer]} after "
+            f"{trace.label(producer)}, since {trace.label(consumer)} waits for it in another "
+            f"queue{_and_more(consumers, ' such waits')}. AMD's driver makes up for the missing "
+            "flush; on other drivers the program can hang."
+        )
+
+
+def _and_more(rows: Array, what: str = "") -> str:
+    return f" (and {len(rows) - 1:,} more{what})" if len(rows) > 1 else ""
 
 
 def _shown(value: float) -> str:

@@ -24,15 +24,21 @@ def advise(
 ) -> Advice:
     """Return the changes that make *trace* faster on *device*, the largest saving first.
 
-    The arguments are those of `predict`. For a program that does not end, the advice is its fix.
+    The arguments are those of `predict`. A program that does not end gets its fix first, and one
+    that leaves a flush to the driver gets that last. Every other suggestion includes them.
     """
     baseline = predict(trace, device, overrides, **options)
-    if baseline.status != "ok":
-        return Advice(baseline, tuple(fix(baseline)))
-    search, items = Search(baseline), []
+    fixed, fix_steps = fix(baseline)
+    if fixed.status != "ok":
+        return Advice(baseline, ())
+    ends = baseline.status == "ok"
+    before, search, items = baseline if ends else fixed, Search(fixed), []
     for edits in search.best():
-        after = search.predict(edits)
-        items.append(
-            suggestion(baseline, after, edits, steps_of(search, edits), flips(baseline, after))
+        after, steps = search.predict(edits), [*fix_steps, *steps_of(search, edits)]
+        flips_with = flips(fixed, after) if search.is_worthwhile(edits) else ()
+        items.append(suggestion(baseline, before, after, edits, steps, flips_with))
+    if fix_steps:
+        items.insert(
+            len(items) if ends else 0, suggestion(baseline, baseline, fixed, {}, fix_steps)
         )
     return Advice(baseline, tuple(items))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from wavecast.advice.search import LEAST_CONTRIBUTION
 from wavecast.formatting import setting
+from wavecast.models.submission import CODE_KEY
 from wavecast.prediction import Prediction, predict
 from wavecast.traces.ops import LAST_LAUNCH, HostMemory, Op
 from wavecast.traces.schema import MOST_QUEUES
@@ -24,15 +25,22 @@ BY_COLUMN = {
 def flips(before: Prediction, after: Prediction) -> list[str]:
     """Return the settings, as `KEY=VALUE`, under which *after* is no longer the faster."""
     found = []
-    for key, value in _variations(after):
+    for key, value in (*_variations(after), *_code_sizes(before, after)):
         machine = before.machine.overridden({key: value})
         old, new = (
             predict(each.program, machine, recorded_on=before.source) for each in (before, after)
         )
         old_ns, new_ns = old.makespan_ns or 0, new.makespan_ns or 0
-        if new.status != "ok" or new_ns > old_ns * (1 - LEAST_CONTRIBUTION):
+        if new.status != "ok" or (
+            old.status == "ok" and new_ns > old_ns * (1 - LEAST_CONTRIBUTION)
+        ):
             found.append(f"{key}={setting(value)}")
     return found
+
+
+def _code_sizes(*predictions: Prediction) -> list[tuple[str, float]]:
+    sizes = {other.code_bytes for each in predictions for other in each.explanation.other_outcomes}
+    return [(CODE_KEY, size) for size in sorted(sizes)]
 
 
 def _variations(after: Prediction) -> Iterator[tuple[str, float]]:

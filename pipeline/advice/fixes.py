@@ -1,14 +1,13 @@
-"""What makes a program end that is incomplete or deadlocks."""
-
-from collections.abc import Iterator
+"""What makes a program end that is incomplete or deadlocks, here or under another driver."""
 
 import numpy as np
 
-from wavecast.advice.items import Step, Suggestion, suggestion
+from wavecast.advice.items import Step
 from wavecast.advice.wording import FLUSH, step
 from wavecast.models.edits.order import last_in_queue
 from wavecast.models.edits.rows import flushed_after, in_queue, marked, put
-from wavecast.models.residency import spinner
+from wavecast.models.flushes import unflushed_producers
+from wavecast.models.residency import condition, spinner
 from wavecast.models.sources import noted
 from wavecast.prediction import Prediction, predict
 from wavecast.traces.ops import Op
@@ -17,18 +16,30 @@ from wavecast.traces.table import Trace
 MOST_ROUNDS = 8
 
 
-def fix(baseline: Prediction) -> Iterator[Suggestion]:
-    """Yield the fix, if there is one. Each round mends what stops the program first."""
+def fix(baseline: Prediction) -> tuple[Prediction, list[Step]]:
+    """Return the program mended as far as it can be, one fault at a time, and the steps."""
     current, steps = baseline, []
     for _ in range(MOST_ROUNDS):
-        if current.status not in ("incomplete", "deadlock"):
-            break
-        if (mended := _smaller_launches(current) or _flushes(current)) is None:
+        if (mended := _mended(current)) is None:
             break
         steps += mended[1]
         current = predict(mended[0], baseline.machine, recorded_on=baseline.source)
-    if current.status == "ok":
-        yield suggestion(baseline, current, {}, steps)
+    return current, steps
+
+
+def _mended(current: Prediction) -> tuple[Trace, list[Step]] | None:
+    if current.status in ("incomplete", "deadlock"):
+        return _smaller_launches(current) or _flushes(current)
+    return _producer_flushes(current.program) if current.status == "ok" else None
+
+
+def _producer_flushes(program: Trace) -> tuple[Trace, list[Step]] | None:
+    rows = np.unique(unflushed_producers(program)[1])
+    if not len(rows):
+        return None
+    text = f"{FLUSH} The standard wants it, since another queue waits for this."
+    flushed = flushed_after(program, marked(len(program), rows))
+    return flushed, [step("add a flush", program, rows, text)]
 
 
 def _flushes(stuck: Prediction) -> tuple[Trace, list[Step]] | None:
@@ -57,7 +68,8 @@ def _smaller_launches(stuck: Prediction) -> tuple[Trace, list[Step]] | None:
             items = facts.safe_groups * facts.group_size
             text = (
                 f"launch at most {facts.safe_groups} work-groups (a global size of {items}; the "
-                f"limit is {facts.limit}), and let each loop over its share of the work."
+                f"limit is {facts.limit}), and let each loop over its share of the work"
+                f"{condition(facts.holds_up_to)}."
             )
             steps.append(step("launch fewer work-groups", program, np.flatnonzero(alike), text))
             program = put(program, alike, work_items=items, global_size=None, local_size=None)

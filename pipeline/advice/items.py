@@ -37,7 +37,7 @@ class Suggestion:
 
     title: str
     saving_ns: int | None
-    """None for the fix of a program that does not end."""
+    """None for the fix of a program that does not end; its other savings are over that fix."""
     saving_share: float | None
     makespan_ns: int | None
     """With the changes made."""
@@ -48,6 +48,11 @@ class Suggestion:
     """The assumed settings under which the saving is lost."""
     trace: Trace = field(repr=False)
     """The changed program."""
+
+    @property
+    def saves_time(self) -> bool:
+        """False for a change that only makes the program end, or end whatever the driver does."""
+        return (self.saving_share or 0) >= LEAST_SAVING
 
     def to_trace(self) -> Trace:
         """Return the changed program."""
@@ -65,20 +70,21 @@ class Suggestion:
 
 
 def suggestion(
+    original: Prediction,
     before: Prediction,
     after: Prediction,
     edits: Mapping[str, Any],
     steps: Sequence[Step],
     flips_with: Sequence[str] = (),
 ) -> Suggestion:
+    """Describe *after*, which was made of *original*, with its saving over *before*."""
     saving_ns, share, program = None, None, after.program
     if before.status == "ok" and before.makespan_ns and after.makespan_ns is not None:
         saving_ns = before.makespan_ns - after.makespan_ns
         share = saving_ns / before.makespan_ns
     if has_durations(program) and not program.recorded_on:
         program = with_source(program, before.source)
-    known = before.program.metadata.notes
-    notes = [note for note in program.metadata.notes if note not in known]
+    known = original.program.metadata.notes
     return Suggestion(
         title=", ".join(dict.fromkeys(step.title for step in steps)),
         saving_ns=saving_ns,
@@ -86,7 +92,7 @@ def suggestion(
         makespan_ns=after.makespan_ns,
         edits=edits,
         steps=tuple(steps),
-        assumptions=tuple(note for note in notes if note.startswith("Assumes")),
+        assumptions=tuple(note for note in program.metadata.notes if note not in known),
         flips_with=tuple(flips_with),
         trace=program,
     )
@@ -112,20 +118,37 @@ class Advice(Shown):
         return self.items[index]
 
     @property
+    def best(self) -> Suggestion | None:
+        """The suggestion to follow: the first, or the one after the fix, which it includes."""
+        skips_fix = self.baseline.status != "ok" and len(self.items) > 1
+        return self.items[skips_fix] if self.items else None
+
+    @property
+    def rests_on(self) -> list[str]:
+        """Where the program leaves it to the driver to submit work, and what may come of that."""
+        return self.baseline.explanation.left_to_driver
+
+    @property
     def summary(self) -> str:
         """The outcome in a sentence or two."""
         if self.baseline.status != "ok":
             found = "Fix that first." if self.items else "No edit fixes that."
+            if self.best and self.best.saves_time:
+                found += f" After that, the best change {_saving(self.best)}."
             return f"{self.baseline.reason}. {found}"
         if not self.items and 2 * self.baseline.setup_ns > (self.baseline.makespan_ns or 0):
             return (
                 f"No edit saves {LEAST_SAVING:.0%} of the time, most of which is set-up. "
                 "For advice on the rest, give `--window commands`."
             )
-        if not self.items:
-            return f"The program is already good: no edit saves {LEAST_SAVING:.0%} of its time."
-        best = self.items[0]
-        return f"The best change saves {duration(best.saving_ns)}, or {best.saving_share:.0%}."
+        if self.best and self.best.saves_time:
+            return f"The best change {_saving(self.best)}."
+        if self.rests_on:
+            return (
+                f"No edit saves {LEAST_SAVING:.0%} of the time, but the program relies on the "
+                "driver to submit its work."
+            )
+        return f"The program is already good: no edit saves {LEAST_SAVING:.0%} of its time."
 
     def to_dict(self) -> dict[str, Any]:
         """Return the advice, as `--json` prints it."""
@@ -134,6 +157,9 @@ class Advice(Shown):
             "reason": self.baseline.reason,
             "device": self.baseline.device,
             "makespan_ns": self.baseline.makespan_ns,
+            "makespan_low_ns": self.baseline.makespan_low_ns,
+            "makespan_high_ns": self.baseline.makespan_high_ns,
+            "rests_on": self.rests_on,
             "summary": self.summary,
             "advice": [item.to_dict() for item in self.items],
             "notes": list(self.baseline.notes),
@@ -144,3 +170,7 @@ class Advice(Shown):
         import pandas as pd
 
         return pd.DataFrame([item.to_dict() for item in self.items], columns=list(TABLE_COLUMNS))
+
+
+def _saving(item: Suggestion) -> str:
+    return f"saves {duration(item.saving_ns)}, or {item.saving_share:.0%}"

@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any
 
 from wavecast.models.edits import Declined, Edits, edit
+from wavecast.models.engine.state import Verdict
 from wavecast.models.sources import noted
 from wavecast.prediction import Prediction, predict
 from wavecast.traces import masks
@@ -58,7 +59,10 @@ class Search:
         return self._times_ns[key]
 
     def best(self) -> list[Choice]:
-        """Return each edit that helps alone, and the best combinations, rewrites or none."""
+        """Return each edit that helps alone, and the best combinations, rewrites or none.
+
+        Where one of these, or the program as it is, relies on a guessed code size, it is flushed.
+        """
         singles: list[Choice] = []
         for key, values in self.options.items():
             each = [{key: value} for value in values]
@@ -66,10 +70,30 @@ class Search:
             singles += each if isinstance(values[0], str) else [self._pick(each)]
         calls_only = [key for key in self.options if key not in REWRITES]
         found = [*singles, *(self._combined(keys, singles) for keys in (calls_only, self.options))]
-        distinct = {frozenset(edits.items()): edits for edits in found}.values()
-        most_ns = self._base_ns * (1 - LEAST_SAVING)
-        worthwhile = [edits for edits in distinct if edits and self.time_ns(edits) < most_ns]
-        return sorted(worthwhile, key=lambda edits: (self.time_ns(edits), len(edits)))
+        secured = [self._secured(edits) for edits in (*filter(self.is_worthwhile, found), {})]
+        distinct = {frozenset(edits.items()): edits for edits in secured if edits}.values()
+        return sorted(distinct, key=lambda edits: (self.time_ns(edits), len(edits)))
+
+    def is_worthwhile(self, edits: Choice) -> bool:
+        return self.time_ns(edits) < self._base_ns * (1 - LEAST_SAVING)
+
+    def _secured(self, edits: Choice) -> Choice:
+        """Add flushes if another code size would be worse without them, and they cost little."""
+        worst_ns, flushed = self._worst_ns(edits), _with(edits, flush=True)
+        if not self._is_gain(self.time_ns(edits), worst_ns):
+            return edits
+        is_affordable = worst_ns == math.inf or not self._saves(edits, flushed)
+        return (
+            flushed if is_affordable and self._is_gain(self._worst_ns(flushed), worst_ns) else edits
+        )
+
+    def _worst_ns(self, edits: Choice) -> float:
+        """As `time_ns`, with the code size that is worst for it."""
+        others = [each.summaries[0] for each in self.predict(edits).explanation.other_outcomes]
+        times_ns = [
+            end["makespan_ns"] if end["verdict"] == Verdict.OK else math.inf for end in others
+        ]
+        return float(max([self.time_ns(edits), *times_ns]))
 
     def _combined(self, keys: Iterable[str], singles: list[Choice]) -> Choice:
         """Start from the best pipeline, then change one edit at a time while that helps."""
@@ -115,7 +139,10 @@ class Search:
         return next(each for each in choices if not self._saves(fastest, each))
 
     def _saves(self, edits: Choice, over: Choice) -> bool:
-        return self.time_ns(edits) + LEAST_CONTRIBUTION * self._base_ns < self.time_ns(over)
+        return self._is_gain(self.time_ns(edits), self.time_ns(over))
+
+    def _is_gain(self, time_ns: float, over_ns: float) -> bool:
+        return time_ns + LEAST_CONTRIBUTION * self._base_ns < over_ns
 
 
 def _with(edits: Choice, **changed: Any) -> Choice:

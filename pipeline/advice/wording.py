@@ -45,7 +45,8 @@ TEXTS = {
     "cpu_share": "launch {rest:.0%} of the range, flush, and compute the other {value:.0%} on the "
     "CPU meanwhile.",
     "device": "launch from the loop's first kernel with enqueue_kernel and "
-    "CLK_ENQUEUE_FLAGS_WAIT_KERNEL, each after the one before (OpenCL 2.0, CL_QUEUE_ON_DEVICE).",
+    "CLK_ENQUEUE_FLAGS_WAIT_KERNEL, each after the one before (OpenCL 2.0, CL_QUEUE_ON_DEVICE). "
+    "Pass that first kernel the buffers of all.",
     "persistent": "replace the loop by one launch of at most {items} work-items, which loops over "
     "the work and passes a global barrier (an atomic counter) between steps. More would deadlock.",
 }

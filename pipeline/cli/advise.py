@@ -19,11 +19,10 @@ from wavecast.cli.options import (
     TraceArgument,
     WindowOption,
     assignments,
-    inputs_of,
+    trace_output,
 )
 from wavecast.cli.terminal import say, show_json
 from wavecast.formatting import duration
-from wavecast.traces.files import protect_inputs
 
 if TYPE_CHECKING:
     from wavecast.advice import Advice, Suggestion
@@ -39,8 +38,7 @@ def advise(
     window: WindowOption = None,
     rescale_cpu: RescaleCpuOption = False,
     out: Annotated[
-        Path | None,
-        typer.Option(metavar="T.parquet", help="Write the program with the best change made."),
+        Path | None, trace_output("Write the program with the best change made.")
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -59,8 +57,7 @@ def advise(
     )
     baseline = found.baseline
     if out is not None:
-        protect_inputs(out, inputs_of(baseline, trace, annotations, kernels))
-        (found[0].trace if found else baseline.program).save(out)
+        (found.best.trace if found.best else baseline.program).save(out)
     if as_json:
         show_json(found.to_dict())
     else:
@@ -74,6 +71,8 @@ def show_advice(found: Advice) -> None:
     state = duration(baseline.makespan_ns) if baseline.status == "ok" else baseline.status
     say(f"{machine.name} under {machine.runtime.name}: {state}", "bold")
     say(found.summary + " These are alternatives: their savings do not add up." * (len(found) > 1))
+    for sentence in found.rests_on:
+        say(sentence, "yellow")
     for number, item in enumerate(found, 1):
         say()
         _show_item(number, item)
@@ -85,7 +84,7 @@ def show_advice(found: Advice) -> None:
 
 def _show_item(number: int, item: Suggestion) -> None:
     result = f"then it takes {duration(item.makespan_ns)}"
-    if item.saving_ns is not None:
+    if item.saves_time:
         result = f"saves {duration(item.saving_ns)} ({item.saving_share:.0%}), {result}"
     say(f"{number}. {item.title[:1].upper()}{item.title[1:]}: {result}", "bold")
     for step in item.steps:
