@@ -260,4 +260,4 @@ def test_an_input_is_protected_under_any_name(tmp_path):
     source.write_text("op\nfinish\n")
     (tmp_path / "link.csv").symlink_to(source)
     with pytest.raises(wc.InputError, match="would replace the input"):
-        protect_inputs(tmp_path / "link.csv", [None, source])
+        protect_inputs(tmp_path / "link.csv", [source])

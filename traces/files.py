@@ -122,12 +122,6 @@ def reading(path: PathLike) -> Iterator[None]:
         raise InputError(f"{path}: cannot be read: {cause}") from None
 
 
-def kernel_files(folder: PathLike | None) -> list[Path]:
-    """Return the sources that --kernels reads, which no output may replace."""
-    patterns = ("*.[cC][lL]", "*.h")
-    return [] if folder is None else [f for each in patterns for f in locate(folder).rglob(each)]
-
-
 def destination(path: PathLike) -> Path:
     """Return the file that writing *path* changes, through `~`, links and `..`."""
     return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111 (as in `locate`)
@@ -156,13 +150,11 @@ def replacing(path: PathLike) -> Iterator[Path]:
         raise InputError(f"{path}: cannot be written: {cause}") from None
 
 
-def protect_inputs(output: PathLike | None, inputs: Iterable[PathLike | None]) -> None:
+def protect_inputs(output: PathLike, inputs: Iterable[PathLike]) -> None:
     """Refuse an *output* that is one of the *inputs*, under any name."""
-    if output is None:
-        return
     target = destination(output)
-    for source in filter(None, inputs):
+    for source in inputs:
         # What is missing or out of reach is reported by whatever reads or writes it.
         with suppress(OSError, UnicodeError):
-            if target.is_file() and locate(source).samefile(target):
+            if target.is_file() and target.samefile(source):
                 raise InputError(f"{output}: writing it would replace the input {source}")

@@ -1,15 +1,12 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from wavecast.traces.errors import InputError, quote
-from wavecast.traces.files import check_trace_name, kernel_files, locate
-
-if TYPE_CHECKING:
-    from wavecast.prediction import Prediction
+from wavecast.traces.files import check_trace_name
 
 FAILED = 1
 """The exit code for a status other than `ok`, or a threshold that was passed."""
@@ -81,13 +78,3 @@ def assignments(texts: list[str] | None, option: str = "--set") -> dict[str, Any
             raise InputError(f"{option}: {key.strip()} is given twice")
         values[key.strip()] = parse_yaml(value, f"{option} {key}")
     return values
-
-
-def inputs_of(
-    predicted: "Prediction", trace: str, annotations: str | None, kernels: Path | None
-) -> list[Path | str | None]:
-    """Return every file that went into a prediction."""
-    from wavecast.traces.importers import with_companions
-
-    devices = (*predicted.machine.files, *predicted.source.files)
-    return [*with_companions([locate(trace)]), annotations, *kernel_files(kernels), *devices]
