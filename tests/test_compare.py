@@ -138,6 +138,12 @@ def test_noise_never_buys_a_pass(old, new, verdict):
     assert (list(found.checks["verdict"]), found.passed) == ([verdict] * 3, verdict == "ok")
 
 
+def test_compressed_files_pair_with_plain_ones(tmp_path):
+    for name in ("old/x.csv", "old/y.parquet", "new/x.csv.gz", "new/y.csv.gz"):
+        wc.read_trace(lasting(100)).save(tmp_path / name)
+    assert list(wc.gate(tmp_path / "old", tmp_path / "new").checks["program"]) == ["x", "y"]
+
+
 def test_a_gate_that_cannot_tell_exits_1(tmp_path):
     for name, end in {"old1": 100, "new1": 50, "new2": 100, "new3": 150}.items():
         wc.read_trace(lasting(end)).save(tmp_path / name[:3] / f"{name}.csv")

@@ -114,6 +114,12 @@ def test_a_merged_part_is_checked_and_is_plain_parquet(out, whole, monkeypatch):
         wc.load_results(out).best()
 
 
+@pytest.mark.parametrize("name", ["inputs/program-0.parquet", f"timelines/{PART}", "UNFINISHED"])
+def test_no_output_goes_among_a_sweeps_files(out, name):
+    outcome = run_cli("compare", "--baseline", out, out, "--out", out / name)
+    assert (outcome.code, "sweep" in outcome.stderr) == (2, True)
+
+
 class Buckets(MemoryFileSystem):
     """As S3: paths start with a bucket, `makedirs` creates it, and errors are not all OSError."""
 

@@ -8,8 +8,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from wavecast.sweeps.folder import DATASETS, MANIFEST, NOTES
-from wavecast.sweeps.inputs import INPUTS
+from wavecast.sweeps.folder import DATASETS, INPUTS, MANIFEST, NOTES, UNFINISHED
 from wavecast.traces.errors import InputError
 from wavecast.traces.files import (
     PathLike,
@@ -56,7 +55,7 @@ def check_output(out: PathLike) -> None:
     target = destination(out)
     if target.parent.name in (*DATASETS, INPUTS) and is_sweep(target.parent.parent):
         raise InputError(f"{out}: this is inside a sweep's table or inputs; write it elsewhere")
-    if target.name in (MANIFEST, NOTES) and is_sweep(target.parent):
+    if target.name in (MANIFEST, NOTES, UNFINISHED) and is_sweep(target.parent):
         raise InputError(f"{out}: writing it would replace a file of the sweep")
 
 

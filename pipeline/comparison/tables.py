@@ -46,7 +46,8 @@ def save_table(frame: pd.DataFrame, summary: dict[str, Any], path: PathLike) -> 
     table = _to_arrow(frame)
     metadata = {**table.schema.metadata, b"wavecast.comparison": json.dumps(summary)}
     with replacing(path) as scratch:
-        pq.write_table(table.replace_schema_metadata(metadata), scratch, compression="zstd")
+        table = table.replace_schema_metadata(metadata)
+        pq.write_table(table, scratch, compression="zstd", write_page_checksum=True)
 
 
 def stacked(frames: dict[str, pd.DataFrame]) -> pd.DataFrame:

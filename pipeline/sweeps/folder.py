@@ -21,6 +21,7 @@ from wavecast.traces.files import PathLike
 
 MANIFEST = "sweep.json"
 NOTES = "notes.json"
+INPUTS = "inputs"
 UNFINISHED = "UNFINISHED"
 DATASETS = ("timelines", "aggregate", "points")
 """In the order of writing: a part of `points` says that the others' parts are there too."""

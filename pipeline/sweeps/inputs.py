@@ -18,7 +18,7 @@ from wavecast.preparation import Reading
 from wavecast.sweeps.checksums import sealed_parquet
 from wavecast.sweeps.designs import Designs
 from wavecast.sweeps.fingerprints import plain, release
-from wavecast.sweeps.folder import Folder
+from wavecast.sweeps.folder import INPUTS, Folder
 from wavecast.sweeps.outcomes import prepared
 from wavecast.sweeps.parameters import SETTINGS
 from wavecast.sweeps.plan import Plan, Subject
@@ -30,7 +30,6 @@ from wavecast.traces.files import CONFIGS
 from wavecast.traces.storage import read_parquet
 from wavecast.traces.workloads import Workload
 
-INPUTS = "inputs"
 INDEX = f"{INPUTS}/index.json"
 
 
