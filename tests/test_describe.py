@@ -4,10 +4,12 @@ import json
 import re
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import wavecast as wc
-from wavecast.describing import CHIPS, tools
+from wavecast.describing import CHIPS, programs, tools
 from wavecast.describing.cache import cache_folder, cached
 from wavecast.describing.compiling import build_options, compile_kernels
 from wavecast.models.residency import occupancy_of
@@ -55,6 +57,12 @@ def described(source, device="hawaii", **more):
     Path("k.cl").write_text(source, "utf-8")
     (kernel,) = wc.describe("k.cl", device, **more)
     return kernel
+
+
+def from_sources(name, scalars, device="hawaii"):
+    trace = pd.DataFrame([{"op": "kernel", "name": name, "work_items": 64, "solo_ns": 9}])
+    notes = {"kernels": {name: {"scalars": scalars}}}
+    return wc.predict(trace, device, kernels=".", annotations=notes)
 
 
 @pytest.mark.parametrize("chip", CHIPS)
@@ -157,6 +165,132 @@ def test_options_and_headers_beside_the_file_reach_the_compiler(clang):
 def test_a_device_file_is_compiled_for_the_chip_that_it_extends(clang):
     Path("big.yaml").write_text("format: 1\nextends: hawaii\nvgprs_per_simd: 512\n")
     assert described(generated("k", vgprs=64), "big.yaml").occupancy.waves_per_cu == 32
+
+
+@pytest.mark.parametrize(
+    ("settings", "chip"),
+    [
+        ("name: R9 Fury (Fiji), sgprs_per_simd: 800", "fiji"),
+        ("aliases: [Ellesmere]", "polaris10"),
+        ("name: my-tahiti", "tahiti"),
+        ("name: R9 290, compute_units: 40", "hawaii"),
+    ],
+)
+def test_a_device_file_is_compiled_for_the_chip_that_it_names(clang, launches, settings, chip):
+    Path("d.yaml").write_text(f"{{extends: hawaii, {settings}}}")
+    assert described(COPY, "d.yaml").resources == compile_kernels(COPY, [], chip)["copy"]
+    assert f"(as {chip})" in run_cli("describe", "k.cl", "-d", "d.yaml").stdout
+    row = from_sources("copy", {}, "d.yaml").timeline.iloc[0]
+    assert row.code_bytes == compile_kernels(COPY, [], chip)["copy"].code_bytes
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ("name: gfx1030", "gfx1030 is not a chip"),
+        ("name: tonga or fiji", "names both"),
+        ("wave_size: 32", "not a GCN GPU"),
+        ("sgprs_per_simd: 800", "another sgprs_per_simd"),
+        ("vgpr_granule: {value: 4, origin: 'assumed: as hawaii'}", "only borrows"),
+    ],
+)
+def test_another_chip_does_not_get_hawaiis_registers(clang, launches, settings, cause):
+    Path("d.yaml").write_text(f"{{extends: hawaii, {settings}}}")
+    with pytest.raises(wc.InputError, match=cause):
+        described(COPY, "d.yaml")
+    predicted = from_sources("copy", {}, "d.yaml")
+    assert not wc.read_trace(predicted).has("vgprs")
+    assert any(cause in note for note in predicted.notes)
+
+
+TYPES = """#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#define REAL double
+#define KERNEL kernel
+typedef float real; typedef real alias; typedef float3 point; typedef unsigned long u64;
+typedef enum {ONE, TWO} mode; typedef struct { int a, b; } pair; typedef int image_width;
+KERNEL void k(global real *x, %s value) { *x = 1; }"""
+
+
+@pytest.fixture
+def launches(monkeypatch):
+    """What would be sampled."""
+    found = []
+
+    def sample(launch, _):
+        found.append(launch)
+        raise wc.InputError("not sampled")
+
+    monkeypatch.setattr(programs, "sample", sample)
+    return found
+
+
+@pytest.mark.parametrize(
+    ("kind", "given", "stored"),
+    [
+        ("const alias", 1.5, np.float32(1.5)),
+        ("REAL", 2, np.float64(2)),
+        ("half", 0.5, np.float16(0.5)),
+        ("u64", 2**64 - 1, np.uint64(2**64 - 1)),
+        ("signed char", -1, np.int8(-1)),
+        ("mode", 1, np.int32(1)),
+        ("image_width", 1e3, np.int32(1000)),
+        ("point", [1, 2, 3], np.float32([1, 2, 3, 1])),
+        ("ushort2", 7, np.uint16([7, 7])),
+    ],
+)
+def test_scalars_of_any_type(clang, launches, kind, given, stored):
+    Path("k.cl").write_text(TYPES % kind)
+    from_sources("k", {"value": given})
+    assert launches[0].arguments[1].data == stored.tobytes().hex()
+
+
+@pytest.mark.parametrize(
+    ("kind", "given", "cause"),
+    [
+        ("u64", -1, r"u64 \(ulong\): it takes whole numbers"),
+        ("real", 1e39, "largest value"),
+        ("point", [1, 2], "holds 3, not 2"),
+        ("pair", 1, "per_item"),
+    ],
+)
+def test_a_scalar_that_does_not_fit_says_why(clang, kind, given, cause):
+    Path("k.cl").write_text(TYPES % kind)
+    with pytest.raises(wc.InputError, match=cause):
+        from_sources("k", {"value": given})
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "windows-1252"])
+def test_sources_are_read_in_any_encoding(clang, launches, encoding):
+    Path("k.cl").write_text(f"// é\n{COPY}", encoding)
+    assert wc.describe("k.cl", "hawaii")[0].name == "copy"
+    assert from_sources("copy", {}).timeline.vgprs[0] > 0
+
+
+@pytest.mark.parametrize("include", ['#include "n.csv"', '#define N "n.csv"\n#include N'])
+def test_no_output_replaces_a_header(clang, launches, include):
+    Path("k.cl").write_text(f"{include}\n{COPY}")
+    Path("n.csv").write_text("// mine")
+    Path("t.csv").write_text("op,name,work_items,solo_ns\nkernel,copy,64,9\nfinish,,,\n")
+    for _ in ("compiled", "cached"):
+        options = ("predict", "t.csv", "-d", "hawaii", "--kernels", ".")
+        assert "would replace the input" in run_cli(*options, "--out", "n.csv").stderr
+        assert run_cli(*options).code == 0
+    assert Path("n.csv").read_text() == "// mine"
+
+
+def test_a_clang_that_cannot_read_libclc_is_passed_over(clang, tmp_path, monkeypatch):
+    old = tmp_path / "bin" / "clang"
+    old.parent.mkdir()
+    old.write_text("#!/bin/sh\necho 'fatal error: Opaque pointers' >&2; exit 1\n")
+    old.chmod(0o755)
+    (tmp_path / "lib/clc").mkdir(parents=True)
+    (tmp_path / "lib/clc" / tools.LIBCLC_FILE).symlink_to(tools.find_libclc())
+    monkeypatch.setenv("PATH", str(old.parent))
+    with pytest.raises(wc.InputError, match=r"Opaque pointers.*install both of one version"):
+        described(COPY)
+    old.with_name("clang-15").symlink_to(clang.path)
+    assert described(COPY).resources.vgprs > 0
+    assert tools.find_clang().path == str(old.with_name("clang-15"))
 
 
 @pytest.mark.parametrize(

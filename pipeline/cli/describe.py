@@ -84,4 +84,6 @@ def _row(kernel: "KernelDescription") -> tuple[str, ...]:
         advice = f"{level.waves_per_cu} with {needs}"
     counts = (used.vgprs, used.sgprs, kernel.lds_bytes, used.scratch_bytes, used.code_bytes)
     waves = f"{kernel.occupancy.waves_per_cu} of {kernel.wave_slots}"
-    return (kernel.device, *(f"{n:,}" for n in counts), waves, kernel.occupancy.limit, advice)
+    is_plain = kernel.chip == kernel.device.lower()
+    device = kernel.device if is_plain else f"{kernel.device} (as {kernel.chip})"
+    return (device, *(f"{n:,}" for n in counts), waves, kernel.occupancy.limit, advice)

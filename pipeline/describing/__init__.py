@@ -7,17 +7,12 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from wavecast.describing.compiling import (
-    PROCESSORS,
-    Resources,
-    chip_of,
-    compile_kernels,
-    split_options,
-)
+from wavecast.describing.chips import required_chip
+from wavecast.describing.compiling import Resources, compile_kernels, split_options
 from wavecast.models.machine import Machine, load_machine
 from wavecast.models.residency import Occupancy, occupancy_of
 from wavecast.traces.contents import read_text
-from wavecast.traces.errors import InputError, quote
+from wavecast.traces.errors import InputError
 from wavecast.traces.files import PathLike
 
 __all__ = ["KernelDescription", "NextLevel", "describe"]
@@ -42,6 +37,8 @@ class KernelDescription:
 
     name: str
     device: str
+    chip: str
+    """The processor for which LLVM compiled."""
     resources: Resources
     group_size: int
     lds_bytes: int
@@ -78,23 +75,24 @@ def describe(
     build, found = [f"-I{Path(path).absolute().parent}", *words], []
     several = isinstance(devices, Sequence) and not isinstance(devices, str)
     for machine in map(load_machine, devices if several else [devices]):  # type: ignore[arg-type]
-        if (chip := chip_of(machine)) is None:
-            raise InputError(
-                f"cannot compile for {quote(machine.name)}; expected {', '.join(PROCESSORS)}, "
-                "or a device file that extends one"
-            )
+        chip = required_chip(machine)
         kernels = compile_kernels(source, build, chip, str(path))
         if not kernels:
             raise InputError(f"{path}: no kernel is defined (with these build options)")
         found += [
-            _described(name, resources, machine, group_size, local_bytes)
+            _described(name, resources, machine, chip, group_size, local_bytes)
             for name, resources in kernels.items()
         ]
     return sorted(found, key=lambda kernel: kernel.name)
 
 
 def _described(
-    name: str, resources: Resources, machine: Machine, group_size: int | None, local_bytes: int
+    name: str,
+    resources: Resources,
+    machine: Machine,
+    chip: str,
+    group_size: int | None,
+    local_bytes: int,
 ) -> KernelDescription:
     device, required = machine.device.values, resources.required_group_size
     size = prod(required) if required else group_size or DEFAULT_GROUP_SIZE
@@ -125,7 +123,16 @@ def _described(
     }
     applying = tuple(note for note, applies in notes.items() if applies)
     return KernelDescription(
-        name, machine.name, resources, size, lds_bytes, fit, device.waves_per_cu, level, applying
+        name,
+        machine.name,
+        chip,
+        resources,
+        size,
+        lds_bytes,
+        fit,
+        device.waves_per_cu,
+        level,
+        applying,
     )
 
 

@@ -1,5 +1,6 @@
 """What each kernel of a program needs on a chip, by LLVM's AMDGPU back end."""
 
+import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
@@ -9,26 +10,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from wavecast.describing.cache import cached
-from wavecast.describing.tools import find_clang, find_libclc, run_tool
+from wavecast.describing.chips import PROCESSORS
+from wavecast.describing.tools import TARGET, Compiler, find_clang, find_compiler, run_tool
 from wavecast.models.engine.occupancy import VCC_REGISTERS
-from wavecast.models.machine import Machine
-from wavecast.models.sources import presets_of
 from wavecast.traces.errors import CompileError, InputError, quote
-
-PROCESSORS = {
-    "tahiti": "tahiti",
-    "pitcairn": "pitcairn",
-    "hd7850": "pitcairn",
-    "hawaii": "hawaii",
-    "hawaii-linux": "hawaii",
-    "w9100": "hawaii",
-    "bonaire": "bonaire",
-    "kaveri": "kaveri",
-}
-"""LLVM's `-mcpu` for each preset."""
+from wavecast.traces.files import note_input
 
 # AMD's compiler inlines every function, and emits those declared `inline`.
-FLAGS = ("-target", "amdgcn-mesa-mesa3d", "-O3", "-S", "-mllvm", "-amdgpu-function-calls=false")
+FLAGS = (*TARGET, "-O3", "-S", "-mllvm", "-amdgpu-function-calls=false")
 SOURCE_FLAGS = ("-emit-llvm", "-cl-kernel-arg-info", "-fgnu89-inline", "-ferror-limit=5")
 SPACES = {"0": "private", "1": "global", "2": "constant", "3": "local", "4": "generic"}
 
@@ -50,6 +39,9 @@ _COUNTS = {
 class Argument:
     name: str
     type: str
+    """As the source names it."""
+    base_type: str
+    """Without typedefs, such as `float4` or `double*`. An enumeration is `int`."""
     space: str
     """`global` (images too), `constant`, `local`, or `private` for a value."""
     is_pointer: bool
@@ -76,28 +68,23 @@ class Resources:
     """Functions that it calls and libclc lacks. With any, the counts are LLVM's guess."""
 
 
-def chip_of(machine: Machine) -> str | None:
-    """Return the preset for which LLVM compiles on behalf of *machine*."""
-    return next((name for name in reversed(presets_of(machine)) if name in PROCESSORS), None)
-
-
 def compile_kernels(
     source: str, options: Sequence[str], chip: str, name: str = "<source>"
 ) -> dict[str, Resources]:
-    """Return each kernel's needs on the preset *chip*. Messages call the source *name*."""
+    """Return each kernel's needs on LLVM's processor *chip*. Messages call the source *name*."""
     if chip not in PROCESSORS:
         raise InputError(f"cannot compile for {quote(chip)}; expected {', '.join(PROCESSORS)}")
-    flags = [*FLAGS, f"-mcpu={PROCESSORS[chip]}"]
+    flags = [*FLAGS, f"-mcpu={chip}"]
     build = [*build_options(options), "-I.", *pyopencl_headers()]
     if "-cl-opt-disable" in build:
         flags.append("-O0")  # clang lets an explicit -O3 win over it
-    clang, libclc = find_clang(), find_libclc()
+    compiler = find_compiler()
     code, assembly = cached(
-        lambda: _compile(source, name, [clang.path, *flags], build, libclc),
+        lambda: _compile(source, name, compiler, flags, build),
         source,
         build,
-        clang.version,
-        [flags, SOURCE_FLAGS, str(libclc), libclc.stat().st_mtime_ns],
+        compiler.identity,
+        [flags, SOURCE_FLAGS],
     )
     return dict(_kernels(code, assembly))
 
@@ -131,19 +118,29 @@ def pyopencl_headers() -> list[str]:
     return [f"-I{Path(spec.origin).parent / 'cl'}"] if spec and spec.origin else []
 
 
-def _compile(source: str, name: str, clang: list[str], build: list[str], libclc: Path) -> list[str]:
+def _compile(
+    source: str, name: str, compiler: Compiler, flags: list[str], build: list[str]
+) -> list[str]:
     """Return the optimised LLVM code and the assembly."""
-    link = ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(libclc)]
+    clang = [compiler.clang.path, *flags]
     with TemporaryDirectory() as folder:
-        text, code, assembly = (Path(folder, f"program.{kind}") for kind in ("cl", "ll", "s"))
+        text, code, assembly, headers = (
+            Path(folder, f"program.{kind}") for kind in ("cl", "ll", "s", "headers")
+        )
         text.write_text(source, "utf-8", errors="replace")
+        headers.touch()
+        # Only the compiler knows a header that a macro names, and no output may replace it.
+        listing = ["-Xclang", "-header-include-file", "-Xclang", str(headers)]
+        front = [*SOURCE_FLAGS, *compiler.link_flags, *listing, *build]
         for step in (
-            [*clang, *SOURCE_FLAGS, *link, *build, str(text), "-o", str(code)],
+            [*clang, *front, str(text), "-o", str(code)],
             [*clang, "-Xclang", "-disable-llvm-passes", str(code), "-o", str(assembly)],
         ):
             if (result := run_tool(step)).returncode:
                 message = result.stderr.replace(str(text), name).strip()
                 raise CompileError(f"{name} does not compile:\n{message}")
+        for header in headers.read_bytes().splitlines():
+            note_input(os.fsdecode(header))
         return [path.read_text("utf-8", errors="replace") for path in (code, assembly)]
 
 
@@ -194,4 +191,12 @@ def _arguments(signature: str, facts: dict[str, list[str]]) -> Iterator[Argument
             )
         )
         type_name = facts["kernel_arg_type"][index]
-        yield Argument(name, type_name, space, is_pointer, is_pointer and read_only)
+        base_type = _base_type(facts["kernel_arg_base_type"][index], parameters[index])
+        yield Argument(name, type_name, base_type, space, is_pointer, is_pointer and read_only)
+
+
+def _base_type(named: str, parameter: str) -> str:
+    # Clang gives an enumeration's own name, so only the parameter shows that it is an integer.
+    if parameter.split()[0] == "i32" and named not in ("uint", "sampler_t"):
+        return "int"
+    return re.sub(r" __attribute__\(\(ext_vector_type\((\d+)\)\)\)", r"\1", named)

@@ -9,13 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wavecast.describing.compiling import (
-    Argument,
-    Resources,
-    chip_of,
-    compile_kernels,
-    split_options,
-)
+from wavecast.describing.chips import chip_of
+from wavecast.describing.compiling import Argument, Resources, compile_kernels, split_options
 from wavecast.describing.programs import DEFAULT_CHIP, describe
 from wavecast.describing.tools import find_libclc
 from wavecast.models.machine import Machine
@@ -40,6 +35,7 @@ MOST_SHAPES = 32
 
 _TYPES = {"char": "i1", "short": "i2", "int": "i4", "long": "i8", "float": "f4", "double": "f8"}
 _TYPES |= {f"u{name}": code.replace("i", "u") for name, code in _TYPES.items() if "i" in code}
+_TYPES["half"] = "f2"
 
 
 def source_files(folder: PathLike) -> list[Path]:
@@ -60,7 +56,7 @@ def describe_from_sources(
 ) -> Trace:
     """Return *trace* annotated, and with what the sources in *folder* add to that."""
     stated, place = read_annotations({} if annotations is None else annotations)
-    sources = _sources(folder)
+    sources = {path: read_text(path) for path in source_files(folder)}
     find_libclc()
     trace = annotate(trace, stated)
     names, owners = kernels_of(trace)
@@ -87,13 +83,13 @@ def describe_from_sources(
     return describe(trace, launches, numbers, similar, machine)
 
 
-def _sources(folder: PathLike) -> dict[Path, str]:
-    return {path: read_text(path) for path in source_files(folder)}
-
-
 def _file_of(name: str, sources: Mapping[Path, str]) -> Path | None:
-    pattern = re.compile(rf"kernel\b[^;{{}}]*\b{re.escape(name)}\s*\(")
-    paths = [path for path, text in sources.items() if pattern.search(text)]
+    def having(start: str) -> list[Path]:
+        pattern = re.compile(rf"{start}\b{re.escape(name)}\s*\(")
+        return [path for path, text in sources.items() if pattern.search(text)]
+
+    # A macro may stand for the keyword, as in `KERNEL void scale(`.
+    paths = having(r"kernel\b[^;{}]*") or having(r"\bvoid\s+")
     if len({sources[path] for path in paths}) > 1:
         raise InputError(f"{paths[0]} and {paths[1]} both have a kernel {name}; keep one there")
     return paths[0] if paths else None
@@ -121,24 +117,45 @@ def _scalars(kernel: Resources, notes: KernelNotes, place: Place) -> dict[str, V
             raise place.at(name).error(f"no such scalar argument; {suggest(name, list(wanted))}")
         try:
             values[name] = _scalar(wanted[name], given)
-        except (ValueError, OverflowError):
-            raise place.at(name).error(f"{given} does not fit {wanted[name].type}") from None
+        except ValueError as error:
+            cause = f"{given} does not fit {_type_shown(wanted[name])}: {error}"
+            raise place.at(name).error(cause) from None
     return values
+
+
+def _type_shown(argument: Argument) -> str:
+    is_plain = argument.type == argument.base_type
+    return argument.type if is_plain else f"{argument.type} ({argument.base_type})"
 
 
 def _scalar(argument: Argument, given: Any) -> Value:
     if argument.space == "local":
         if not isinstance(given, int) or given <= 0:
-            raise ValueError
+            raise ValueError("a local pointer takes its size in bytes")
         return Value("local", given)
-    match = re.fullmatch(r"([a-z]+)(\d*)", argument.type)
+    match = re.fullmatch(r"([a-z]+)(\d*)", argument.base_type)
     if not match or match[1] not in _TYPES:
-        raise ValueError
-    width, numbers = int(match[2] or 1), np.array(given, _TYPES[match[1]], ndmin=1)
-    if len(numbers) != width or (numbers.dtype.kind != "f" and (numbers != given).any()):
-        raise ValueError
+        raise ValueError("only numbers and vectors can be given; state the work under `per_item`")
+    width, kind = int(match[2] or 1), np.dtype(_TYPES[match[1]])
+    # As in OpenCL C, one number fills a vector.
+    numbers = given if isinstance(given, list) else [given] * width
+    if len(numbers) != width:
+        raise ValueError(f"it holds {width}, not {len(numbers)}")
+    for number in numbers:
+        _check_range(number, kind)
     # A vector of three is stored as one of four.
-    return Value("scalar", data=np.resize(numbers, width + (width == 3)).tobytes().hex())
+    stored = np.resize(np.array(numbers, kind), width + (width == 3))
+    return Value("scalar", data=stored.tobytes().hex())
+
+
+def _check_range(number: float, kind: np.dtype[Any]) -> None:
+    if kind.kind == "f":
+        if float(np.finfo(kind).max) < abs(number) < np.inf:
+            raise ValueError(f"its largest value is {np.finfo(kind).max:g}")
+    elif not np.iinfo(kind).min <= number <= np.iinfo(kind).max or number % 1:
+        raise ValueError(
+            f"it takes whole numbers from {np.iinfo(kind).min} to {np.iinfo(kind).max}"
+        )
 
 
 def _distinct_launches(trace: Trace, rows: Array) -> Iterator[tuple[int, Array, Array]]:
@@ -175,7 +192,7 @@ def _arguments(
     for index, argument in enumerate(kernel.arguments):
         if argument.name in scalars:
             yield scalars[argument.name]
-        elif argument.type.startswith(("image", "sampler")):
+        elif re.fullmatch(r"(image\d\w+|sampler)_t", argument.base_type):
             yield Value("other")
         elif argument.is_pointer:
             yield Value("buffer", trace.metadata.buffers.get(passed.get(index, NO_BUFFER)))

@@ -11,10 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wavecast.describing.compiling import Resources, chip_of, compile_kernels
+from wavecast.describing.chips import chip_of, required_chip
+from wavecast.describing.compiling import Resources, compile_kernels
 from wavecast.describing.sampling import Work, options_of, sample
 from wavecast.models.machine import Machine, load_machine
-from wavecast.models.sources import noted
+from wavecast.models.sources import noted, presets_of
 from wavecast.models.traffic import Array
 from wavecast.traces import masks
 from wavecast.traces.errors import InputError
@@ -56,9 +57,7 @@ def describe(
     """
     machine = machine or load_machine(DEFAULT_CHIP)
     found: dict[int, dict[str, Any]] = {}
-    notes = [f"Described traffic is for the caches of {machine.name}, and registers too."]
-    if not chip_of(machine):
-        notes = [f"Described traffic is for the caches of {machine.name}; registers are unknown."]
+    notes = [_whose(machine)]
     has_work = masks.has_work(trace)
     for number, launch in launches.items():
         facts: dict[str, Any] = {"work_items": prod(launch.global_size)}
@@ -81,6 +80,16 @@ def describe(
         for name in trace.column("name").filter(similar & ~has_work).unique().to_pylist()
     ]
     return noted(_with_facts(trace, found, numbers, has_work), *notes)
+
+
+def _whose(machine: Machine) -> str:
+    """Return the note that says for which chip a description holds."""
+    presets = [name for name in presets_of(machine) if not name.startswith("_")]
+    traffic = f"Described traffic is for the caches of {presets[-1] if presets else 'GCN'}"
+    try:
+        return f"{traffic}, and registers are for {required_chip(machine)}."
+    except InputError as error:
+        return f"{traffic}. Registers are unknown: {error}."
 
 
 def _first_error(error: InputError) -> str:
@@ -114,7 +123,7 @@ def _work(launch: Launch, machine: Machine, resources: Resources | None) -> Work
     if not unknown:
         return work
     with TemporaryDirectory(prefix="wavecast-") as folder:
-        types = {i: resources.arguments[i].type if resources else "int" for i in unknown}
+        types = {i: resources.arguments[i].base_type if resources else "int" for i in unknown}
         noise = {index: _noise(Path(folder, str(index)), name) for index, name in types.items()}
         other = sample(_filled(launch, noise), machine)
     first, second = ([getattr(w, n, 0) for n in WORK_COLUMNS] for w in (work, other))

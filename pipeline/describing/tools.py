@@ -7,14 +7,18 @@ import subprocess
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from wavecast.describing.cache import cached
 from wavecast.traces.errors import InputError
 
 TIME_LIMIT_S = 300
 LIBCLC_FILE = "tahiti-amdgcn-mesa-mesa3d.bc"
 """libclc has one build for every GCN chip, under the first one's name."""
 LIBCLC_FOLDERS = ("lib/clc", "lib64/clc", "share/clc")
+TARGET = ("-target", "amdgcn-mesa-mesa3d")
+_TRIAL_KERNEL = "kernel void k(global int *a) { a[get_global_id(0)] = 1; }"
 
 
 class Tool(NamedTuple):
@@ -23,8 +27,28 @@ class Tool(NamedTuple):
     """The first line that `--version` prints."""
 
 
+class Compiler(NamedTuple):
+    clang: Tool
+    libclc: Path
+    """The bitcode of OpenCL's built-in functions."""
+
+    @property
+    def link_flags(self) -> list[str]:
+        return ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(self.libclc)]
+
+    @property
+    def identity(self) -> str:
+        """What changes when either is replaced."""
+        return f"{self.clang.version} {self.libclc} {self.libclc.stat().st_mtime_ns}"
+
+
 def find_tool(name: str, package: str) -> Tool:
     """Return the program *name*, or else the newest `name-N`, from the PATH."""
+    path = _versions_of(name, package)[0]
+    return Tool(path, _version(path))
+
+
+def _versions_of(name: str, package: str) -> list[str]:
     folders = [Path(folder) for folder in os.get_exec_path()]
     numbers = {
         int(match[1])
@@ -32,23 +56,64 @@ def find_tool(name: str, package: str) -> Tool:
         for path in folder.glob(f"{name}-*")
         if (match := re.fullmatch(rf"{re.escape(name)}-(\d+)", path.name))
     }
-    for candidate in (name, *(f"{name}-{number}" for number in sorted(numbers, reverse=True))):
-        if path := shutil.which(candidate):
-            return Tool(path, _version(path))
+    names = (name, *(f"{name}-{number}" for number in sorted(numbers, reverse=True)))
+    if paths := list(filter(None, map(shutil.which, names))):
+        return paths
     raise _missing(name, package)
 
 
+def find_compiler() -> Compiler:
+    """Return the first clang and libclc that work together.
+
+    A clang cannot read a later LLVM's bitcode, and some are built without the AMDGPU target.
+    """
+    faults = []
+    for path in _versions_of("clang", "clang-15"):
+        for libclc in _libclc_files(Path(path)):
+            compiler = Compiler(Tool(path, _version(path)), libclc)
+            if not (fault := _fault_of(compiler)):
+                return compiler
+            faults.append(f"{path} with {libclc} fails ({fault})")
+    if not faults:
+        raise _missing("libclc", "libclc-15")
+    raise InputError(
+        f"no clang here works with a libclc here: {faults[0]}; install both of one version, "
+        "on Debian or Ubuntu the packages clang-15 and libclc-15"
+    )
+
+
 def find_clang() -> Tool:
-    return find_tool("clang", "clang-15")
+    return find_compiler().clang
 
 
 def find_libclc() -> Path:
-    """Return the bitcode of OpenCL's built-in functions, from beside clang if it is there."""
-    for prefix in (Path(find_clang().path).parent.parent, Path("/usr"), Path("/usr/local")):
-        for folder in LIBCLC_FOLDERS:
-            if (path := prefix / folder / LIBCLC_FILE).is_file():
-                return path
-    raise _missing("libclc", "libclc-15")
+    return find_compiler().libclc
+
+
+def _libclc_files(clang: Path) -> list[Path]:
+    """Return those beside this clang, and then the system's."""
+    prefixes = (clang.resolve().parent.parent, clang.parent.parent, "/usr", "/usr/local")
+    paths = (Path(prefix, folder, LIBCLC_FILE) for prefix in prefixes for folder in LIBCLC_FOLDERS)
+    return list(dict.fromkeys(path for path in paths if path.is_file()))
+
+
+@cache
+def _fault_of(compiler: Compiler) -> str | None:
+    """Return why the pair cannot compile a trivial kernel. Only success is kept on disk."""
+    try:
+        cached(lambda: _try_out(compiler), _TRIAL_KERNEL, [compiler.clang.path], compiler.identity)
+    except InputError as error:
+        return str(error)
+    return None
+
+
+def _try_out(compiler: Compiler) -> None:
+    with TemporaryDirectory() as folder:
+        source = Path(folder, "trial.cl")
+        source.write_text(_TRIAL_KERNEL, "ascii")
+        flags = [*TARGET, "-mcpu=tahiti", *compiler.link_flags, "-S", "-o", "-"]
+        if (result := run_tool([compiler.clang.path, *flags, source])).returncode:
+            raise InputError(result.stderr.strip().partition("\n")[0] or "it prints no cause")
 
 
 def run_tool(arguments: Sequence[str | Path]) -> subprocess.CompletedProcess[str]:

@@ -1,0 +1,87 @@
+"""Which of LLVM's processors a device is. Its settings do not say, so its name comes first."""
+
+import re
+
+from wavecast.models.machine import Machine, load_machine
+from wavecast.models.sources import presets_of
+from wavecast.traces.errors import InputError, quote
+
+PROCESSORS = (
+    *("tahiti", "pitcairn", "verde", "oland", "hainan"),
+    *("bonaire", "hawaii", "kaveri", "kabini", "mullins"),
+    *("iceland", "tonga", "carrizo", "fiji", "stoney", "polaris10", "polaris11"),
+    *("gfx900", "gfx902", "gfx904", "gfx906"),
+)
+"""The GCN chips for which libclc is built, as `-mcpu` names them."""
+OTHER_NAMES = {
+    "capeverde": "verde",
+    "spectre": "kaveri",
+    "kalindi": "kabini",
+    "grenada": "hawaii",
+    "ellesmere": "polaris10",
+    "baffin": "polaris11",
+    "polaris": "polaris10",
+    "gfx803": "fiji",
+    "vega": "gfx900",
+    "vega10": "gfx900",
+    "vega20": "gfx906",
+}
+_ANOTHER_CHIP = re.compile(
+    r"gfx\d\w+|(navi|vega|polaris|rdna|cdna)\d*|cypress|cayman|barts|nvidia|geforce"
+)
+# A device that differs in one of these from the preset that it extends is another design.
+_DESIGN = ("is_cpu", "wave_size", "simd_lanes", "sgprs_per_simd", "sgpr_granule", "vgpr_granule")
+
+
+def chip_of(machine: Machine) -> str | None:
+    """Return the processor whose registers hold on *machine*, or None if that is not known."""
+    try:
+        return required_chip(machine)
+    except InputError:
+        return None
+
+
+def required_chip(machine: Machine) -> str:
+    """Return the chip in the device's name or aliases, else that of the preset that it extends."""
+    device, presets = machine.device.values, presets_of(machine)
+    base = next((name for name in reversed(presets) if name in PROCESSORS), None)
+    named = _chips_in(machine.name, *machine.aliases)
+    if device.is_cpu or (device.wave_size, device.simd_lanes) != (64, 16):
+        raise _refusal(machine, "it is not a GCN GPU")
+    if base and base in named:
+        return base
+    if unknown := named - set(PROCESSORS):
+        raise _refusal(machine, f"{min(unknown)} is not a chip that wavecast compiles for")
+    if len(named) > 1:
+        raise _refusal(machine, f"it names both {' and '.join(sorted(named))}")
+    if named:
+        return named.pop()
+    if base is None:
+        raise _refusal(machine, "it neither names a GCN chip nor extends one")
+    if difference := _difference(machine, base):
+        raise _refusal(machine, f"it extends {base}, but {difference}")
+    return base
+
+
+def _chips_in(*names: str) -> set[str]:
+    words = {word for name in names for word in re.findall(r"[a-z0-9]+", name.lower())}
+    chips = {OTHER_NAMES.get(word, word) for word in words}
+    return {chip for chip in chips if chip in PROCESSORS or _ANOTHER_CHIP.fullmatch(chip)}
+
+
+def _difference(machine: Machine, base: str) -> str | None:
+    """Return what shows that *machine* is not the chip *base*."""
+    if machine.origin("device.vgpr_granule").startswith("assumed: as"):
+        return "only borrows its settings"  # As `calibrate --live` does for an unknown device.
+    preset = load_machine(base)
+    differing = [
+        key for key in _DESIGN if machine.get(f"device.{key}") != preset.get(f"device.{key}")
+    ]
+    return f"has another {differing[0]}" if differing else None
+
+
+def _refusal(machine: Machine, cause: str) -> InputError:
+    return InputError(
+        f"cannot compile for {quote(machine.name)}: {cause}. "
+        f"A device file's `name` may include one of {', '.join(PROCESSORS)}"
+    )
