@@ -32,7 +32,7 @@ from wavecast.traces.ops import LAST_TRANSFER, Op
 
 from helpers import round_machine
 
-SEEDS = range(*map(int, os.environ.get("EDIT_SEEDS", "0:15").split(":")))
+SEEDS = range(*map(int, os.environ.get("EDIT_SEEDS", "0:20").split(":")))
 VALUES = {
     "scale": [{"row 1": 2, "row 2": 0.5}],
     "host_memory": ["pageable", "pinned", "zero_copy"],

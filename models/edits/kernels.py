@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
+from wavecast.models.buffers import knows_buffers
 from wavecast.models.edits import order, parts
 from wavecast.models.edits.rows import (
     declined,
@@ -120,6 +121,8 @@ def _twinned(trace: Trace) -> _Twins:
     awaited = (kernels, before[before >= 0], order.waits_across_queues(trace)[1])
     flushed = flushed_after(trace, marked(len(trace), np.concatenate(awaited)))
     on_cpu, on_gpu = (np.isin(flushed.ids, trace.ids[each]) for each in (kernels + 1, kernels))
+    # Unless it names a buffer, later edits take a host row to leave the kernels' data alone.
+    flushed = put(flushed, on_cpu & ~knows_buffers(flushed), reads=None, writes=["data"])
     note = (
         f"Assumes that {names} can be split, and that the CPU reaches the data with no transfer "
         "and works at device.host_gflops and device.host_memory_gb_s."

@@ -102,10 +102,14 @@ def _guards_data(trace: Trace, waits: Array, works: Array) -> Array:
 
 
 def _shares_with_host(trace: Trace) -> Array:
-    """Return the rows that may use a buffer which some `host` row names."""
-    uses = buffer_uses(trace)
-    named = marked(len(uses.names), uses.buffers[trace.ops[uses.rows] == Op.HOST])
-    unknown = (trace.ops <= LAST_TRANSFER) & ~knows_buffers(trace) & named.any()
+    """Return the rows that may use a buffer which some `host` row names.
+
+    A row that does not give both of its lists may use any buffer.
+    """
+    uses, knows = buffer_uses(trace), knows_buffers(trace)
+    by_host = trace.ops[uses.rows] == Op.HOST
+    named = marked(len(uses.names), uses.buffers[by_host]) | (~knows[uses.rows[by_host]]).any()
+    unknown = (trace.ops <= LAST_TRANSFER) & ~knows & named.any()
     return np.asarray(marked(len(trace), uses.rows[named[uses.buffers]]) | unknown)
 
 
