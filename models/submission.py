@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wavecast.models import results
-from wavecast.models.engine.program import Action
+from wavecast.models.engine.program import MILESTONES, Action, Milestone
 from wavecast.models.engine.state import Verdict
 from wavecast.models.queue_search import first_of_queue
 from wavecast.models.simulation import Simulation
@@ -124,32 +124,41 @@ def _most_work_ns(program: Any, value: Callable[[str], Any], most_bytes: int) ->
 
 
 def _held_ns(program: Any, value: Callable[[str], Any]) -> Any:
-    """Return a bound on the time for which kernels wait for the program to submit them."""
+    """Return a bound on the time for which kernels wait for a call that submits them."""
     if program.outline[0]["threads"] > 1:
         return np.inf
-    rows, ops = program.rows, program.kinds["op"][program.rows["kind"]]
-    pauses, kicks = (_rows_with(program, action) for action in (Action.RETURN, Action.KICK))
-    submits = (ops == Op.FLUSH) | (ops == Op.FINISH) | (pauses & (ops <= LAST_COMMAND))
-    # With several queues, the rows do not say which of them a wait for an event submits.
-    submits |= kicks & (ops > Op.FINISH) & (program.outline[0]["queues"] == 1)
-    kernels, queues = np.flatnonzero(_is_counted(program.kinds)[rows["kind"]]), rows["queue"]
+    rows, steps, size = program.rows, program.steps, len(program.rows)
+    pauses = np.bincount(steps["row"][steps["action"] == Action.RETURN], minlength=size) > 0
+    submits, queues = _submitting_calls(program, value, pauses), rows["queue"]
+    kernels = np.flatnonzero(_is_counted(program.kinds)[rows["kind"]] & ~pauses)
     ends = first_of_queue(
-        len(rows), np.flatnonzero(submits), queues[submits], kernels, queues[kernels]
+        size, np.flatnonzero(submits), queues[submits], kernels + 1, queues[kernels]
     )
     # For each call: the row up to which some earlier kernel is held.
-    held_to, places = np.full(len(rows) + 1, -1), np.arange(len(rows))
+    held_to, places = np.full(size + 1, -1), np.arange(size)
     held_to[kernels + 1] = ends
     held_to = np.maximum.accumulate(held_to)[:-1]
     is_open, is_inner = held_to >= places, held_to > places
-    if (ends == len(rows)).any() or (pauses & is_inner).any():
+    if (ends == size).any() or (pauses & is_inner).any():
         return np.inf
-    keys = ("kernel_call_ns", "transfer_call_ns", "other_call_ns", "record_ns", "profiling_ns")
-    call_ns = sum(value(f"runtime.{key}") for key in keys)
-    calls = np.count_nonzero(is_inner | (is_open & (ops <= LAST_COMMAND)))
-    return (rows["lead_ns"] + np.maximum(rows["call_ns"], 0))[is_open].sum() + calls * call_ns
+    keys = ["kernel_call_ns", "transfer_call_ns", "other_call_ns", "record_ns"]
+    keys += ["profiling_ns"] * bool(program.kinds["profiled"].any())
+    is_command = (program.kinds["op"] <= LAST_COMMAND)[rows["kind"]]
+    calls = np.count_nonzero(is_inner | (is_open & is_command))
+    own_ns = (rows["lead_ns"] + np.maximum(rows["call_ns"], 0))[is_open].sum()
+    return own_ns + calls * sum(value(f"runtime.{key}") for key in keys)
 
 
-def _rows_with(program: Any, action: Action) -> Array:
-    marks = np.zeros(len(program.rows), bool)
-    marks[program.steps["row"][program.steps["action"] == action]] = True
-    return marks
+def _submitting_calls(program: Any, value: Callable[[str], Any], pauses: Array) -> Array:
+    """Return the calls that are sure to submit the earlier commands of their own queue."""
+    kinds, kind = program.kinds, program.rows["kind"]
+    steps = program.steps[program.steps["action"] == Action.KICK]
+    # Whether the worker waits for a transfer's end, and then submits, depends on the point.
+    sure = steps["stamp"] != steps["row"] * MILESTONES + Milestone.ENDED
+    kicks = np.bincount(steps["row"][sure], minlength=len(kind)) > 0
+    ops, is_command = kinds["op"][kind], (kinds["op"] <= LAST_COMMAND)[kind]
+    if program.outline[0]["queues"] > 1:
+        # A wait for an event submits that event's queue, and only some drivers add the own one.
+        drains = bool(value("runtime.cross_queue_on_host").all())
+        kicks &= is_command & ~kinds["from_device"][kind] & drains
+    return np.asarray(kicks | (ops == Op.FLUSH) | (ops == Op.FINISH) | (pauses & is_command))

@@ -53,6 +53,7 @@ def test_a_sweep_has_the_ranges_of_single_predictions():
         ([LARGE, FLUSH, WORK] * 3 + [FINISH], {}, {}),
         ([LARGE, row("wait", wait_for=[0]), WORK], {}, {}),
         ([LARGE, LARGE, transfer("read", 10, blocking=True), WORK], {}, {}),
+        ([LARGE, transfer("read", 10), WORK] * 3 + [FINISH], {}, {}),
         ([LARGE | {"code_bytes": 1024}, WORK, FINISH], {}, {}),
         ([kernel(5 * 10**6), WORK, FINISH], {}, {}),
         ([LARGE, WORK, FINISH], {"runtime": "eager"}, {}),
