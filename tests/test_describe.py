@@ -351,3 +351,14 @@ def test_the_cache_notices_every_change_and_any_damage():
 def test_a_cache_that_cannot_be_written_only_costs_time():
     Path("cache").write_text("a file in the way")
     assert cached(lambda: (1, 2), "", [], "1") == [1, 2]
+
+
+def test_a_kernels_own_local_memory_adds_to_an_imported_argument(clang, tmp_path):
+    (tmp_path / "k.cl").write_text(
+        "kernel void k(global float *a, local float *given) { volatile local float own[256];"
+        "int i = get_local_id(0); own[i] = given[i] = a[i]; barrier(CLK_LOCAL_MEM_FENCE);"
+        "a[get_global_id(0)] = own[255 - i] + given[0]; }"
+    )
+    profile = Path(__file__).parent / "data" / "cases" / "local.atp"
+    timeline = wc.predict(profile, "tahiti", kernels=tmp_path).timeline
+    assert (timeline.lds_bytes[0], timeline.work_from[0]) == (32768 + 1024, "source")

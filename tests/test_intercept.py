@@ -283,6 +283,12 @@ def test_samplers_and_values_are_no_local_memory(tmp_path):
     assert any("Call clFinish before the program ends" in note for note in trace.metadata.notes)
 
 
+def test_predicting_a_kernel_that_was_never_timed_says_why(tmp_path):
+    trace = followed_by(tmp_path, call(60, 8, "clEnqueueNDRangeKernel( last )", LAUNCH))
+    with pytest.raises(wc.InputError, match="Call clFinish before the program ends"):
+        wc.predict(trace)
+
+
 def test_an_image_has_the_size_of_its_format(tmp_path):
     image = (
         "flags = CL_MEM_READ_ONLY (4), format->channel_order = CL_RG, format->channel_data_type = "

@@ -67,6 +67,13 @@ def test_a_kernel_passes_once_over_the_part_it_is_given_in_the_directions_allowe
     assert trace.column("reads")[2].as_py() == ["buffer0", "buffer3"]
 
 
+def test_a_buffer_annotated_as_read_only_is_not_written_over_the_link():
+    on_host = (buffer(n, "CL_MEM_USE_HOST_PTR", 100 * n) for n in (1, 2))
+    trace = build(*on_host, buffer(3), launch(1, 2, 3, name="k"))
+    annotated = wc.annotate(trace, {"kernels": {"k": {"read_only": [0, 2]}}})
+    assert table(annotated, *TRAFFIC) == [(300, 200)]
+
+
 def test_observed_traffic_bounds_the_pass_over_a_large_buffer():
     def link_ms(work_from):
         kernel = launch(1, dram_bytes=16 * MIB, work_from=work_from)

@@ -15,6 +15,7 @@ from wavecast.traces.cells import parse_cell
 from wavecast.traces.documents import Place, Settings, read_yaml
 from wavecast.traces.errors import quote, suggest
 from wavecast.traces.files import locate
+from wavecast.traces.host_writes import with_host_writes
 from wavecast.traces.ops import Op
 from wavecast.traces.reading import TraceLike, read_trace
 from wavecast.traces.schema import COLUMNS, NAMES, TEXT
@@ -161,7 +162,8 @@ def annotate(trace: TraceLike, annotations: AnnotationsLike) -> Trace:
     for column in (*SHAPE, *RESOURCES):
         given = _spread([getattr(each, column) for each in notes.values()], column, owners)
         trace = _merged(trace, column, given, keep_known=column in SHAPE)
-    return _with_access(_with_work(trace, notes, owners, place), notes, owners, place)
+    trace = with_host_writes(_with_access(trace, notes, owners, place), before=trace)
+    return _with_work(trace, notes, owners, place)
 
 
 def read_annotations(annotations: AnnotationsLike) -> tuple[Annotations, Place]:

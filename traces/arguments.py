@@ -177,5 +177,6 @@ def _host_traffic(
     return {
         "host_read_bytes": where_known(read, crosses),
         "host_write_bytes": where_known(written, crosses),
+        "host_buffers": buffers.to_column(passed.where(on_host), crosses),
         "uncached": where_known(uncached, uncached),
     }

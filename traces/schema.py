@@ -71,6 +71,7 @@ COLUMNS: dict[str, pa.DataType] = {
     "setup": FLAG,
     "host_read_bytes": AMOUNT,
     "host_write_bytes": AMOUNT,
+    "host_buffers": NAMES,
     "uncached": FLAG,
     "atomics": AMOUNT,
     "atomic_addresses": WHOLE,

@@ -189,9 +189,13 @@ def _arguments(
     trace: Trace, row: int, kernel: Resources, scalars: Mapping[str, Value]
 ) -> Iterator[Value]:
     passed = dict(enumerate(trace.column("arguments")[row].as_py() or ()))
+    local_bytes = trace.column("local_argument_bytes")[row].as_py()
+    only_local = sum(each.space == "local" for each in kernel.arguments) == 1
     for index, argument in enumerate(kernel.arguments):
         if argument.name in scalars:
             yield scalars[argument.name]
+        elif argument.space == "local" and only_local and local_bytes:
+            yield Value("local", local_bytes)
         elif re.fullmatch(r"(image\d\w+|sampler)_t", argument.base_type):
             yield Value("other")
         elif argument.is_pointer:

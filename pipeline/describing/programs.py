@@ -66,7 +66,10 @@ def describe(
         try:
             if resources := _resources(launch, machine):
                 given = sum(each.size or 0 for each in launch.arguments if each.kind == "local")
-                facts["lds_bytes"] = resources.lds_bytes + given
+                facts |= {
+                    "own_lds_bytes": resources.lds_bytes,
+                    "lds_bytes": resources.lds_bytes + given,
+                }
                 facts |= _registers(resources) if chip_of(machine) else {}
         except InputError as error:
             notes.append(f"{launch.name} has no register counts: {_first_error(error)}")
@@ -165,4 +168,12 @@ def _with_facts(
         if name not in (*_REGISTERS, "lds_bytes"):
             values = pc.if_else(has_work, None, values)
         columns[name] = pc.coalesce(trace.column(name), values)
+    if "lds_bytes" in columns and trace.has("local_argument_bytes"):
+        # An imported trace knows the `local` arguments, and not the kernel's own arrays.
+        given = trace.column("local_argument_bytes")
+        own = pa.array([facts.get("own_lds_bytes") for facts in found.values()], pa.int64())
+        total = pc.if_else(
+            pc.equal(trace.column("lds_bytes"), given), pc.add(own.take(places), given), None
+        )
+        columns["lds_bytes"] = pc.coalesce(total, columns["lds_bytes"])
     return trace.with_columns(**dict(sorted(columns.items())))
