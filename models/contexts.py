@@ -21,7 +21,9 @@ def finish_ns_by_context(trace: Trace, run: Run) -> dict[int, int | None]:
         return finishes
     ended_ns = run.stamps[:, Milestone.ENDED]
     contexts, works = trace.values("context"), trace.ops <= LAST_TRANSFER
+    if run.summary["verdict"] == Verdict.OK:
+        works &= ended_ns >= 0
     for context in finishes:
         own_ns = ended_ns[(contexts == context) & works]
-        finishes[context] = int(own_ns.max() + 0.5) if (own_ns >= 0).all() else None
+        finishes[context] = int(own_ns.max(initial=0) + 0.5) if (own_ns >= 0).all() else None
     return finishes

@@ -9,7 +9,7 @@ from wavecast.models.engine.records import NONE
 from wavecast.models.engine.state import Verdict
 from wavecast.models.residency import spinning
 from wavecast.models.simulation import Run, Simulation
-from wavecast.traces.ops import LAST_LAUNCH, LAST_TRANSFER
+from wavecast.traces.ops import LAST_LAUNCH, LAST_TRANSFER, Op
 from wavecast.traces.table import Trace
 
 MOST_LINKS_SHOWN = 12
@@ -54,6 +54,7 @@ def refusal(trace: Trace, simulation: Simulation, verdict: Verdict, kind: int) -
         Verdict.NO_DOUBLES: "uses double precision, which the device lacks (device.f64_rate)",
         Verdict.NO_DEVICE_ENQUEUE: "is launched by a kernel, which needs OpenCL 2.0's device-side "
         "enqueue; the device lacks it (device.device_enqueue)",
+        Verdict.NO_SVM: "uses shared virtual memory, which the device lacks (device.svm)",
         Verdict.NO_SVM_ATOMICS: "uses SVM atomics, which the device lacks (device.svm_atomics)",
         Verdict.NO_GDS_COUNTERS: "uses GDS counters, which the device lacks (device.gds_counters)",
     }
@@ -72,8 +73,10 @@ class _Standstill:
 
     def left_over(self) -> str:
         rows = np.flatnonzero(self.trace.is_command & ~self.reached[:, Milestone.ENDED])
+        # An unmap or a marker that is merely left over is not what went wrong.
+        first = rows[np.argmax(self.trace.ops[rows] < Op.UNMAP)]
         count = "1 command never runs" if len(rows) == 1 else f"{len(rows):,} commands never run"
-        return f"{count}: {self._chain(int(rows[0]))}"
+        return f"{count}: {self._chain(int(first))}"
 
     def cycle(self) -> str:
         running = (self.state.marks["start_ns"] >= 0) & ~self.reached[:, Milestone.ENDED]
@@ -135,9 +138,18 @@ class _Standstill:
     def _awaited(self, actor: int) -> int:
         stamp = self.program.steps[self.state.actors[actor]["step"]]["stamp"]
         row, milestone = divmod(int(stamp), MILESTONES)
+        if milestone == Milestone.FLUSHED:
+            return self._flusher(row)
         if milestone == Milestone.RETIRED:
             return int(self.state.workers[self.program.rows[row]["queue"]]["unretired"])
         return row
+
+    def _flusher(self, batch_end: int) -> int:
+        """Return the first row that waits for the batch, and would submit it if it got that far."""
+        owners, events = self.trace.waits.owners(), self.trace.waits.items
+        queues = self.program.rows["queue"]
+        waits = (queues[events] == queues[batch_end]) & self.trace.is_command[events]
+        return int(owners[waits & (owners > batch_end)][0])
 
     @cached_property
     def _blocked_calls(self) -> dict[int, int]:
@@ -152,7 +164,8 @@ class _Standstill:
         rows = {}
         for actor in actors:
             step = self.state.actors[actor]["step"]
-            while step != NONE and self.program.steps[step]["action"] == Action.NOTHING:
+            passed_over = (Action.NOTHING, Action.FLUSH)
+            while step != NONE and self.program.steps[step]["action"] in passed_over:
                 step = self.program.steps[step]["next"]
             if step != NONE:
                 rows[int(self.program.steps[step]["row"])] = actor

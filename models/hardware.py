@@ -122,6 +122,8 @@ class Device(Description):
     """Atomic counters in the global data share can be used."""
     gds_atomics_per_cycle: Rate
     """Operations on those counters, over the whole chip."""
+    svm: bool = True
+    """Shared virtual memory can be used."""
     svm_atomics: bool
     """Atomics on memory shared with the host can be used."""
     svm_atomic_ns: Delay

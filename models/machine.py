@@ -249,7 +249,9 @@ def _sheet(
         str(data.pop("summary", "") or ""),
     )
     values = base.values.model_dump() if base else {}
-    origins = dict(base.origins) if base else {}
+    origins = (
+        dict(base.origins) if base else dict.fromkeys(kind.model_fields, "assumed: the default")
+    )
     for key, entry in data.items():
         entry = entry if isinstance(entry, dict) else {"value": entry}
         if "value" not in entry or not entry.keys() <= {"value", "origin"}:

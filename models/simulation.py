@@ -73,29 +73,34 @@ class Simulation:
     def run_points(self, points: Mapping[str, Any], count: int) -> Array:
         """Return a Summary for each point. The values must be valid for the machine."""
         batch = self.batch(points, count)
-        _run_batch(self.program, self._allocate(points, timeline=False), batch, 0, 1)
+        _run_batch(self.program, self.allocate(points), batch, 0, 1)
         summaries: Array = batch.summaries
         return summaries
 
     def run(self, point: Mapping[str, float] | None = None, blame: bool = False) -> Run:
         """Run one point and keep its timeline, and with *blame* what slowed each row."""
-        batch, state = self.batch(point or {}, 1), self._allocate(point or {}, timeline=True)
+        batch, state = self.batch(point or {}, 1), self.allocate(point or {}, timeline=True)
         if blame:
             state = state._replace(blames=Blame.table(len(state.marks)))
         _run_batch(self.program, state, batch, 0, 1)
         return Run(batch.summaries[0], state)
 
-    def capacities(self, points: Mapping[str, Any]) -> dict[str, tuple[type[Record], int]]:
-        """Return the record and the length of each of State's tables, enough for every point."""
+    def capacities(
+        self, points: Mapping[str, Any], at_once: int = 0
+    ) -> dict[str, tuple[type[Record], int]]:
+        """Return the record and the length of each of State's tables, enough for every point.
+
+        There is room for *at_once* kernels or transfers, even if the queues allow fewer.
+        """
 
         def most(name: str) -> int:
             key = f"device.{name}"
             return int(np.max(points[key]) if key in points else self.machine.get(key))
 
-        queues, at_once = self.program.outline[0][["queues", "kernels_at_once"]].item()
+        queues, launches = self.program.outline[0][["queues", "kernels_at_once"]].item()
         actors, cus = len(self.program.scripts), most("compute_units")
         groups = cus * max(most("groups_per_cu"), most("single_wave_groups_per_cu"))
-        kernels = max(1, min(at_once, groups + queues))
+        kernels = max(1, at_once, min(launches, groups + queues))
         return {
             "loop": (records.Loop, 1),
             "chip": (records.Chip, 1),
@@ -105,7 +110,7 @@ class Simulation:
             "timers": (records.Timer, actors + 1),
             "rings": (records.Port, min(queues, most("compute_rings"))),
             "engines": (records.Port, min(max(queues, 2), most("dma_engines"))),
-            "flows": (records.Flow, actors - queues),
+            "flows": (records.Flow, max(at_once, actors - queues)),
             "kernels": (records.Kernel, kernels),
             "zones": (records.Zone, cus),
             # In a zone, a kernel has the pool of its earlier work-groups and its last ones.
@@ -113,11 +118,9 @@ class Simulation:
             "costs": (Cost, len(self.program.kinds)),
         }
 
-    def _allocate(self, points: Mapping[str, Any], timeline: bool) -> Any:
-        rows = len(self.program.rows)
-        tables = {
-            name: record.table(size) for name, (record, size) in self.capacities(points).items()
-        }
+    def allocate(self, points: Mapping[str, Any], timeline: bool = False, at_once: int = 0) -> Any:
+        rows, capacities = len(self.program.rows), self.capacities(points, at_once)
+        tables = {name: record.table(size) for name, (record, size) in capacities.items()}
         return State(
             numbers=np.zeros(1, NUMBERS_DTYPE),
             stamps=np.empty(rows * MILESTONES + 1),

@@ -41,7 +41,6 @@ class Shape:
         simd_flops = 2 * hw.simd_lanes * hw.clock_mhz / 1000 * hw.alu_efficiency
         flops, traffic = row["flops"] / self.count, row["dram_bytes"] / self.count
         self.issue_ns = flops / self.waves / simd_flops
-        self.alu_ns = flops / hw.simds_per_cu / simd_flops
         self.stall_ns = traffic / self.waves / (hw.wave_bytes_per_cycle * hw.clock_mhz / 1000)
         self.dram_ns = traffic / (hw.memory_gb_s * hw.memory_efficiency)
         # The fixed overhead is spread over the work-groups, so that a lone run takes the roofline.
@@ -146,19 +145,25 @@ class Chip:
 
     def share_cus(self):
         latency = max(1, sum(job.shape.dram_ns / job.shape.group_ns(1) for job in self.groups))
-        used, waves = Counter(), Counter()
         for job in self.groups:
             job.rate = 1 / job.shape.group_ns(latency)
-            waves[job.cu] += job.shape.waves
-        # From the most modest waves up, each takes at most an even share of the ALUs that are left.
-        for job in sorted(self.groups, key=lambda job: job.rate * job.shape.issue_ns):
-            if job.shape.alu_ns:
-                share = (1 - used[job.cu]) * job.shape.waves / waves[job.cu]
-                job.rate = min(job.rate, share / job.shape.alu_ns)
-            used[job.cu] += job.rate * job.shape.alu_ns
-            waves[job.cu] -= job.shape.waves
-            job.rate /= job.shape.stretch
+        for cu in range(self.hw.compute_units):
+            self.share_busiest_simd([job for job in self.groups if job.cu == cu])
         return sum(job.rate * job.shape.dram_ns * job.shape.stretch for job in self.groups)
+
+    def share_busiest_simd(self, jobs):
+        """Deal waves to the vector units, hungriest first. The first unit sets the pace of all."""
+        waves = [job.rate * job.shape.issue_ns for job in jobs for _ in range(job.shape.waves)]
+        demands = sorted(waves, reverse=True)[:: self.hw.simds_per_cu]
+        # From the most modest wave up, each takes at most an even share of what is left.
+        left = share = 1
+        while demands:
+            share = left / len(demands)
+            left -= min(share, demands.pop())
+        for job in jobs:
+            if job.shape.issue_ns:
+                job.rate = min(job.rate, share / job.shape.issue_ns)
+            job.rate /= job.shape.stretch
 
     def share_link(self):
         hw, asked = self.hw, Counter()

@@ -207,3 +207,43 @@ def test_an_implicit_transfer_is_outside_every_queue():
     rows = [kernel(500), transfer("write", 100, implicit=True, blocking=True), host(50), FINISH]
     assert timeline(rows) == [(150, 650), (0, 100), (100, 150)]
     assert timeline(rows, max_queues=1) == timeline(rows)
+
+
+@pytest.mark.parametrize("waiter", [row("wait"), kernel(0, 3)])
+def test_a_wait_submits_each_queue_only_when_it_reaches_its_event(waiter):
+    rows = [kernel(100), kernel(20, 1), kernel(50, 2), waiter | {"wait_for": [2, 0, 1]}]
+    rows.append(row("finish", queue=3))
+    assert timeline(rows)[:3] == [(50, 150), (150, 170), (0, 50)]
+    assert timeline(rows, lazy=False)[:3] == [(0, 100), (0, 20), (0, 50)]
+    prediction = predict_rows(rows, "catalyst")
+    assert list(prediction.waits["not_flushed_ns"][:3]) == [50, 150, 0]
+    assert list(prediction.critical_path["id"]) == [2, 0, 1]
+
+
+def test_a_status_query_submits_all_its_queues_at_once():
+    rows = [kernel(100), kernel(20, 1), row("flush", wait_for=[0, 1])]
+    assert timeline(rows) == [(0, 100), (0, 20)]
+
+
+def test_another_thread_can_submit_a_queue_that_a_wait_has_yet_to_reach():
+    rows = [row("marker", user_event=True), kernel(100), row("wait", wait_for=[0, 1])]
+    stuck = predict_rows(rows, "catalyst")
+    assert (stuck.status, spans(stuck)[1]) == ("deadlock", None)
+    rows += [row("wait", wait_for=[1], thread=1), row("host", signals=0, thread=1)]
+    assert timeline(rows)[0] == (0, 100)
+
+
+def test_a_queue_behind_an_event_that_is_never_set_is_never_submitted():
+    rows = [row("marker", user_event=True), kernel(100), kernel(50, 1, wait_for=[0, 1])]
+    reason = predict_rows([*rows, row("flush", queue=1)], "catalyst").reason
+    assert reason.startswith("2 commands never run: kernel (id 1) is not submitted until kernel")
+    assert reason.endswith("is a user event that nothing sets")
+
+
+@pytest.mark.parametrize(
+    ("source", "waits"),
+    [(transfer("write", 1000, writes="a"), []), (kernel(1000, 1, **using()), [0])],
+)
+def test_a_child_kernel_waits_for_its_own_inputs(source, waits):
+    child = kernel(10, from_device=True, wait_for=waits, **using("a"))
+    assert timeline([source, kernel(10, **using()), child, FINISH])[2] == (1000, 1010)

@@ -177,7 +177,8 @@ def test_a_device_is_chosen_by_number_or_name(monkeypatch):
 @pytest.mark.parametrize("command", [["measure", "example:calls"], ["calibrate", "--live"]])
 def test_without_opencl_the_message_says_how_to_get_it(command, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyopencl", None)
-    outcome = run_cli(*command, "--out", tmp_path / "out.yaml")
+    name = "out.parquet" if command[0] == "measure" else "out.yaml"
+    outcome = run_cli(*command, "--out", tmp_path / name)
     assert outcome.code == 2
     assert "pip install pyopencl" in outcome.stderr
 

@@ -97,17 +97,19 @@ def test_kernels_of_one_work_group_agree_to_rounding(seed):
     assert max(disagreement(seed, most_groups=1)) < 1e-5
 
 
-@pytest.mark.parametrize("most_groups", [12, 150])
-def test_kernels_of_many_work_groups_agree_within_the_tolerance(most_groups):
+@pytest.mark.parametrize(("most_groups", "worst_seed"), [(12, 753), (150, 983)])
+def test_kernels_of_many_work_groups_agree_within_the_bound(most_groups, worst_seed):
     """The engine pools a kernel's earlier work-groups, so slots come free at slightly other times.
 
-    Now and then that puts a long work-group on another CU, or lets another queue go first.
-    Over 200 seeds with up to 150 groups, the makespan's error has a median of 0.1%, a 90th
-    percentile of 1.6% and a maximum of 15%. With pooling taken out, the 90th percentile is 0.
+    Now and then that puts a long work-group on another CU, or lets another queue go first. On all
+    of the first 1,000 seeds of each size, the makespan is within 20%, and every start and end
+    within 25% of it. The makespan's error has a median under 0.1% and a 99th percentile of 6%.
     """
-    makespans, times = np.transpose([disagreement(seed, most_groups) for seed in range(60)])
+    errors = [disagreement(seed, most_groups) for seed in (*range(100), worst_seed)]
+    makespans, times = np.transpose(errors)
     assert np.median(makespans) < 0.002
     assert makespans.mean() < 0.01
     assert np.percentile(makespans, 90) < 0.02
     assert np.percentile(times, 90) < 0.05
-    assert makespans.max() < 0.1
+    assert makespans.max() < 0.2
+    assert times.max() < 0.25

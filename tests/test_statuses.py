@@ -2,7 +2,10 @@
 
 import json
 
+import pandas as pd
 import pytest
+
+import wavecast as wc
 
 from helpers import kernel, predict_rows, row, run_cli, spans, transfer
 
@@ -93,7 +96,7 @@ def test_a_long_chain_is_shortened():
         ({"lds_bytes": 32768}, {"lds_bytes": 32769}, {}, "device.max_lds_bytes"),
         ({"vgprs": 256}, {"vgprs": 257}, {}, "device.vgprs_per_simd"),
         ({"flops": 10}, {"flops_f64": 10}, {"f64_rate": 0}, "device.f64_rate"),
-        ({"queue": 68}, {"queue": 69}, {}, "runtime.max_queues"),
+        ({"queue": 78}, {"queue": 79}, {}, "runtime.max_queues"),
     ],
 )
 def test_kernels_that_the_device_refuses(fits, refused, settings, key):
@@ -132,3 +135,21 @@ def test_the_exit_code_follows_the_status(tmp_path, last, status, code):
     path.write_text(f"op,solo_ns,work_items\nkernel,1000,64\n{last},,\n")
     outcome = run_cli("predict", path, "--device", "tahiti", "--json")
     assert (outcome.code, json.loads(outcome.stdout)["status"]) == (code, status)
+
+
+@pytest.mark.parametrize("left", [row("unmap", bytes=0), row("unmap", bytes=99), row("marker")])
+def test_an_unmap_or_a_marker_left_at_exit_does_no_harm(left):
+    mapped = row("map", bytes=1000, host_memory="pinned", blocking=True)
+    prediction = predict_rows([mapped, left], "catalyst")
+    assert (prediction.status, prediction.makespan_ns) == ("ok", 100)
+    assert prediction.finish_ns_by_context == {0: 100}
+    lost = predict_rows([mapped, left, kernel(50)], "catalyst")
+    assert lost.status == "incomplete"
+    assert "kernel (id 2) is never submitted" in lost.reason
+
+
+@pytest.mark.parametrize("call", [kernel(100), row("write", bytes=1000, host_memory="pinned")])
+def test_shared_virtual_memory_needs_the_second_generation(call):
+    program = pd.DataFrame([call | {"svm": True}, row("finish")])
+    assert wc.predict(program, "hawaii").status == "ok"
+    assert "shared virtual memory" in wc.predict(program, "tahiti").reason

@@ -128,7 +128,10 @@ def test_a_worker_drains_its_queue_before_it_waits_for_another():
         kernel(50, 1, wait_for=[0], **using()),
         row("finish", queue=1),
     ]
-    assert timeline(rows, "catalyst") == [(0, 100), (0, 400), (400, 450), None]
+    # Only then does it submit the other queue, unless the host has.
+    assert timeline(rows, "catalyst") == [(400, 500), (0, 400), (500, 550), None]
+    rows.insert(3, row("flush"))
+    assert timeline(rows, "catalyst") == [(0, 100), (0, 400), (400, 450), None, None]
 
 
 @pytest.mark.parametrize(

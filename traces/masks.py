@@ -31,3 +31,12 @@ def ran_on_device(trace: Trace) -> Array:
     """Return the launches and transfers that have a start and an end."""
     timed = trace.known("start_ns") & trace.known("end_ns")
     return np.asarray(timed & (trace.ops <= LAST_TRANSFER))
+
+
+def orphans(trace: Trace) -> Array:
+    """Return the child kernels that no earlier kernel of their queue can have launched."""
+    children, queues = trace.values("from_device"), trace.values("queue")
+    first_parents = np.full(queues.max() + 1, len(trace))
+    parents = np.flatnonzero((trace.ops == Op.KERNEL) & ~children)
+    np.minimum.at(first_parents, queues[parents], parents)
+    return np.asarray(children & (np.arange(len(trace)) < first_parents[queues]))

@@ -6,12 +6,13 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from html import escape
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from pydantic import Field
 
 from wavecast.traces.documents import Settings
 from wavecast.traces.errors import InputError
@@ -45,6 +46,8 @@ class Metadata(Settings):
     """The timeline is the model's, not a measurement."""
     buffers: dict[str, int] = {}  # noqa: RUF012
     """The size in bytes of each buffer whose creation was seen."""
+    replay_error: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.0
+    """By what share the times alone, worked out from a contended run, fail to reproduce it."""
     notes: tuple[str, ...] = ()
     """What was guessed or left out when the trace was made."""
 

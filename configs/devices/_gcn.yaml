@@ -39,6 +39,7 @@ atomics_per_cycle: {value: 64, origin: "assumed: no measurement was found"}
 atomic_cycles: {value: 4, origin: "assumed: no measurement was found"}
 gds_counters: {value: true, origin: "documented: AMD's runtime source of July 2014"}
 gds_atomics_per_cycle: {value: 2.5, origin: "assumed: ten times a global counter, as a forum post claims"}
+svm: {value: false, origin: "documented: AMD's runtime source of July 2014, OpenCL 1.2"}
 svm_atomics: {value: false, origin: "documented: AMD's runtime source of July 2014, OpenCL 1.2"}
 svm_atomic_ns: {value: 600, origin: "assumed: a round trip over the coherent bus"}
 group_handoff_ns: {value: 1 us, origin: "assumed: two trips to memory"}

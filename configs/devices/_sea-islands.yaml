@@ -5,4 +5,5 @@ lds_granule_bytes: {value: 512, origin: "documented: LLVM AMDGPU guide"}
 compute_rings: {value: 8, origin: "documented: AMD's runtime source of July 2014"}
 profiling_blocks_dma: {value: false, origin: "documented: AMD's runtime source of July 2014"}
 device_enqueue: {value: true, origin: "documented: AMD's runtime source, OpenCL 2.0"}
+svm: {value: true, origin: "documented: AMD's runtime source, OpenCL 2.0"}
 svm_atomics: {value: false, origin: "assumed: recalled for Hawaii, not checked"}

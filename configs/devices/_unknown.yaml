@@ -13,3 +13,4 @@ vgprs_per_simd: {value: 1024, origin: "assumed: the device is not a preset"}
 sgprs_per_simd: {value: 1024, origin: "assumed: the device is not a preset"}
 compute_rings: {value: 8, origin: "assumed: the device is not a preset"}
 profiling_blocks_dma: {value: false, origin: "assumed: the device is not a preset"}
+svm: {value: true, origin: "assumed: the device is not a preset"}

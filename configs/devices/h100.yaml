@@ -54,6 +54,7 @@ host_gflops: {value: 1000, origin: "assumed: a server CPU"}
 atomics_per_cycle: {value: 160, origin: "assumed"}
 atomic_cycles: {value: 2, origin: "assumed"}
 gds_counters: {value: false, origin: "documented: an AMD extension"}
+svm: {value: true, origin: "assumed: coarse-grained buffers, as OpenCL 2.0 has them"}
 svm_atomics: {value: false, origin: "documented: device query"}
 device_enqueue: {value: false, origin: "documented: device query"}
 host_read_gb_s: {value: 45, origin: "assumed: a little below the link"}

@@ -15,7 +15,7 @@ events_by_batch: {value: true, origin: "documented: AMD's runtime source of July
 cross_queue_on_host: {value: true, origin: "documented: AMD's runtime source of July 2014"}
 waits_flush_producer: {value: true, origin: "documented: AMD's runtime source of July 2014"}
 profiling: {value: null, origin: "documented: the program chooses, queue by queue"}
-max_queues: {value: 69, origin: "documented: AMD's runtime source of July 2014, 70 with its own"}
+max_queues: {value: 79, origin: "documented: AMD's runtime source of July 2014, 80 with its own"}
 
 staged_bytes: {value: 512 KiB, origin: "documented: AMD's runtime source of July 2014"}
 pin_piece_bytes: {value: 16 MiB, origin: "documented: AMD's runtime source of July 2014"}

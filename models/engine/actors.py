@@ -45,6 +45,8 @@ def _act(program: Program, state: State, number: int, action: int, row: int) -> 
         return _start(program, state, actor, row)
     if action == Action.CALL:
         _call(program, state, actor, row)
+    elif action == Action.FLUSH:
+        reach(state, row, Milestone.FLUSHED, actor.clock_ns)
     elif action >= Action.RECORD:
         _work_for_queue(program, state, actor, state.workers[number], action, row)
     elif action == Action.WORK:

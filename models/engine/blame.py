@@ -61,7 +61,7 @@ def _add_up_loads(state: State) -> float:
         cohort = state.cohorts[index]
         cost, zone = state.costs[cohort.kind], state.zones[cohort.zone]
         groups_per_ns = running_groups(cohort, cost) * cohort.rate
-        zone.alu_load += groups_per_ns * cost.alu_ns
+        zone.alu_load += cohort.alu_groups * cohort.rate * cost.alu_ns
         state.kernels[cohort.kernel].slots += zone.cus * cohort.groups * cost.slot_share
         state.kernels[cohort.kernel].groups_per_ns += zone.cus * groups_per_ns
         side_load += zone.cus * groups_per_ns * (cost.atomic_ns + cost.gds_ns + cost.bus_ns)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 import numpy as np
-from numba import njit, types
+from numba import config, njit, types
 from numba.core import event, ir
 from numba.core.caching import FunctionCache
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
@@ -122,7 +122,8 @@ class EntryPoint(Generic[Arguments, Result]):
     """A `compiled` function as Python calls it: cached on disk, and run without the GIL."""
 
     def __init__(self, function: Callable[Arguments, Result]) -> None:
-        stamp = source_hash(Path(function.__code__.co_filename).parent)
+        # Numba's cache cannot tell code that was compiled with NUMBA_BOUNDSCHECK.
+        stamp = source_hash(Path(function.__code__.co_filename).parent), bool(config.BOUNDSCHECK)
 
         def entry(*arguments: Any) -> Any:
             # Numba's cache notices changes to this file and to this closure, not to helpers.

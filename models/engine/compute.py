@@ -15,6 +15,9 @@ DONE = 1e-7
 def share_compute(state: State) -> None:
     """Set every cohort's rate, and when the next one ends."""
     chip = state.chip[0]
+    if chip.first_waiting != NONE:
+        # Left apart, the first of these zones to end would get all of a kernel's last round.
+        _merge_zones(state)
     set_rates(state)
     chip.alu_due_ns = chip.dram_due_ns = INFINITY
     chip.changed = False
@@ -86,6 +89,12 @@ def catch_up(state: State) -> None:
             kept += 1
     chip.cohorts = kept
     chip.alu_elapsed_ns = chip.dram_elapsed_ns = 0.0
+    _merge_zones(state)
+
+
+@compiled
+def _merge_zones(state: State) -> None:
+    chip = state.chip[0]
     if chip.zones > chip.partitions:
         for partition in range(chip.partitions):
             merge_zones(state, partition)

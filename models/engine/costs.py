@@ -48,6 +48,8 @@ def set_cost(cost: Cost, kind: Kind, hw: Numbers) -> None:
 @compiled
 def refusal(cost: Cost, kind: Kind, hw: Numbers) -> Verdict:
     """Return why the device would refuse the row, or OK."""
+    if kind.svm and not hw.svm:
+        return Verdict.NO_SVM
     if kind.op <= LAST_COMMAND and kind.bytes > hw.memory_bytes and kind.op != Op.KERNEL:
         return Verdict.OK if kind.host_memory == HostMemory.ZERO_COPY else Verdict.TOO_MUCH_MEMORY
     if kind.op != Op.KERNEL:
@@ -179,6 +181,7 @@ def stretch(cost: Cost, factor: float) -> None:
     cost.least_ns *= factor
     cost.alu_ns *= factor
     cost.dram_ns *= factor
+    cost.cache_ns *= factor
     cost.atomic_ns *= factor
     cost.gds_ns *= factor
     cost.bus_ns *= factor

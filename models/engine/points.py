@@ -11,7 +11,7 @@ from wavecast.models.engine.records import NONE, Numbers, Table
 from wavecast.models.engine.slots import clear_chip, partition_chip
 from wavecast.models.engine.stamps import wake
 from wavecast.models.engine.state import INFINITY, UNREACHED, Port, State, Summary, Verdict
-from wavecast.traces.ops import LAST_LAUNCH
+from wavecast.traces.ops import LAST_LAUNCH, Op
 
 LONGEST_NS = 9e18
 """What a 64-bit integer holds."""
@@ -43,7 +43,7 @@ def run_batch(program: Program, state: State, batch: Batch, first: int, stride: 
 
 @compiled
 def _run_point(program: Program, state: State) -> Verdict:
-    verdict = _set_costs(program, state)
+    verdict = set_costs(program, state)
     if verdict != Verdict.OK:
         return verdict
     _reset(program, state)
@@ -66,7 +66,7 @@ def _standstill_hash(program: Program, state: State) -> int:
 
 
 @compiled
-def _set_costs(program: Program, state: State) -> Verdict:
+def set_costs(program: Program, state: State) -> Verdict:
     hw, outline = state.numbers[0], program.outline[0]
     if 0 < hw.max_queues < outline.own_queues:
         return Verdict.TOO_MANY_QUEUES
@@ -98,7 +98,7 @@ def _clear_summary(summary: Summary) -> None:
 
 
 @compiled
-def _reset(program: Program, state: State) -> None:
+def clear_resources(program: Program, state: State) -> None:
     loop = state.loop[0]
     loop.now_ns = loop.last_ns = loop.flow_dram_load = 0.0
     loop.dram_slowdown = 1.0
@@ -110,6 +110,11 @@ def _reset(program: Program, state: State) -> None:
     partition_chip(state, program.partitions)
     _clear_ports(state.rings)
     _clear_ports(state.engines)
+
+
+@compiled
+def _reset(program: Program, state: State) -> None:
+    clear_resources(program, state)
     for stamp in range(len(state.stamps)):
         state.stamps[stamp] = UNREACHED
     # Steps that wait for nothing point at the last stamp.
@@ -170,6 +175,21 @@ def _verdict(program: Program, state: State) -> Verdict:
         if state.actors[thread].step != NONE:
             return Verdict.DEADLOCK
     for queue in range(outline.queues):
-        if state.workers[queue].unretired != NONE:
+        if _leaves_work_undone(program, state, queue):
             return Verdict.INCOMPLETE
     return Verdict.OK
+
+
+@compiled
+def _leaves_work_undone(program: Program, state: State, queue: int) -> bool:
+    """Unmaps, markers and barriers that are left unflushed at exit change no result."""
+    row = state.workers[queue].unretired
+    if row != NONE and state.actors[queue].step != NONE:
+        return True
+    while row != NONE:
+        if state.stamps[stamp_index(row, Milestone.ENDED)] < 0:
+            is_submitted = state.stamps[stamp_index(row, Milestone.SUBMITTED)] >= 0
+            if is_submitted or program.kinds[program.rows[row].kind].op < Op.UNMAP:
+                return True
+        row = program.rows[row].next_in_queue
+    return False

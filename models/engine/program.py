@@ -17,6 +17,8 @@ class Milestone(IntEnum):
     ENDED = 2
     RETIRED = 3
     """The command and all before it in its queue have ended."""
+    FLUSHED = 4
+    """A wait has got as far as this command's batch, and asks for it to be submitted."""
 
 
 MILESTONES = len(Milestone)
@@ -42,6 +44,8 @@ class Action(IntEnum):
     DRAINED = 8
     # Lanes:
     START = 9
+    # Threads and workers, while they wait:
+    FLUSH = 10
 
 
 # What passes between a milestone and the actor that waits for it, as an index into Numbers.
@@ -111,6 +115,7 @@ class Kind(Record):
     partition: Small
     waits_for_all: bool
     uncached: bool
+    svm: bool
     from_device: bool
     profiled: bool
     holds_ring: bool
@@ -121,13 +126,15 @@ class Outline(Record):
     """The program's sizes. Actors are numbered workers first, by queue, then threads."""
 
     footprint_bytes: float
+    replay_error: float
+    """As in the trace's metadata. Only ranges use it."""
     queues: int
     threads: int
     kernels_at_once: int
     own_queues: int
     """Without the driver's queue for implicit transfers."""
     has_side_work: bool
-    """Some kernel uses atomics, GDS or host memory, or spins."""
+    """Some kernel states its cache traffic, uses atomics, GDS or host memory, or spins."""
 
 
 class Script(Record):

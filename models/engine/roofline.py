@@ -6,6 +6,7 @@ from wavecast.models.engine.occupancy import (
     groups_by_sgprs,
     groups_by_slots,
     groups_by_vgprs,
+    round_up,
 )
 from wavecast.models.engine.program import Kind
 from wavecast.models.engine.records import Numbers
@@ -36,14 +37,16 @@ def set_shape(cost: Cost, kind: Kind, hw: Numbers) -> None:
     )
     by_slots = min(groups_by_slots(waves, hw), by_registers)
     by_lds = groups_by_lds(kind.lds_bytes, hw)
-    cost.waves = waves
+    cost.waves, cost.uneven = waves, round_up(waves, hw.simds_per_cu) != waves
     cost.groups_per_cu = min(by_slots, by_lds)
     cost.slot_share = floor(SHARE_STEPS / max(by_slots, 1.0)) / SHARE_STEPS
     cost.lds_share = floor(SHARE_STEPS / max(by_lds, 1.0)) / SHARE_STEPS
     if kind.work_items > 0:
         cost.groups = ceil(kind.work_items / size)
+        cost.fill = kind.work_items / (cost.groups * size)
     else:
         cost.groups = UNKNOWN_ROUNDS * max(cost.groups_per_cu, 1.0) * hw.compute_units
+        cost.fill = 1.0
 
 
 @compiled
@@ -78,20 +81,30 @@ def dram_traffic(kind: Kind, hw: Numbers) -> float:
 
 
 @compiled
-def set_work(cost: Cost, size: float, cycles: float, dram_bytes: float, hw: Numbers) -> None:
-    """Fill in a work-group's demands. A wave that is partly empty takes as long as a full one."""
-    lanes_per_ns = hw.simd_lanes * ghz(hw) * hw.alu_efficiency
-    wave_ns = cycles / (cost.groups * size) * hw.wave_size / lanes_per_ns
+def work_items(cost: Cost, kind: Kind, hw: Numbers) -> float:
+    return kind.work_items if kind.work_items > 0 else cost.groups * group_size(kind, hw)
+
+
+@compiled
+def set_work(cost: Cost, kind: Kind, cycles: float, dram_bytes: float, hw: Numbers) -> None:
+    """Fill in a work-group's demands. One that is partly empty takes as long as a full one."""
+    items, lanes_per_ns = work_items(cost, kind, hw), hw.simd_lanes * ghz(hw) * hw.alu_efficiency
+    wave_ns = cycles / items * hw.wave_size / lanes_per_ns
     cost.issue_ns = wave_ns / hw.wave_issue_share
     cost.alu_ns = wave_ns * cost.waves / hw.simds_per_cu
-    cost.stall_ns = dram_bytes / (cost.groups * cost.waves * hw.wave_bytes_per_cycle * ghz(hw))
+    wave_bytes = dram_bytes / items * min(items, group_size(kind, hw), hw.wave_size)
+    cost.stall_ns = wave_bytes / (hw.wave_bytes_per_cycle * ghz(hw))
     cost.dram_ns = dram_bytes / (cost.groups * dram_gb_s(hw))
-    cost.least_ns = cost.atomic_ns = cost.gds_ns = cost.bus_ns = 0.0
+    cost.least_ns = cost.cache_ns = cost.atomic_ns = cost.gds_ns = cost.bus_ns = 0.0
 
 
 @compiled
 def set_side_work(cost: Cost, kind: Kind, hw: Numbers) -> None:
-    """Fill in a work-group's demands on atomics, on GDS and on the bus to host memory."""
+    """Fill in a work-group's demands on its CU's cache, atomics, GDS and the bus to the host."""
+    items = work_items(cost, kind, hw)
+    item_bytes = max(kind.cache_bytes, kind.dram_bytes, 0.0) / items
+    group_bytes = item_bytes * min(items, group_size(kind, hw))
+    cost.cache_ns = group_bytes / (hw.cache_bytes_per_cycle * ghz(hw))
     per_cycle = hw.atomics_per_cycle
     if kind.atomic_addresses > 0:
         per_cycle = min(per_cycle, kind.atomic_addresses / hw.atomic_cycles)
@@ -103,7 +116,7 @@ def set_side_work(cost: Cost, kind: Kind, hw: Numbers) -> None:
         reading_ns = max(kind.host_read_bytes, 0.0) / hw.host_read_gb_s
         bus_ns += max(reading_ns, kind.host_write_bytes / hw.host_write_gb_s)
     cost.bus_ns = bus_ns / cost.groups
-    cost.least_ns = side_ns(cost)
+    cost.least_ns = max(side_ns(cost), cost.cache_ns)
 
 
 @compiled
@@ -132,13 +145,18 @@ def dram_latency(load: float, hw: Numbers) -> float:
 
 
 @compiled
-def round_ns(cost: Cost, groups: float, hw: Numbers) -> float:
-    """Return the time of *groups* that start together: that of the slowest resource."""
-    dram_ns = groups * cost.dram_ns
+def round_ns(cost: Cost, groups: float, load: float, hw: Numbers) -> float:
+    """Return the time of *groups* that start together: that of the slowest resource.
+
+    Their traffic and atomics are those of *load* average work-groups.
+    """
+    dram_ns = load * cost.dram_ns
     latency = dram_latency(dram_ns / max(group_ns(cost, 1.0, hw), 1e-12), hw)
-    busiest_simd_waves = ceil(ceil(groups / hw.compute_units) * cost.waves / hw.simds_per_cu)
+    busiest_cu_groups = ceil(groups / hw.compute_units)
+    busiest_simd_waves = ceil(busiest_cu_groups * cost.waves / hw.simds_per_cu)
     alu_ns = busiest_simd_waves * cost.issue_ns * hw.wave_issue_share
-    return max(group_ns(cost, latency, hw), alu_ns, dram_ns, groups * side_ns(cost))
+    cu_ns = max(alu_ns, busiest_cu_groups * cost.cache_ns)
+    return max(group_ns(cost, latency, hw), cu_ns, dram_ns, load * side_ns(cost))
 
 
 @compiled
@@ -150,20 +168,18 @@ def rounds(cost: Cost, hw: Numbers) -> float:
 def rounds_ns(cost: Cost, hw: Numbers) -> float:
     """Return the time of the full rounds of work-groups and of the last, partial one."""
     resident, full = max(cost.groups_per_cu, 1.0) * hw.compute_units, rounds(cost, hw) - 1
-    last_ns = round_ns(cost, cost.groups - full * resident, hw)
-    return last_ns + full * round_ns(cost, resident, hw) if full > 0 else last_ns
+    load = resident / cost.fill
+    last_ns = round_ns(cost, cost.groups - full * resident, cost.groups - full * load, hw)
+    return last_ns + full * round_ns(cost, resident, load, hw) if full > 0 else last_ns
 
 
 @compiled
 def roofline_ns(cost: Cost, kind: Kind, hw: Numbers) -> float:
     """Fill in the kernel's demands and return its time alone, without the fixed overhead."""
-    set_work(cost, group_size(kind, hw), lane_cycles(kind, hw), dram_traffic(kind, hw), hw)
+    set_work(cost, kind, lane_cycles(kind, hw), dram_traffic(kind, hw), hw)
     set_side_work(cost, kind, hw)
-    cycles = max(kind.cache_bytes, kind.dram_bytes, 0.0) / hw.cache_bytes_per_cycle
-    busiest_cu_share = ceil(cost.groups / hw.compute_units) / cost.groups
-    memory_units_ns = cycles * busiest_cu_share / ghz(hw)
     dispatch_ns = cost.groups * hw.group_dispatch_ns if kind.work_items > 0 else 0.0
-    working_ns = max(rounds_ns(cost, hw), memory_units_ns, dispatch_ns)
+    working_ns = max(rounds_ns(cost, hw), dispatch_ns)
     return _with_waiting_ns(working_ns, cost, kind, hw)
 
 
@@ -182,13 +198,13 @@ def _with_waiting_ns(working_ns: float, cost: Cost, kind: Kind, hw: Numbers) -> 
         return working_ns
     # The offsets are strides of a grid, and a front of work-groups crosses it.
     depth = min(cost.groups, ceil(cost.groups / kind.wait_stride) + kind.wait_depth)
-    return max(working_ns, depth * round_ns(cost, 1.0, hw)) + (depth - 1) * hw.group_handoff_ns
+    return max(working_ns, depth * round_ns(cost, 1.0, 1.0, hw)) + (depth - 1) * hw.group_handoff_ns
 
 
 @compiled
 def bounds_ns(cost: Cost, kind: Kind, hw: Numbers) -> tuple[float, float]:
     """Return the time of a unit of pure arithmetic, and of pure traffic, in the kernel's shape."""
-    set_work(cost, group_size(kind, hw), 1e9, 0.0, hw)
+    set_work(cost, kind, 1e9, 0.0, hw)
     alu_bound_ns = rounds_ns(cost, hw)
-    set_work(cost, group_size(kind, hw), 0.0, 1e9, hw)
+    set_work(cost, kind, 0.0, 1e9, hw)
     return alu_bound_ns, rounds_ns(cost, hw)

@@ -1,6 +1,7 @@
 """How resident work-groups share the ALUs of their CUs, and DRAM."""
 
 from wavecast.models.engine.compiler import compiled
+from wavecast.models.engine.occupancy import round_up
 from wavecast.models.engine.roofline import dram_latency, group_ns
 from wavecast.models.engine.state import Cohort, Cost, State
 
@@ -27,7 +28,10 @@ def set_rates(state: State) -> None:
         _idle_spinners(state)
     if state.numbers[0].greedy_waves > 0:
         _seat_steady_waves(state)
-    mixed, short = _ask_for_alus(state, _dram_demand(state))
+    mixed, uneven = _set_free_rates(state, _dram_demand(state))
+    if uneven:
+        _load_busiest_simds(state)
+    short = _ask_for_alus(state)
     if short and mixed:
         _share_by_wave(state)
     elif short:
@@ -36,6 +40,7 @@ def set_rates(state: State) -> None:
             cohort = state.cohorts[index]
             cohort.rate /= max(1.0, state.zones[cohort.zone].alu_load)
     if chip.has_side_work:
+        _share_caches(state)
         _share_side_resources(state)
 
 
@@ -50,6 +55,23 @@ def _idle_spinners(state: State) -> None:
 @compiled
 def _spins(state: State, cohort: Cohort) -> bool:
     return 0 < state.costs[cohort.kind].spin_slack <= state.kernels[cohort.kernel].pending
+
+
+@compiled
+def _share_caches(state: State) -> None:
+    """Slow the users of a CU's first-level cache evenly where that is short."""
+    chip = state.chip[0]
+    for number in range(chip.zones):
+        state.zones[number].cache_load = 0.0
+    for index in range(chip.cohorts):
+        cohort = state.cohorts[index]
+        cost = state.costs[cohort.kind]
+        load = running_groups(cohort, cost) * cohort.rate * cost.cache_ns
+        state.zones[cohort.zone].cache_load += load
+    for index in range(chip.cohorts):
+        cohort = state.cohorts[index]
+        if state.costs[cohort.kind].cache_ns > 0:
+            cohort.rate /= max(1.0, state.zones[cohort.zone].cache_load)
 
 
 @compiled
@@ -108,24 +130,70 @@ def _dram_demand(state: State) -> float:
 
 
 @compiled
-def _ask_for_alus(state: State, dram_demand: float) -> tuple[bool, bool]:
-    """Set each cohort's rate with ALUs to spare, and add up what that asks of each zone.
+def _set_free_rates(state: State, dram_demand: float) -> tuple[bool, bool]:
+    """Set each cohort's rate with ALUs to spare.
 
-    Return whether kernels of several kinds are resident, and whether any zone is short of ALUs.
+    Return whether kernels of several kinds are resident, and whether any of them is uneven.
     """
     hw = state.numbers[0]
-    mixed = short = False
+    mixed = uneven = False
     for index in range(state.chip[0].cohorts):
         cohort = state.cohorts[index]
-        cost, zone = state.costs[cohort.kind], state.zones[cohort.zone]
+        cost = state.costs[cohort.kind]
         if cost.rate_at_demand != dram_demand:
             cost.rate = 1 / group_ns(cost, dram_latency(dram_demand, hw), hw)
             cost.rate_at_demand = dram_demand
-        cohort.rate = cost.rate * cohort.seated
-        zone.alu_load += running_groups(cohort, cost) * cohort.rate * cost.alu_ns
+        cohort.rate, cohort.alu_groups = cost.rate * cohort.seated, running_groups(cohort, cost)
         mixed |= cohort.kind != state.cohorts[0].kind
+        uneven |= cost.uneven
+    return mixed, uneven
+
+
+@compiled
+def _load_busiest_simds(state: State) -> None:
+    """Count only what the busiest vector unit of each CU holds, since a wave stays on one.
+
+    Waves are dealt to the units in turn, those with most arithmetic first. So five equal waves on
+    four units load the CU as eight would, whichever kernels they belong to.
+    """
+    simds = state.numbers[0].simds_per_cu
+    for index in range(state.chip[0].cohorts):
+        cohort = state.cohorts[index]
+        cost = state.costs[cohort.kind]
+        if cost.uneven and cohort.seated > 0:
+            ahead = _waves_dealt_before(state, index)
+            dealt = ahead + running_groups(cohort, cost) * cost.waves
+            cohort.alu_groups = (round_up(dealt, simds) - round_up(ahead, simds)) / cost.waves
+
+
+@compiled
+def _waves_dealt_before(state: State, index: int) -> float:
+    cohort, waves = state.cohorts[index], 0.0
+    own_load = _wave_load(state.costs[cohort.kind])
+    for number in range(state.chip[0].cohorts):
+        other = state.cohorts[number]
+        if other.zone == cohort.zone and other.seated > 0:
+            cost = state.costs[other.kind]
+            if _wave_load(cost) > own_load or (_wave_load(cost) == own_load and number < index):
+                waves += running_groups(other, cost) * cost.waves
+    return waves
+
+
+@compiled
+def _wave_load(cost: Cost) -> float:
+    return cost.rate * cost.alu_ns / cost.waves
+
+
+@compiled
+def _ask_for_alus(state: State) -> bool:
+    """Add up what the free rates ask of each zone. Return whether any is short of ALUs."""
+    short = False
+    for index in range(state.chip[0].cohorts):
+        cohort = state.cohorts[index]
+        zone = state.zones[cohort.zone]
+        zone.alu_load += cohort.alu_groups * cohort.rate * state.costs[cohort.kind].alu_ns
         short |= zone.alu_load > 1
-    return mixed, short
+    return short
 
 
 @compiled
@@ -153,7 +221,7 @@ def _raise_wave_shares(state: State) -> bool:
     for index in range(chip.cohorts):
         cohort = state.cohorts[index]
         cost, zone = state.costs[cohort.kind], state.zones[cohort.zone]
-        groups, waves = running_groups(cohort, cost), cost.waves * cohort.seated
+        groups, waves = cohort.alu_groups, cost.waves * cohort.seated
         if cohort.rate * cost.alu_ns > zone.wave_share * waves:
             zone.hungry_waves += groups * waves
         else:

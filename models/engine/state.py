@@ -21,6 +21,8 @@ class Cost(Record):
     threshold_work: float
     # Launches:
     groups: float
+    fill: float
+    """The share of those groups' places that hold a work-item: the last may be partly empty."""
     waves: float
     groups_per_cu: float
     most_running: float
@@ -43,6 +45,8 @@ class Cost(Record):
     """How long a work-group would occupy all the ALUs of its CU."""
     dram_ns: float
     """How long a work-group, or the whole of a transfer, would occupy all of DRAM."""
+    cache_ns: float
+    """How long a work-group would occupy the first-level cache of its CU."""
     atomic_ns: float
     gds_ns: float
     bus_ns: float
@@ -54,6 +58,8 @@ class Cost(Record):
     dram_share: float
     steady: bool
     """Its waves hardly ever stall."""
+    uneven: bool
+    """A work-group's waves do not divide evenly among the vector units of a CU."""
     uses_dma: bool
     kicks: bool
     holds_worker: bool
@@ -138,6 +144,7 @@ class Zone(Record):
     added: float
     steady_waves: float
     alu_load: float
+    cache_load: float
     wave_share: float
     hungry_waves: float
 
@@ -151,6 +158,8 @@ class Cohort(Record):
     """The share of the running groups' work that remains."""
     seated: float
     """The share of their waves that the ALUs serve at all."""
+    alu_groups: float
+    """How many groups load each CU's ALUs, were every vector unit as full as the busiest."""
     rate: float
     kernel: int
     kind: int
@@ -215,6 +224,7 @@ class Verdict(IntEnum):
     NO_SVM_ATOMICS = 11
     NO_GDS_COUNTERS = 12
     TOO_MANY_PARTITIONS = 13
+    NO_SVM = 14
 
 
 class Summary(Record):

@@ -51,6 +51,7 @@ class Links(Record):
     submit: int
     start: int
     retire: int
+    flush: int
 
 
 class Clock(Record):
@@ -148,6 +149,9 @@ def _follow(replay: Replay, actor: int) -> None:
         index = step.next
         if step.action == Action.NOTHING:
             continue
+        if step.action == Action.FLUSH:
+            replay.links[step.row].flush = clock.moment
+            continue
         first = index
         if actor < outline.queues:
             _work_for_queue(replay, actor, step)
@@ -166,7 +170,8 @@ def _after_ns(replay: Replay, step: Step) -> float:
 @compiled
 def _cause(replay: Replay, step: Step, queue: int) -> int:
     """Return what a step's wait is, to the commands of *queue*."""
-    if step.stamp % MILESTONES <= Milestone.SUBMITTED.value:
+    milestone = step.stamp % MILESTONES
+    if milestone <= Milestone.SUBMITTED.value or milestone == Milestone.FLUSHED.value:
         return Wait.NOT_FLUSHED.value
     row = step.stamp // MILESTONES
     is_own = replay.is_command[row] and replay.rows[row].queue == queue

@@ -71,6 +71,8 @@ def _step_back(replay: Replay, walk: Walk, row: int, stage: int) -> int:
     _add(walk, row, Part.DRIVER, replay.stamps[stamp_index(row, Milestone.CALLED) + stage])
     if stage == Milestone.SUBMITTED.value:
         return links.submit
+    if stage == Milestone.FLUSHED.value:
+        return links.flush
     if stage == Milestone.ENDED.value:
         return _back_through_work(replay, walk, row)
     _add(walk, row, Part.SETUP if walk.is_setup[row] else Part.CALLS, mark.call_start_ns)

@@ -9,7 +9,7 @@ from wavecast.models.buffers import BufferUses, buffer_uses, footprint_bytes, kn
 from wavecast.models.engine.compiler import EntryPoint
 from wavecast.models.engine.program import Outline, Program, Row, Script, Step
 from wavecast.models.engine.records import NONE
-from wavecast.models.lowering.calls import write_scripts
+from wavecast.models.lowering.checks import write_checked_scripts
 from wavecast.models.lowering.features import check_children, group_waits, host_traffic, partitions
 from wavecast.models.lowering.kinds import find_kinds
 from wavecast.models.lowering.scripts import BufferUse, Call, Counts, Draft, Queue, Rules
@@ -17,6 +17,7 @@ from wavecast.models.machine import SETTING_KEYS, Machine
 from wavecast.traces import masks
 from wavecast.traces.ops import HostMemory
 from wavecast.traces.table import Array, Trace, release_arrow_memory
+from wavecast.traces.validation import check
 
 RULE_KEYS = tuple(
     next(key for key in SETTING_KEYS if key.endswith(f".{rule}")) for rule in Rules._fields
@@ -25,14 +26,14 @@ RULE_KEYS = tuple(
 
 # Upper bounds. Pages that are never written cost no memory.
 STEPS_PER_ROW = 14
-STEPS_PER_WAIT = 3
+STEPS_PER_WAIT = 4
 
 _SIDE_WORK = (
     *("atomics", "gds_atomics", "svm_atomics", "host_read_bytes", "host_write_bytes"),
-    *("waits_for_all", "wait_ahead"),
+    *("cache_bytes", "waits_for_all", "wait_ahead"),
 )
 
-_write_scripts = EntryPoint(write_scripts)
+_write_checked_scripts = EntryPoint(write_checked_scripts)
 
 
 def rules_of(machine: Machine) -> Rules:
@@ -42,6 +43,8 @@ def rules_of(machine: Machine) -> Rules:
 
 
 def lower(trace: Trace, rules: Rules) -> Program:
+    if not len(trace) or trace.values("queue").min() < 0:
+        check(trace)
     is_transfer = masks.is_transfer(trace)
     as_traced = rules.profiling == NONE
     profiled = trace.values("profiled") if as_traced else np.full(len(trace), bool(rules.profiling))
@@ -60,7 +63,10 @@ def lower(trace: Trace, rules: Rules) -> Program:
     draft.outline["has_side_work"] = any(kinds[name].max() > 0 for name in _SIDE_WORK)
     del uses, extras, kind_of_row
     release_arrow_memory(len(trace))
-    _write_scripts(draft, rules)
+    if not _write_checked_scripts(draft, rules):
+        # A trace that was changed in memory has not had the checks that a file gets.
+        check(trace)
+        raise RuntimeError(f"{trace.origin.name}: lowering made an index that is out of range")
     steps, actors = draft.counts[0]
     return Program(
         draft.outline, draft.scripts[:actors], draft.steps[:steps], draft.rows, kinds, edges
@@ -98,6 +104,7 @@ def _draft(trace: Trace, calls: Array, rows: Array, uses: BufferUses) -> Draft:
     outline = Outline.table(1)
     outline["queues"], outline["threads"] = queues, threads
     outline["own_queues"] = queues - (trace.values("implicit") & trace.is_command).any()
+    outline["replay_error"] = trace.metadata.replay_error
     outline["footprint_bytes"] = footprint_bytes(trace, uses)
     actors = 4 * queues + threads + int(calls["out_of_order"].sum())
     entries, pairs = _use_entries(uses, rows["queue"], queues)

@@ -11,6 +11,7 @@ from wavecast.models.engine.program import (
     Milestone,
 )
 from wavecast.models.engine.records import NONE
+from wavecast.models.lowering.flushes import flush, flush_event, settle_flush
 from wavecast.models.lowering.ordering import keep_loose_order, keep_order
 from wavecast.models.lowering.scripts import Draft, Rules, act, new_actor, wait
 from wavecast.traces.ops import LAST_LAUNCH, LAST_TRANSFER, Op
@@ -30,6 +31,7 @@ def write_scripts(draft: Draft, rules: Rules) -> None:
         if call.op != Op.MARKER or call.is_command:
             _block(draft, rules, row, thread)
     for number in range(outline.queues):
+        settle_flush(draft, number, NONE)
         outline.kernels_at_once += max(draft.queues[number].most_launches, 0)
 
 
@@ -38,6 +40,7 @@ def _enqueue(draft: Draft, rules: Rules, row: int) -> None:
     call, worker = draft.calls[row], draft.rows[row].queue
     queue, lane = draft.queues[worker], _lane_for(draft, row)
     call.previous = queue.command
+    settle_flush(draft, worker, row)
     wait(draft, worker, row, Milestone.CALLED, AT_ONCE)
     if call.from_device:
         wait(draft, lane, queue.parent, Milestone.ENDED, AT_ONCE)
@@ -87,16 +90,19 @@ def _lane_for(draft: Draft, row: int) -> int:
 def _follow_wait_list(draft: Draft, rules: Rules, row: int, lane: int) -> bool:
     """Add a command's waits. Return whether the GPU holds it for something outside its queue."""
     worker, on_device = draft.rows[row].queue, False
+    # The worker does not hold back a child, which its parent launches.
+    on_host = rules.cross_queue_on_host and not draft.calls[row].from_device
     for index in range(draft.wait_offsets[row], draft.wait_offsets[row + 1]):
         event = draft.waits[index]
         is_command = draft.calls[event].is_command
         if is_command and draft.rows[event].queue == worker:
             wait(draft, lane, event, Milestone.ENDED, KERNEL_GAP)
             continue
-        if is_command and rules.waits_flush_producer:
-            _flush_event(draft, event, row)
-        if rules.cross_queue_on_host:
+        if on_host:
             _drain(draft, worker, row)
+        if rules.waits_flush_producer:
+            flush_event(draft, event, row, worker if on_host else NONE)
+        if on_host:
             _wait_on_host(draft, rules, worker, event)
         else:
             wait(draft, lane, event, Milestone.ENDED, EVENT)
@@ -112,12 +118,14 @@ def _block(draft: Draft, rules: Rules, row: int, thread: int) -> None:
     if not call.is_command:
         _wait_for_events(draft, rules, row, thread)
     if call.op == Op.FLUSH or call.op == Op.FINISH or (call.is_command and call.blocking):
-        _flush(draft, worker, row)
+        flush(draft, worker, row)
     if call.op == Op.FINISH and draft.queues[worker].command != NONE:
         wait(draft, thread, draft.queues[worker].command, Milestone.RETIRED, WAKE)
+        _note_awaited(draft, draft.queues[worker].command)
         _note_drained(draft, worker, row)
     elif call.is_command and call.blocking:
         _wait_on_host(draft, rules, thread, row)
+        _note_awaited(draft, row)
         if rules.events_by_batch:
             _note_drained(draft, worker, row)
     elif call.op == Op.HOST:
@@ -131,32 +139,20 @@ def _block(draft: Draft, rules: Rules, row: int, thread: int) -> None:
 @compiled
 def _wait_for_events(draft: Draft, rules: Rules, row: int, thread: int) -> None:
     """A `flush` with a wait list is a status query: it flushes those events, and goes on."""
-    for index in range(draft.wait_offsets[row], draft.wait_offsets[row + 1]):
-        _flush_event(draft, draft.waits[index], row)
-        if draft.calls[row].op != Op.FLUSH:
-            _wait_on_host(draft, rules, thread, draft.waits[index])
+    first, blocks = draft.wait_offsets[row], draft.calls[row].op != Op.FLUSH
+    for index in range(first, draft.wait_offsets[row + 1]):
+        event = draft.waits[index]
+        flush_event(draft, event, row, thread if blocks and index > first else NONE)
+        if blocks:
+            _wait_on_host(draft, rules, thread, event)
+            _note_awaited(draft, event)
 
 
 @compiled
-def _flush_event(draft: Draft, event: int, row: int) -> None:
-    """Flush an event's queue at *row*, unless its batch is closed already."""
-    worker = draft.rows[event].queue
-    if draft.calls[event].is_command and event > draft.queues[worker].closed:
-        _flush(draft, worker, row)
-
-
-@compiled
-def _flush(draft: Draft, worker: int, row: int) -> None:
-    """Submit what a queue holds when *row* is called, and close its batch."""
-    queue = draft.queues[worker]
-    if queue.command > queue.closed:
-        wait(draft, worker, row, Milestone.CALLED, AT_ONCE)
-        act(draft, worker, Action.KICK, row)
-    command = queue.command
-    while command > queue.closed:
-        draft.calls[command].batch_end = queue.command
-        command = draft.calls[command].previous
-    queue.closed = queue.command
+def _note_awaited(draft: Draft, event: int) -> None:
+    if draft.calls[event].is_command:
+        queue = draft.queues[draft.rows[event].queue]
+        queue.awaited = max(queue.awaited, event)
 
 
 @compiled
@@ -164,7 +160,7 @@ def _drain(draft: Draft, worker: int, row: int) -> None:
     """Make a worker submit its own earlier commands and wait for them all."""
     queue = draft.queues[worker]
     if queue.command > queue.drained:
-        _flush(draft, worker, row)
+        flush(draft, worker, row)
         wait(draft, worker, queue.command, Milestone.RETIRED, WAKE)
         act(draft, worker, Action.DRAINED, row)
         queue.drained = queue.command

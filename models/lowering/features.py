@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wavecast.models.buffers import BufferUses
+from wavecast.traces import masks
 from wavecast.traces.ops import LAST_LAUNCH, HostMemory, Op
 from wavecast.traces.schema import HOST_TRAFFIC, TEXT
 from wavecast.traces.table import Array, Trace
@@ -42,14 +43,10 @@ def _read_group_wait(text: str) -> tuple[float, float, float, float]:
 def check_children(trace: Trace) -> None:
     if not trace.has("from_device"):
         return
-    children, queues = trace.values("from_device"), trace.values("queue")
-    is_kernel = trace.ops == Op.KERNEL
-    refuse(trace, children & ~is_kernel, "from_device", lambda _: "only a kernel can be a child")
-    first_parents = np.full(queues.max() + 1, len(trace))
-    parents = np.flatnonzero(is_kernel & ~children)
-    np.minimum.at(first_parents, queues[parents], parents)
-    orphans = children & (np.arange(len(trace)) < first_parents[queues])
-    refuse(trace, orphans, "from_device", lambda _: "no earlier kernel of its queue can launch it")
+    misplaced = trace.values("from_device") & (trace.ops != Op.KERNEL)
+    refuse(trace, misplaced, "from_device", lambda _: "only a kernel can be a child")
+    cause = "no earlier kernel of its queue can launch it"
+    refuse(trace, masks.orphans(trace), "from_device", lambda _: cause)
 
 
 def host_traffic(trace: Trace, uses: BufferUses) -> dict[str, Array]:

@@ -13,6 +13,7 @@ from wavecast.traces.table import Array, Trace
 
 BYTES_PER_COPY_ITEM = 16
 
+_FLAGS = ("uncached", "svm", "from_device")
 _NUMBERS = [
     name for name in Kind.dtype.names or () if name in COLUMNS and Kind.dtype[name].kind == "f"
 ]
@@ -20,7 +21,7 @@ _NUMBERS = [
 
 def find_kinds(trace: Trace, extras: Mapping[str, Array]) -> tuple[Array, Array]:
     """Return the table of kinds, and each row's kind. *extras* has fields that are no columns."""
-    flags = {name: trace.values(name) for name in ("uncached", "from_device") if trace.has(name)}
+    flags = {name: trace.values(name) for name in _FLAGS if trace.has(name)}
     labels = {"op": trace.ops, "host_memory": trace.host_memories, **flags, **extras}
     given = {name: trace.values(name, -1) for name in _NUMBERS if trace.has(name)}
     key, distinct = np.zeros(len(trace), np.int64), 1
@@ -65,10 +66,13 @@ def _refuse_unknown_costs(trace: Trace, kinds: Array, kind_of_row: Array) -> Non
             idle_host & ~trace.known("signals") & ~trace.known("lead_ns") & ~trace.known("call_ns")
         ),
     }
-    for cause, wrong in faults.items():
+    for fault, wrong in faults.items():
         if wrong.any():
             row = int(wrong.argmax())
-            raise trace.origin.error(row, "solo_ns", f"{trace.label(row)} {cause}")
+            # An importer may know why the times are missing.
+            why = [note for note in trace.metadata.notes if "no device times" in note]
+            cause = ". ".join([f"{trace.label(row)} {fault}", *why])
+            raise trace.origin.error(row, "solo_ns", cause)
 
 
 def _treat_copies_as_kernels(kinds: Array) -> None:

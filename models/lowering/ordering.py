@@ -103,12 +103,16 @@ def _order_across_engines(draft: Draft, rules: Rules, row: int, lane: int, stric
     worker = draft.rows[row].queue
     queue, is_launch = draft.queues[worker], draft.calls[row].op <= LAST_LAUNCH
     other = _latest_conflict(draft, queue, row, is_launch, strict or not rules.overlap_copies)
-    if other <= max(queue.synced_transfer if is_launch else queue.synced_launch, queue.drained):
+    # Neither the host nor the worker holds back a child, which its parent launches.
+    is_child = draft.calls[row].from_device
+    synced = queue.synced_transfer if is_launch else queue.synced_launch
+    if other <= max(synced, NONE if is_child else queue.drained):
         return
     actor, delay = lane, EVENT
     if rules.engine_hazards_on_host:
         act(draft, worker, Action.KICK, row)
-        actor, delay = worker, WAKE
+        if not is_child:
+            actor, delay = worker, WAKE
     if is_launch:
         wait(draft, actor, other, Milestone.ENDED, delay)
         queue.synced_transfer = other

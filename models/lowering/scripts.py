@@ -77,6 +77,10 @@ class Queue(Record):
     closed: int
     """The last command of the last closed batch."""
     drained: int
+    awaited: int
+    """The latest command whose end a host thread has waited for."""
+    flusher: int
+    """The row whose wait is to submit the last closed batch, until that has its step."""
 
 
 class BufferUse(Record):
