@@ -4,7 +4,7 @@ import numpy as np
 
 from wavecast.traces import masks
 from wavecast.traces.calls import time_between_calls
-from wavecast.traces.ops import LAST_TRANSFER, Op
+from wavecast.traces.ops import LAST_LAUNCH, LAST_TRANSFER, Op
 from wavecast.traces.table import Array, Trace, where_known
 
 GAPS_TOGETHER = 3
@@ -38,16 +38,20 @@ def measured_overheads(run: Trace, lazy: bool) -> dict[str, float]:
     launched = np.where(blocks, called, returned)
     held_up = run.known("lead_ns") & (time_between_calls(run) - run.values("lead_ns") > HELD_UP_NS)
     kernels = np.flatnonzero(idle & (run.ops == Op.KERNEL))
-    # The first launch also warms the driver up.
-    warm = kernels[len(kernels) > 1 :]
-    warm = warm[~held_up[warm]]
     flushed = launched[_next_of(submits)]
     # A lazy driver under a profiler may start every kernel before anything flushes it.
     eager = lazy and len(kernels) > 1 and bool(np.median((starts - flushed)[kernels]) < 0)
     if lazy:
         launched = np.where((flushed > launched) & (flushed <= starts), flushed, launched)
+    # A command that a later row overtook was waiting for more than its launch.
+    prompt = idle & ~held_up & (starts <= _least_from(np.where(works, starts, starts.max())))
+    if lazy and not eager:
+        prompt &= (flushed <= starts) | (starts <= _next_enqueue_ns(ran, called))
+    # The first launch also warms the driver up.
+    warm = kernels[len(kernels) > 1 :]
+    warm = warm[prompt[warm]]
     samples = {
-        "launch_ns": (starts - launched)[warm if len(warm) else idle & ~held_up],
+        "launch_ns": (starts - launched)[warm if len(warm) else prompt],
         "kernel_gap_ns": _kernel_gaps(run, works, held_up, returned, starts, ends),
         "wake_ns": _wakes(blocks & timed, called, returned, np.sort(ends[ran])),
     }
@@ -70,8 +74,17 @@ def _ended_as_stated(run: Trace) -> Trace:
 
 def _next_of(chosen: Array) -> Array:
     """Return, for each row, the first chosen row from it on, or else the last row."""
-    rows = np.where(chosen, np.arange(len(chosen)), len(chosen) - 1)
-    return np.asarray(np.minimum.accumulate(rows[::-1])[::-1])
+    return _least_from(np.where(chosen, np.arange(len(chosen)), len(chosen) - 1))
+
+
+def _least_from(values: Array) -> Array:
+    """Return, for each row, the least value from it on."""
+    return np.asarray(np.minimum.accumulate(values[::-1])[::-1])
+
+
+def _next_enqueue_ns(ran: Array, called: Array) -> Array:
+    """Return when the next command was enqueued, which may be what made a lazy driver submit."""
+    return _least_from(np.append(np.where(ran, called, np.inf)[1:], np.inf))
 
 
 def _kernel_gaps(
@@ -89,7 +102,11 @@ def _kernel_gaps(
         & (returned[after] < starts[before])
         & (np.diff(run.waits.offsets)[after] == 0)
     )
-    gaps = (starts[after] - ends[before])[follows]
+    # A gap in which another launch begins or ends may be a turn on a shared ring.
+    launches = works & (run.ops <= LAST_LAUNCH)
+    edges = np.sort(np.concatenate([starts[launches], ends[launches]]))
+    within = np.searchsorted(edges, starts[after], "right") - np.searchsorted(edges, ends[before])
+    gaps = (starts[after] - ends[before])[follows & (within <= 2)]
     if len(gaps) < GAPS_TOGETHER**2:
         return np.asarray(gaps)
     return np.convolve(gaps, np.ones(GAPS_TOGETHER) / GAPS_TOGETHER, "valid")

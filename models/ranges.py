@@ -57,7 +57,8 @@ def makespan_range(
         ends_ns = _range_of_durations(simulation, source, chosen, ends[both_end], backend)
         low_ns[rows] = np.minimum(low_ns[rows], ends_ns[0])
         high_ns[rows] = np.maximum(high_ns[rows], ends_ns[1])
-    return low_ns, high_ns
+    widening = 1 + simulation.program.outline[0]["replay_error"]
+    return low_ns / widening, high_ns * widening
 
 
 def _range_of_durations(
@@ -113,6 +114,11 @@ def doubts(
             "a guessed code size decides when the driver submits",
             "flush after enqueueing, or give the kernels' code_bytes: their code is guessed to "
             f"be {assumed:,} bytes, and {in_words(others)}",
+        )
+    if simulation.program.outline[0]["replay_error"]:
+        yield Doubt(
+            "times alone are worked out from commands that ran together",
+            "measure the commands one at a time, and give those times as solo_ns",
         )
     unsure, distance = _unsure_points(simulation, source, {}, summaries)
     if distance.any() and len(_measured_launches(simulation)):

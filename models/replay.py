@@ -2,16 +2,20 @@
 
 import numpy as np
 
-from wavecast.models.contention import overlapped, times_alone
+from wavecast.models.contention import contended, times_alone
 from wavecast.models.machine import Machine
 from wavecast.models.overheads import measured_overheads
+from wavecast.models.simulation import Simulation
 from wavecast.models.sources import noted, recorded_machine
+from wavecast.models.timeline import running_times, timeline_of
 from wavecast.models.windows import finished
 from wavecast.traces import masks
 from wavecast.traces.calls import time_between_calls
 from wavecast.traces.ops import LAST_TRANSFER, Op
 from wavecast.traces.schema import TIMES
 from wavecast.traces.table import Array, Trace, where_known
+
+NEGLIGIBLE_ERROR = 0.005
 
 
 def program_of(trace: Trace, source: Machine | None = None) -> Trace:
@@ -30,19 +34,56 @@ def _program(run: Trace, source: Machine | None) -> Trace:
     program = _without_timeline(run)
     if _lists_only_commands(run):
         note = "The run lists no flush or wait, so each queue is taken to be finished at the end."
-        program = noted(finished(program, int(run.ids.max()) + 1), note)
+        program = noted(finished(program, run.ids), note)
     if source is None:
         return program
     if run.recorded_on:
         overheads = measured_overheads(run, source.get("runtime.lazy")) | run.metadata.runtime
         program = program.with_metadata(runtime=overheads)
         source = source.overridden({f"runtime.{key}": value for key, value in overheads.items()})
-    ran = masks.ran_on_device(run)
-    contended = overlapped(run.values("start_ns"), run.values("end_ns"), ran) & ~run.known(
-        "solo_ns"
+    beside = contended(run, source)
+    if not (beside & ~run.known("solo_ns")).any():
+        return program
+    return _without_contention(program, run, beside, source)
+
+
+def _without_contention(program: Trace, run: Trace, beside: Array, source: Machine) -> Trace:
+    # A kernel that a crash cut short may lie outside the window that is to be predicted.
+    unfinished = (program.ops <= LAST_TRANSFER) & ~masks.can_be_modelled(program)
+    known = program.known("solo_ns")
+    runnable = program.with_columns(
+        solo_ns=where_known(program.values("solo_ns"), known | unfinished)
     )
-    contended = np.pad(contended, (0, len(program) - len(run)))
-    return times_alone(program, contended, source) if contended.any() else program
+    corrected, misfit = runnable, 0.0
+    # Where the program's order lets nothing overlap, the measured overlap is a fault of the clocks.
+    if _can_overlap(runnable, source):
+        corrected, misfit = times_alone(runnable, run, beside, source)
+    program = program.with_columns(solo_ns=where_known(corrected.values("solo_ns"), known))
+    error = round(misfit + _span_error(corrected, run, source), 4)
+    if error < NEGLIGIBLE_ERROR:
+        return program
+    note = (
+        f"{np.count_nonzero(beside):,} commands were measured beside others. The times alone that "
+        f"were worked out for them reproduce the run to {error:.1%}, and the range includes that."
+    )
+    return noted(program.with_metadata(replay_error=error), note)
+
+
+def _can_overlap(program: Trace, source: Machine) -> bool:
+    simulation = Simulation.of(program, source, source)
+    replay = timeline_of(program, simulation, simulation.run())
+    return not replay.has("end_ns") or bool(contended(replay, source).any())
+
+
+def _span_error(program: Trace, run: Trace, source: Machine) -> float:
+    """Return by what share the replay misses the time from the first start to the last end."""
+    starts_ns, ends_ns = running_times(Simulation.of(program, source, source).run())
+    rows = np.flatnonzero(masks.ran_on_device(run) & (ends_ns[: len(run)] >= 0))
+    if not len(rows):
+        return 0.0
+    measured_ns = run.values("end_ns")[rows].max() - run.values("start_ns")[rows].min()
+    replayed_ns = ends_ns[rows].max() - starts_ns[rows].min()
+    return float(abs(measured_ns - replayed_ns) / max(min(measured_ns, replayed_ns), 1))
 
 
 def _lists_only_commands(run: Trace) -> bool:

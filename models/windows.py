@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from wavecast.traces import masks
 from wavecast.traces.errors import InputError, quote, suggest
 from wavecast.traces.ops import Op
 from wavecast.traces.table import Array, Lists, Trace, where_known
@@ -66,7 +67,11 @@ def _cut(program: Trace, start: int, stop: int) -> Trace:
         signals=where_known(program.values("signals"), signals_inside),
         lead_ns=_leads(program, start, stop, idle | program.known("signals")),
     ).take(np.arange(start, stop))
-    return inside if stop == len(program) else finished(inside, int(program.ids.max()) + 1)
+    if inside.has("from_device"):
+        # A child whose parent lies before the window is taken to be launched by the host.
+        children = inside.values("from_device") & ~masks.orphans(inside)
+        inside = inside.with_columns(from_device=children)
+    return inside if stop == len(program) else finished(inside, program.ids)
 
 
 def _leads(program: Trace, start: int, stop: int, needed: Array) -> pa.Array:
@@ -76,16 +81,25 @@ def _leads(program: Trace, start: int, stop: int, needed: Array) -> pa.Array:
     return where_known(lead_ns, program.known("lead_ns") | needed)
 
 
-def finished(trace: Trace, first_id: int) -> Trace:
-    """Return the trace with rows that flush every queue and then finish it."""
+def finished(trace: Trace, used_ids: Array) -> Trace:
+    """Return the trace with new rows that flush every queue and then finish it."""
     queues = np.unique(trace.values("queue")[trace.is_command])
     ops = np.repeat([Op.FLUSH, Op.FINISH], len(queues))
     ending = Trace({}).with_columns(
         op=ops,
-        id=first_id + np.arange(len(ops)),
+        id=_new_ids(used_ids, len(ops)),
         queue=np.tile(queues, 2),
         thread=np.full(len(ops), trace.values("thread")[-1]),
     )
-    names = trace.columns.keys() | ending.columns.keys()
-    columns = {name: pa.concat_arrays([trace.column(name), ending.column(name)]) for name in names}
+    columns = {
+        name: pa.concat_arrays([trace.full_column(name), ending.column(name)])
+        for name in {**trace.columns, **ending.columns}
+    }
     return trace.with_columns(**columns)
+
+
+def _new_ids(used: Array, count: int) -> Array:
+    """Return the ids after the largest or, if there is no room there, the smallest free ones."""
+    if used.max() <= np.iinfo(np.int64).max - count:
+        return np.asarray(used.max() + 1 + np.arange(count))
+    return np.setdiff1d(np.arange(len(used) + count), used)[:count]

@@ -6,7 +6,10 @@ import pytest
 
 import wavecast as wc
 from benchmarks.accuracy.replay import replay_cases
+from wavecast.calibration.evidence import Measured
+from wavecast.models.contention import contended
 from wavecast.models.replay import program_of
+from wavecast.traces import masks
 from wavecast.traces.schema import DEVICE_TIMES
 from wavecast.traces.table import where_known
 
@@ -143,3 +146,65 @@ def test_a_run_that_lists_only_commands_is_finished_at_the_end():
     assert (predicted.status, predicted.makespan_ns) == ("ok", 1000)
     assert list(predicted.timeline["op"]) == ["kernel", "flush", "finish"]
     assert wc.compare(predicted, run).unpaired.query("op == 'kernel'").empty
+
+
+def test_a_run_without_ids_predicts_as_one_with_them():
+    ends_ms = [1.0, 2.1, 3.2]
+    run = pd.DataFrame(
+        row("kernel", queue=queue, work_items=64, start_ns=round((end - 1) * 1e6), end_ns=end * 1e6)
+        for queue, end in zip([0, 0, 1], ends_ms, strict=True)
+    )
+    bare = wc.predict(run.assign(wait_for=[None, None, [1]]), "hawaii")
+    numbered = wc.predict(run.assign(id=[10, 11, 12], wait_for=[None, None, [11]]), "hawaii")
+    assert list(bare.timeline["id"]) == list(range(7))
+    assert bare.makespan_ns == numbered.makespan_ns == pytest.approx(3.04e6, rel=0.002)
+
+
+def own_timeline(queues, seed, knows):
+    """Return a program of 200 commands, and the model's timeline of it as a measurement."""
+    shares = {} if seed % 2 else {"transfer_share": 0, "wait_share": 0}
+    program = wc.workload(pattern="random", commands=200, queues=queues, seed=seed, **shares)
+    if knows != "exact work":
+        solo_ns = wc.predict(program, "hawaii").to_trace().values("solo_ns")
+        slower_ns = solo_ns * np.random.default_rng(seed).uniform(1, 3, len(solo_ns))
+        program = program.with_columns(solo_ns=where_known(slower_ns.astype(int), program.ops == 0))
+        program = program.with_metadata(recorded_on="hawaii")
+    if knows == "no work":
+        program = program.with_columns(flops=None, dram_bytes=None)
+    frame = wc.predict(program, "hawaii").timeline.drop(columns="solo_ns")
+    frame.attrs["wavecast"] = '{"format": 1, "recorded_on": "hawaii"}'
+    return program, wc.read_trace(frame)
+
+
+@pytest.mark.parametrize("knows", ["exact work", "some work", "no work"])
+@pytest.mark.parametrize("queues", [2, 4, 16, 64])
+def test_the_models_own_timeline_replays_to_itself(queues, knows):
+    for seed in range(4):
+        program, run = own_timeline(queues, seed, knows)
+        for device in (None, "hawaii", "kaveri"):
+            expected_ns = wc.predict(program, device or "hawaii").makespan_ns
+            # On another chip, errors in single times alone no longer cancel.
+            share = 0.03 if device == "kaveri" and knows == "some work" else 0.02
+            assert wc.predict(run, device).makespan_ns == pytest.approx(expected_ns, rel=share)
+
+
+def test_what_a_replay_misses_widens_the_range_and_gets_a_note():
+    # Each fills the chip, so in the model the second cannot end first.
+    shape = {"work_items": 2**20, "group_size": 256, "flops": 1e9}
+    times = [(0, 4_000_000), (100_000, 1_000_000), (200_000, 1_500_000)]
+    run = pd.DataFrame(
+        row("kernel", queue=queue, start_ns=start, end_ns=end, **shape)
+        for queue, (start, end) in enumerate(times)
+    )
+    replay = wc.predict(run, "hawaii")
+    assert replay.makespan_low_ns < 4_000_000 < replay.makespan_high_ns
+    assert any("measured beside others" in note for note in replay.notes)
+    assert "one at a time" in replay.to_narrow
+
+
+@needs_shared
+def test_edges_that_a_profiler_blurs_are_no_contention():
+    run = wc.read_trace(SHARED / "traces" / "atp-caicos" / "fft1024_Jun-17-2013_20-15-56.atp")
+    measured = Measured.of(run, wc.load_machine("llano"))
+    assert not contended(run, wc.load_machine("llano")).any()
+    assert np.count_nonzero(measured.alone_ns) == masks.can_be_modelled(run).sum()

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from wavecast.models import diagnosis
+from wavecast.models.contention import contended
 from wavecast.models.engine.program import Kind, Milestone
 from wavecast.models.engine.state import Verdict
 from wavecast.models.lowering import lower, rules_of
@@ -72,7 +73,7 @@ class Measured:
     def of(cls, trace: Trace, base: Machine) -> "Measured":
         program = program_of(trace)
         modelled = masks.can_be_modelled(trace)
-        alone = trace.known("solo_ns") | ~_overlaps(trace)
+        alone = trace.known("solo_ns") | ~contended(trace, base)
         # A duration that includes contention would count it twice, so the model supplies one.
         shown = _without_durations(program, modelled & ~alone)
         timeline = _timeline(trace, _checked_program(shown, base))
@@ -86,15 +87,6 @@ class Measured:
         call_ns = (program.values("call_ns") * ~trace.values("blocking"))[rows]
         bare = _without_durations(program, modelled).take(rows)
         return cls(trace.recorded_on, bare, alone_ns, call_ns, timeline)
-
-
-def _overlaps(trace: Trace) -> Array:
-    """Return which kernels and transfers ran beside another."""
-    ran = masks.ran_on_device(trace)
-    starts, ends = trace.values("start_ns"), trace.values("end_ns")
-    begun = np.searchsorted(np.sort(starts[ran]), ends, "left")
-    over = np.searchsorted(np.sort(ends[ran]), starts, "right")
-    return np.asarray(ran & (begun - over > 1))
 
 
 def _without_durations(program: Trace, rows: Array) -> Trace:

@@ -148,11 +148,7 @@ def _show_figures(predicted: Prediction) -> None:
     say(f"makespan     {duration(predicted.makespan_ns)}")
     if predicted.to_narrow:
         low, high = duration(predicted.makespan_low_ns), duration(predicted.makespan_high_ns)
-        origins = {each["time_from"] for each in predicted.time_sources}
-        cause = f"durations come from {predicted.source.name}"
-        if "described work" in origins and "rescaled" not in origins:
-            cause = "traffic is worked out from the source"
-        say(f"range        {low} to {high}, as {cause}")
+        say(f"range        {low} to {high}, as {predicted.range_cause}")
         say(f"to narrow    {predicted.to_narrow}")
     span_ns = predicted.device_span_ns
     if span_ns is not None and span_ns < 0.9 * (predicted.makespan_ns or 0):
