@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from textwrap import indent
 
 from wavecast.models.engine import compiler
 
@@ -76,3 +77,15 @@ def test_the_cache_survives_damage_and_holds_until_a_helper_in_another_file_chan
     assert copy.call() == (20, False)
     copy.set_factor(3)
     assert copy.call() == (30, True)
+
+
+def test_bounds_checks_can_be_switched_on_despite_the_cache(tmp_path):
+    copy = Copy(tmp_path)
+    (copy.engine / "caller.py").write_text(CALLER.replace("value * factor()", "value[factor()]"))
+    call = CALL.replace("(10)", "(__import__('numpy').arange(5)[:2])")
+    guarded = f"try:\n{indent(call, '    ')}except IndexError:\n    print('caught')"
+    for checks, printed in ("0", "2"), ("1", "caught"):
+        done = run_python(
+            guarded, tmp_path, NUMBA_CACHE_DIR=str(copy.cache), NUMBA_BOUNDSCHECK=checks
+        )
+        assert done.stdout.strip() == printed

@@ -4,13 +4,13 @@ import json
 
 import pandas as pd
 import pytest
-from test_properties import random_case
 
 import wavecast as wc
 from wavecast.cli.why import show_why
 from wavecast.models.explanation import Explanation, history
 
 from helpers import kernel, predict_rows, row, transfer
+from random_cases import random_case
 
 FINISH = row("finish")
 

@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from test_compiler import run_python
-from test_properties import LAUNCHES, random_machine, random_program
 
 import wavecast as wc
 from wavecast.models import gpu
@@ -22,6 +21,7 @@ from wavecast.models.machine import SETTING_KEYS
 from wavecast.traces.errors import InputError
 
 from helpers import kernel, predict_rows, row, run_cli, transfer
+from random_cases import LAUNCHES, random_machine, random_program
 
 STUDY = {
     "workload": {"pattern": "chunked", "chunks": 8, "queues": 3, "flops": 1e9, "work_items": 2**20},
