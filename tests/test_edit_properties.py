@@ -11,14 +11,6 @@ from itertools import accumulate, permutations, product
 
 import numpy as np
 import pytest
-from random_programs import (
-    ID_SCHEMES,
-    LAUNCHES,
-    TRANSFERS,
-    Promises,
-    random_rows,
-    with_ids,
-)
 
 import wavecast as wc
 from wavecast.models.edits import Declined, Edits
@@ -31,6 +23,14 @@ from wavecast.models.timeline import running_times
 from wavecast.traces.ops import LAST_TRANSFER, Op
 
 from helpers import round_machine
+from random_programs import (
+    ID_SCHEMES,
+    LAUNCHES,
+    TRANSFERS,
+    Promises,
+    random_rows,
+    with_ids,
+)
 
 SEEDS = range(*map(int, os.environ.get("EDIT_SEEDS", "0:20").split(":")))
 VALUES = {

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from random_programs import random_rows, with_ids
 
 import wavecast as wc
 from wavecast.models.ranges import makespan_range
@@ -11,6 +10,7 @@ from wavecast.models.simulation import Simulation
 from wavecast.models.submission import CODE_KEY, LEAST_CHANGE
 
 from helpers import ROOT, kernel, round_machine, row, run_cli, transfer
+from random_programs import random_rows, with_ids
 
 CASES = ROOT / "tests/data/cases"
 CLIFF, NO_FLUSH = CASES / "threshold-cliff.csv", CASES / "no-flush.yaml"
