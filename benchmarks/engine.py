@@ -6,8 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import wavecast as wc
+from wavecast.models.engine.cpu import Simulation
 from wavecast.models.engine.state import Verdict
-from wavecast.models.simulation import Simulation
 
 import peers
 from peers import Timing

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 import wavecast as wc
-from wavecast.models.simulation import Simulation
+from wavecast.models.engine.cpu import Simulation
 
 Line = tuple[str, float, float, str]
 """What was measured, the figure, the most that it should be, and the figure's unit."""

@@ -16,7 +16,7 @@ from wavecast.comparison.regression import Gate
 from wavecast.describing import KernelDescription
 from wavecast.live.calibration import LiveCalibration
 from wavecast.live.measurement import Measurement
-from wavecast.models.hardware import Device, Runtime
+from wavecast.models.hardware.settings import Device, Runtime
 from wavecast.reports.figure import Figure
 from wavecast.sweeps.run import Estimate
 from wavecast.traces.recorder import Recording

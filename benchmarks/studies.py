@@ -15,7 +15,7 @@ import altair as alt
 import pandas as pd
 
 import wavecast as wc
-from wavecast.traces.files import replacing
+from wavecast.traces.base.files import replacing
 
 PAGES = Path(__file__).resolve().parent.parent / "docs" / "studies"
 TABLE = re.compile(r"(<!-- figures -->).*?(<!-- end -->)", re.DOTALL)

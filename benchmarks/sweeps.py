@@ -20,10 +20,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import wavecast as wc
-from wavecast.models.simulation import Simulation
+from wavecast.models.engine.cpu import Simulation
 from wavecast.sweeps.plan import read_plan
 from wavecast.sweeps.tasks import backend_named
-from wavecast.traces.errors import InputError
+from wavecast.traces.base.errors import InputError
 
 import peers
 

@@ -10,16 +10,16 @@ if TYPE_CHECKING:
     from wavecast.describing import describe
     from wavecast.live import calibrate_live, measure
     from wavecast.models.edits import edit
-    from wavecast.models.machine import Machine, load_machine
+    from wavecast.models.hardware.machine import Machine, load_machine
     from wavecast.prediction import Prediction, predict
     from wavecast.reports import plot, report
     from wavecast.sweeps.results import Results, load_results
     from wavecast.sweeps.run import sweep
     from wavecast.traces.annotations import annotate
-    from wavecast.traces.errors import InputError, SweepError
+    from wavecast.traces.base.errors import InputError, SweepError
     from wavecast.traces.reading import read_trace
     from wavecast.traces.recorder import record
-    from wavecast.traces.table import Trace
+    from wavecast.traces.table.trace import Trace
     from wavecast.traces.workloads import workload
 
 __version__ = "0.1.0"
@@ -55,12 +55,12 @@ __all__ = [
 # Names are imported on first use, so that the command line starts without NumPy or Dask.
 _HOMES = {
     "Comparison": "comparison",
-    "InputError": "traces.errors",
-    "Machine": "models.machine",
+    "InputError": "traces.base.errors",
+    "Machine": "models.hardware.machine",
     "Prediction": "prediction",
     "Results": "sweeps.results",
-    "SweepError": "traces.errors",
-    "Trace": "traces.table",
+    "SweepError": "traces.base.errors",
+    "Trace": "traces.table.trace",
     "advise": "advice",
     "annotate": "traces.annotations",
     "calibrate": "calibration",
@@ -69,7 +69,7 @@ _HOMES = {
     "describe": "describing",
     "edit": "models.edits",
     "gate": "comparison",
-    "load_machine": "models.machine",
+    "load_machine": "models.hardware.machine",
     "load_results": "sweeps.results",
     "measure": "live",
     "plot": "reports",

@@ -10,22 +10,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from wavecast.display import Shown
-from wavecast.models import diagnosis, provenance, ranges, results
-from wavecast.models.contexts import finish_ns_by_context
-from wavecast.models.machine import Machine
-from wavecast.models.simulation import Run, Simulation
-from wavecast.models.sources import has_durations
-from wavecast.models.timeline import running_times, solo_times, timeline_of
+from wavecast.models.analysis import diagnosis, provenance, ranges
+from wavecast.models.analysis.contexts import finish_ns_by_context
+from wavecast.models.analysis.timeline import running_times, solo_times, timeline_of
+from wavecast.models.engine import summaries as results
+from wavecast.models.engine.cpu import Run, Simulation
+from wavecast.models.hardware.machine import Machine
+from wavecast.models.replay.retarget import has_durations
 from wavecast.preparation import Reading, prepare
-from wavecast.traces.files import PathLike
-from wavecast.traces.frames import to_frame
+from wavecast.traces.base.files import PathLike
+from wavecast.traces.formats.frames import to_frame
 from wavecast.traces.reading import TraceLike
-from wavecast.traces.table import Array, Trace
+from wavecast.traces.table.trace import Array, Trace
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from wavecast.models.explanation import Explanation
+    from wavecast.models.analysis.explanation import Explanation
 
 
 def predict(
@@ -193,7 +194,7 @@ class Prediction(Shown):
     @cached_property
     def explanation(self) -> Explanation:
         """Why the program takes this long: what `waits`, `bounds` and the like come from."""
-        from wavecast.models.explanation import Explanation
+        from wavecast.models.analysis.explanation import Explanation
 
         return Explanation(self.program, self.simulation, self.run)
 

@@ -4,15 +4,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from wavecast.models.machine import Machine, load_machine, preset_names
-from wavecast.models.provenance import with_sizing_note
-from wavecast.models.replay import program_of
-from wavecast.models.sources import carried, has_durations, noted, recorded_machine, source_for
-from wavecast.models.windows import windowed
-from wavecast.traces.errors import InputError
-from wavecast.traces.files import PathLike
+from wavecast.models.analysis.provenance import with_sizing_note
+from wavecast.models.hardware.machine import Machine, load_machine, preset_names
+from wavecast.models.replay.program import program_of
+from wavecast.models.replay.retarget import (
+    carried,
+    has_durations,
+    noted,
+    recorded_machine,
+    source_for,
+)
+from wavecast.models.replay.windows import windowed
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.base.files import PathLike
 from wavecast.traces.reading import TraceLike, read_trace
-from wavecast.traces.table import Trace
+from wavecast.traces.table.trace import Trace
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,14 +8,14 @@ from typing import Any
 from pydantic import BaseModel
 
 from wavecast.models.edits import Edits
-from wavecast.models.hardware import Device, Runtime
-from wavecast.models.machine import preset_names
+from wavecast.models.hardware.machine import preset_names
+from wavecast.models.hardware.settings import Device, Runtime
 from wavecast.sweeps.parameters import WrittenRange
 from wavecast.sweeps.study import Study
 from wavecast.traces.annotations import Annotations
-from wavecast.traces.errors import InputError, quote, suggest
-from wavecast.traces.schema import AMOUNT, CHOICES, COLUMNS, FLAG, TIMES, WHOLE
-from wavecast.traces.units import units_of
+from wavecast.traces.base.errors import InputError, quote, suggest
+from wavecast.traces.base.units import units_of
+from wavecast.traces.table.schema import AMOUNT, CHOICES, COLUMNS, FLAG, TIMES, WHOLE
 from wavecast.traces.workloads.calls import CallList
 from wavecast.traces.workloads.patterns import PATTERNS
 

@@ -1,8 +1,8 @@
 """What predicting one trace on several devices needs."""
 
-from wavecast.models.sources import has_durations, no_source_error
+from wavecast.models.replay.retarget import has_durations, no_source_error
 from wavecast.preparation import Reading
-from wavecast.traces.table import Trace
+from wavecast.traces.table.trace import Trace
 
 
 def require_source(trace: Trace, reading: Reading) -> None:

@@ -1,6 +1,9 @@
 """What several test files share."""
 
 import io
+import os
+import subprocess
+import sys
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
@@ -10,9 +13,10 @@ import pytest
 
 import wavecast as wc
 from wavecast.cli import main
-from wavecast.models.machine import SETTING_KEYS
+from wavecast.models.hardware.machine import SETTING_KEYS
 
 ROOT = Path(__file__).resolve().parent.parent
+DATA = ROOT / "tests" / "data"
 SHARED = ROOT.parent / "shared"
 
 needs_shared = pytest.mark.skipif(
@@ -90,3 +94,15 @@ def spans(prediction, columns=("start_ns", "end_ns")):
     """Return each row's times, or None for a row that has none."""
     times = prediction.timeline[list(columns)].to_numpy(object, na_value=None)
     return [None if all(time is None for time in each) else tuple(each) for each in times]
+
+
+def run_python(code, folder, **variables):
+    done = subprocess.run(
+        [sys.executable, "-B", "-c", code],
+        cwd=folder,
+        env=os.environ | variables,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return done

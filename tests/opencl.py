@@ -5,7 +5,7 @@ import os
 import pytest
 
 from wavecast.live.devices import choose_device
-from wavecast.traces.errors import InputError
+from wavecast.traces.base.errors import InputError
 
 try:
     (PLACE, DEVICE), _why_not = choose_device(), ""

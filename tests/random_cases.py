@@ -5,8 +5,8 @@ from random import Random
 import pandas as pd
 
 import wavecast as wc
-from wavecast.models.machine import SETTING_KEYS, preset_names
-from wavecast.traces.ops import HOST_MEMORY_NAMES, OP_NAMES
+from wavecast.models.hardware.machine import SETTING_KEYS, preset_names
+from wavecast.traces.table.ops import HOST_MEMORY_NAMES, OP_NAMES
 
 from helpers import row
 

@@ -15,8 +15,8 @@ from benchmarks.accuracy import (
     scope,
 )
 from benchmarks.accuracy.page import ROOT, Page, data_parser
-from wavecast.traces.errors import InputError
-from wavecast.traces.files import replacing
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.base.files import replacing
 
 SECTIONS = (
     scope,

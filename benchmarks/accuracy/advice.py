@@ -11,7 +11,7 @@ import pandas as pd
 import wavecast as wc
 from wavecast.formatting import duration
 from wavecast.live import calibrate_live
-from wavecast.models.spans import measured_span
+from wavecast.traces.table.spans import measured_span
 
 DATA = Path(__file__).resolve().parents[2] / "tests" / "data" / "h100-advice"
 MIB = 2**20

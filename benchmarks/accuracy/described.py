@@ -13,8 +13,8 @@ import pandas as pd
 import wavecast as wc
 from benchmarks.accuracy import gcn_data
 from benchmarks.accuracy.page import ROOT, Page, error_table, errors, required, table
-from wavecast.models import traffic
-from wavecast.models.sources import caches_of
+from wavecast.models.kernels import traffic
+from wavecast.models.replay.retarget import caches_of
 
 DATA = ROOT / "tests" / "data"
 RECORDINGS = {

@@ -13,8 +13,8 @@ import wavecast as wc
 from benchmarks.accuracy import gcn_data
 from benchmarks.accuracy.gcn_data import Case, Settings
 from benchmarks.accuracy.page import ROOT, data_parser
-from wavecast.traces.errors import InputError
-from wavecast.traces.files import replacing
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.base.files import replacing
 
 GCN, KAVERI, CATALYST = "devices/_gcn.yaml", "devices/kaveri.yaml", "runtimes/catalyst.yaml"
 HAWAII_BOARDS = ("R9 290X at 1040 MHz", "R9 390", "W8100")

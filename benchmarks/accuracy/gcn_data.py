@@ -10,7 +10,7 @@ import pandas as pd
 
 import wavecast as wc
 from benchmarks.accuracy.page import required
-from wavecast.models.machine import Machine
+from wavecast.models.hardware.machine import Machine
 
 # Preset, CUs, MHz and peak GB/s. No log states its memory clock, so each peak is the board's
 # nominal one; those of the R9 390, W8100, R9 295X2 and R7 260X are recalled.

@@ -5,8 +5,8 @@ import pandas as pd
 
 import wavecast as wc
 from benchmarks.accuracy.page import ROOT, Page, error_table, errors, worst_cases
-from wavecast.models.spans import command_span
-from wavecast.traces.schema import TIMES
+from wavecast.traces.table.schema import TIMES
+from wavecast.traces.table.spans import command_span
 
 DATA = ROOT / "tests" / "data"
 

@@ -6,7 +6,7 @@ import wavecast as wc
 from benchmarks.accuracy.h100 import BASELINES, DATA, makespan_errors, predict_cases, stored_runs
 from benchmarks.accuracy.live_runs import PROGRAMS, dealt
 from benchmarks.accuracy.page import Page, error_table, errors, worst_cases
-from wavecast.models.spans import measured_span
+from wavecast.traces.table.spans import measured_span
 
 
 def loop_cases() -> pd.DataFrame:

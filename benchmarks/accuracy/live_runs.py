@@ -14,11 +14,11 @@ from wavecast.live import calibrate_live
 from wavecast.live.devices import build
 from wavecast.live.measurement import RUNS, measure_on
 from wavecast.live.rig import Rig
-from wavecast.models.replay import program_of
-from wavecast.models.sources import with_source
-from wavecast.traces.files import replacing
-from wavecast.traces.opencl import opencl
-from wavecast.traces.ops import Op
+from wavecast.models.replay.program import program_of
+from wavecast.models.replay.retarget import with_source
+from wavecast.traces.base.files import replacing
+from wavecast.traces.capture.opencl import opencl
+from wavecast.traces.table.ops import Op
 
 MIB = 2**20
 SOURCE = """

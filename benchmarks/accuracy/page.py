@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from wavecast.traces.errors import InputError
+from wavecast.traces.base.errors import InputError
 
 ROOT = Path(__file__).resolve().parents[2]
 

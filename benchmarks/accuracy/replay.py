@@ -7,7 +7,7 @@ import pandas as pd
 
 import wavecast as wc
 from benchmarks.accuracy.page import Page, error_table, errors, required, worst_cases
-from wavecast.traces.ops import Op
+from wavecast.traces.table.ops import Op
 
 
 def recordings(folder: Path) -> list[Path]:

@@ -11,7 +11,7 @@ import pandas as pd
 import wavecast as wc
 from benchmarks.accuracy import gcn_data
 from benchmarks.accuracy.page import Page, error_table, errors, worst_cases
-from wavecast.models import ranges
+from wavecast.models.analysis import ranges
 
 SOURCE, TARGET = "HD 7970", "R9 295X2"
 HELD_IN_FIT = 0.9

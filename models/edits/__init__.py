@@ -14,14 +14,14 @@ from wavecast.models.edits.rows import Declined
 from wavecast.models.edits.splitting import split_into_chunks
 from wavecast.models.edits.threads import by_thread
 from wavecast.models.edits.waits import drop_waits, make_nonblocking
-from wavecast.models.machine import Machine, load_machine
-from wavecast.models.replay import program_of
-from wavecast.models.sources import recorded_machine
-from wavecast.traces.documents import Place, Settings
-from wavecast.traces.files import PathLike
+from wavecast.models.hardware.machine import Machine, load_machine
+from wavecast.models.replay.program import program_of
+from wavecast.models.replay.retarget import recorded_machine
+from wavecast.traces.base.documents import Place, Settings
+from wavecast.traces.base.files import PathLike
 from wavecast.traces.reading import TraceLike, read_trace
-from wavecast.traces.schema import MOST_QUEUES
-from wavecast.traces.table import Trace
+from wavecast.traces.table.schema import MOST_QUEUES
+from wavecast.traces.table.trace import Trace
 
 __all__ = ["Declined", "Edits", "edit"]
 

@@ -6,26 +6,21 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from wavecast.models.buffers import knows_buffers
-from wavecast.models.edits import order, parts
-from wavecast.models.edits.rows import (
-    declined,
-    flushed_after,
-    in_queue,
-    marked,
-    put,
-    waiting_also,
-    with_new_rows,
-)
+from wavecast.models.analysis import order
+from wavecast.models.edits import parts
+from wavecast.models.edits.rows import declined, flushed_after, put, waiting_also, with_new_rows
 from wavecast.models.edits.splitting import kernel_names
+from wavecast.models.hardware.machine import Machine
 from wavecast.models.lowering.features import MOST_PARTITIONS
-from wavecast.models.machine import Machine
-from wavecast.models.sources import noted
-from wavecast.traces.errors import InputError, quote, suggest
-from wavecast.traces.ops import LAST_LAUNCH, Op
-from wavecast.traces.schema import WORK_COLUMNS
-from wavecast.traces.table import Array, Trace
-from wavecast.traces.validation import MOST_WHOLE
+from wavecast.models.replay.retarget import noted
+from wavecast.traces.base.errors import InputError, quote, suggest
+from wavecast.traces.table.buffers import knows_buffers
+from wavecast.traces.table.checks import MOST_WHOLE
+from wavecast.traces.table.masks import in_queue, is_out_of_order
+from wavecast.traces.table.ops import LAST_LAUNCH, Op
+from wavecast.traces.table.schema import WORK_COLUMNS
+from wavecast.traces.table.searches import marked
+from wavecast.traces.table.trace import Array, Trace
 
 GPU_ONLY = ("work_items", "group_size", "vgprs", "sgprs", "lds_bytes", "code_bytes", "solo_ns")
 OF_THE_CALL = ("blocking", "lead_ns", "call_ns", "profiled", "partition", "partition_share")
@@ -104,7 +99,7 @@ def _twinned(trace: Trace) -> _Twins:
         raise declined(trace, "cpu_share", f"the program has {cause}; share it in its source")
     work = sum(trace.values(name) for name in ("flops", "flops_f64", "dram_bytes"))
     chosen = (trace.ops == Op.KERNEL) & (work > 0) & (parts.units(trace) > 1)
-    chosen &= ~trace.known("group_wait") & ~order.is_out_of_order(trace)
+    chosen &= ~trace.known("group_wait") & ~is_out_of_order(trace)
     if not chosen.any():
         cause = (
             "no kernel of several work-groups in an in-order queue gives `flops` or `dram_bytes`"

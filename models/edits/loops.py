@@ -5,36 +5,27 @@ from typing import Any
 
 import numpy as np
 
-from wavecast.models.buffers import buffer_uses, knows_buffers
-from wavecast.models.edits import order, parts
-from wavecast.models.edits.rows import (
-    declined,
-    distinct,
-    flushed_after,
-    last_marked,
-    marked,
-    name_lists,
-    next_marked,
-    put,
-    shifted,
-    with_waits,
-    without,
-)
+from wavecast.models.analysis import order
+from wavecast.models.edits import parts
+from wavecast.models.edits.rows import declined, flushed_after, name_lists, put, with_waits, without
 from wavecast.models.edits.splitting import kernel_names
 from wavecast.models.edits.waits import drop_waits
-from wavecast.models.engine.roofline import barrier_ns
-from wavecast.models.machine import Machine
-from wavecast.models.residency import (
+from wavecast.models.engine.residency import (
     limits_in_words,
     occupancy_of,
     unknown_in_words,
     unknown_limits,
 )
-from wavecast.models.sources import noted
-from wavecast.traces import masks
-from wavecast.traces.ops import Op
-from wavecast.traces.schema import WORK_COLUMNS
-from wavecast.traces.table import Array, Trace
+from wavecast.models.engine.roofline import barrier_ns
+from wavecast.models.hardware.machine import Machine
+from wavecast.models.replay.retarget import noted
+from wavecast.traces.table import masks
+from wavecast.traces.table.buffers import buffer_uses, knows_buffers
+from wavecast.traces.table.masks import is_out_of_order
+from wavecast.traces.table.ops import Op
+from wavecast.traces.table.schema import WORK_COLUMNS
+from wavecast.traces.table.searches import distinct, last_marked, marked, next_marked, shifted
+from wavecast.traces.table.trace import Array, Trace
 
 RESOURCES = ("vgprs", "sgprs", "lds_bytes")
 
@@ -75,7 +66,7 @@ def move_launch_loops(
 def _repeats(trace: Trace, same_shape: bool) -> Array:
     """Return the kernels that go on with a loop, which the kernel before them is part of."""
     queues, owners, events = trace.values("queue"), trace.waits.owners(), trace.waits.items
-    plain = (trace.ops == Op.KERNEL) & ~order.is_out_of_order(trace) & ~trace.known("group_wait")
+    plain = (trace.ops == Op.KERNEL) & ~is_out_of_order(trace) & ~trace.known("group_wait")
     # A persistent kernel is sized for the whole device, and would deadlock in a partition.
     plain &= ~trace.values("blocking") & ~(trace.known("partition") & same_shape)
     before = shifted(last_marked(trace.ops != Op.FLUSH), -1)

@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from wavecast.models.buffers import buffer_uses, knows_buffers
-from wavecast.models.edits.rows import declined, marked, put
+from wavecast.models.edits.rows import declined, put
+from wavecast.models.hardware.machine import Machine
 from wavecast.models.lowering.features import host_traffic
-from wavecast.models.machine import Machine
-from wavecast.models.sources import noted
-from wavecast.traces import masks
-from wavecast.traces.ops import HOST_MEMORY_NAMES, HostMemory, Op
-from wavecast.traces.table import Array, Trace
+from wavecast.models.replay.retarget import noted
+from wavecast.traces.table import masks
+from wavecast.traces.table.buffers import buffer_uses, knows_buffers
+from wavecast.traces.table.ops import HOST_MEMORY_NAMES, HostMemory, Op
+from wavecast.traces.table.searches import marked
+from wavecast.traces.table.trace import Array, Trace
 
 IN_PLACE = (
     "Assumes that the host makes and uses the data in the new memory, with no extra copy, and "

@@ -3,13 +3,13 @@
 import numpy as np
 
 from wavecast.models.edits.rows import put
+from wavecast.models.engine.cpu import Simulation
 from wavecast.models.engine.roofline import UNKNOWN_GROUP_SIZE
-from wavecast.models.machine import Machine
-from wavecast.models.simulation import Simulation
-from wavecast.traces import masks
-from wavecast.traces.ops import Op
-from wavecast.traces.schema import WORK_COLUMNS
-from wavecast.traces.table import Array, Trace
+from wavecast.models.hardware.machine import Machine
+from wavecast.traces.table import masks
+from wavecast.traces.table.ops import Op
+from wavecast.traces.table.schema import WORK_COLUMNS
+from wavecast.traces.table.trace import Array, Trace
 
 UNKNOWN_UNITS = 2**20
 

@@ -2,22 +2,15 @@
 
 import numpy as np
 
-from wavecast.models.buffers import knows_buffers
-from wavecast.models.edits import order
-from wavecast.models.edits.order import Hazards
-from wavecast.models.edits.rows import (
-    distinct,
-    flushed_after,
-    in_queue,
-    marked,
-    put,
-    waiting_also,
-    with_new_rows,
-)
-from wavecast.models.queue_search import first_of_queue
-from wavecast.models.sources import noted
-from wavecast.traces.ops import LAST_TRANSFER, Op
-from wavecast.traces.table import Array, Trace
+from wavecast.models.analysis import order
+from wavecast.models.analysis.order import Hazards
+from wavecast.models.edits.rows import flushed_after, put, waiting_also, with_new_rows
+from wavecast.models.replay.retarget import noted
+from wavecast.traces.table.buffers import knows_buffers
+from wavecast.traces.table.masks import in_queue
+from wavecast.traces.table.ops import LAST_TRANSFER, Op
+from wavecast.traces.table.searches import distinct, first_of_queue, marked
+from wavecast.traces.table.trace import Array, Trace
 
 SEPARATE_MEMORY = (
     "Assumes that buffers with different names do not overlap, nor does the host memory that they "

@@ -6,11 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wavecast.traces.errors import InputError
-from wavecast.traces.ops import Op
-from wavecast.traces.schema import COLUMNS
-from wavecast.traces.table import Array, Lists, Origin, Trace, to_column
-from wavecast.traces.validation import check_row_count
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.table.checks import check_row_count
+from wavecast.traces.table.masks import in_queue
+from wavecast.traces.table.ops import Op
+from wavecast.traces.table.schema import COLUMNS
+from wavecast.traces.table.searches import distinct, next_marked
+from wavecast.traces.table.trace import Array, Lists, Origin, Trace, to_column
 
 
 class Declined(InputError):  # noqa: N818 (declining is an answer, and no fault of the trace)
@@ -106,34 +108,3 @@ def name_lists(size: int, rows: Array, names: pa.Array, known: Array) -> pa.Arra
     offsets, order = Lists.of_pairs(size, rows, np.arange(len(rows)))
     starts, items = pa.array(offsets, pa.int32()), names.take(pa.array(order))
     return pa.ListArray.from_arrays(starts, items, COLUMNS["reads"], mask=pa.array(~known))
-
-
-def in_queue(trace: Trace) -> Array:
-    return np.asarray(trace.is_command & ~trace.values("implicit"))
-
-
-def marked(size: int, rows: Array) -> Array:
-    marks = np.zeros(size, bool)
-    marks[rows] = True
-    return marks
-
-
-def distinct(keys: Array) -> Array:
-    """As `np.unique`, but quick on keys that are nearly in order."""
-    keys = np.sort(keys, kind="stable")
-    return np.asarray(keys[np.diff(keys, prepend=-1) != 0])
-
-
-def last_marked(marks: Array) -> Array:
-    """Return the nearest marked place at or before each place, or -1."""
-    return np.maximum.accumulate(np.where(marks, np.arange(len(marks)), -1))
-
-
-def next_marked(marks: Array) -> Array:
-    """Return the nearest marked place at or after each place, or the number of places."""
-    return len(marks) - 1 - last_marked(marks[::-1])[::-1]
-
-
-def shifted(values: Array, first: int) -> Array:
-    """Return what stands before each value."""
-    return np.concatenate([np.array([first], values.dtype), values[:-1]])

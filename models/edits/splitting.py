@@ -3,28 +3,26 @@
 import numpy as np
 import pyarrow as pa
 
-from wavecast.models.buffers import BufferUses, buffer_uses, knows_buffers
-from wavecast.models.edits import order, parts
+from wavecast.models.analysis import order
+from wavecast.models.edits import parts
 from wavecast.models.edits.rows import (
     declined,
-    in_queue,
-    last_marked,
-    marked,
     name_lists,
-    next_marked,
     put,
-    shifted,
     waiting_also,
     with_new_rows,
     with_waits,
 )
-from wavecast.models.machine import Machine
-from wavecast.models.sources import noted
-from wavecast.traces.errors import quote
-from wavecast.traces.ops import LAST_TRANSFER, Op
-from wavecast.traces.schema import TEXT
-from wavecast.traces.table import Array, Trace
-from wavecast.traces.validation import check_row_count
+from wavecast.models.hardware.machine import Machine
+from wavecast.models.replay.retarget import noted
+from wavecast.traces.base.errors import quote
+from wavecast.traces.table.buffers import BufferUses, buffer_uses, knows_buffers
+from wavecast.traces.table.checks import check_row_count
+from wavecast.traces.table.masks import in_queue, is_out_of_order
+from wavecast.traces.table.ops import LAST_TRANSFER, Op
+from wavecast.traces.table.schema import TEXT
+from wavecast.traces.table.searches import last_marked, marked, next_marked, shifted
+from wavecast.traces.table.trace import Array, Trace
 
 MOST_NAMES_SHOWN = 3
 
@@ -105,7 +103,7 @@ def kernel_names(trace: Trace, *marks: Array) -> str:
 def _stages(trace: Trace, count: int) -> Array:
     """Return the kernel with which each row is split, or -1."""
     size, ops, queues = len(trace), trace.ops, trace.values("queue")
-    usable = in_queue(trace) & ~order.is_out_of_order(trace) & ~trace.known("group_wait")
+    usable = in_queue(trace) & ~is_out_of_order(trace) & ~trace.known("group_wait")
     usable &= parts.units(trace) >= count
     if (knows := knows_buffers(trace))[ops <= LAST_TRANSFER].any():
         usable &= knows

@@ -5,13 +5,14 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from wavecast.models.buffers import knows_buffers
-from wavecast.models.edits import order
-from wavecast.models.edits.rows import distinct, last_marked, unused_ids
-from wavecast.models.sources import noted
-from wavecast.traces import masks
-from wavecast.traces.ops import LAST_TRANSFER
-from wavecast.traces.table import Array, Origin, Trace
+from wavecast.models.analysis import order
+from wavecast.models.edits.rows import unused_ids
+from wavecast.models.replay.retarget import noted
+from wavecast.traces.table import masks
+from wavecast.traces.table.buffers import knows_buffers
+from wavecast.traces.table.ops import LAST_TRANSFER
+from wavecast.traces.table.searches import distinct, last_marked
+from wavecast.traces.table.trace import Array, Origin, Trace
 
 INDEPENDENT = "Assumes that the threads hand each other no data on the host."
 

@@ -2,21 +2,15 @@
 
 import numpy as np
 
-from wavecast.models.buffers import buffer_uses, knows_buffers
-from wavecast.models.edits import order
-from wavecast.models.edits.rows import (
-    flushed_after,
-    in_queue,
-    marked,
-    put,
-    shifted,
-    waiting_also,
-    without,
-)
-from wavecast.models.sources import noted
-from wavecast.traces import masks
-from wavecast.traces.ops import LAST_TRANSFER, HostMemory, Op
-from wavecast.traces.table import Array, Trace
+from wavecast.models.analysis import order
+from wavecast.models.edits.rows import flushed_after, put, waiting_also, without
+from wavecast.models.replay.retarget import noted
+from wavecast.traces.table import masks
+from wavecast.traces.table.buffers import buffer_uses, knows_buffers
+from wavecast.traces.table.masks import in_queue, is_out_of_order
+from wavecast.traces.table.ops import LAST_TRANSFER, HostMemory, Op
+from wavecast.traces.table.searches import marked, shifted
+from wavecast.traces.table.trace import Array, Trace
 
 FLAG_BYTES = 64
 """A download up to this size is taken to steer the host, as a convergence flag does."""
@@ -80,7 +74,7 @@ def _is_covered(trace: Trace, waits: Array, awaited: Array, stretch: Array) -> A
     same_queue = (queues[following] == queues[awaited[:-1]]) & (following >= awaited[:-1])
     covered = np.append((following > waits[:-1]) | same_queue, False)
     # Neither an out-of-order queue nor the driver's own transfers can be given the order.
-    loose = trace.is_command & (order.is_out_of_order(trace) | trace.values("implicit"))
+    loose = trace.is_command & (is_out_of_order(trace) | trace.values("implicit"))
     blocked = marked(len(waits) + 1, stretch[loose])[:-1] | np.append(loose[following], False)
     return np.asarray(covered & ~blocked & ~loose[awaited])
 

@@ -1,11 +1,11 @@
 """Host threads, driver workers and lanes, each running ahead on its own clock until it blocks."""
 
-from wavecast.models.engine.compiler import compiled
-from wavecast.models.engine.program import AT_ONCE, Action, Milestone, Program
-from wavecast.models.engine.records import NONE
+from wavecast.models.compiled.compiler import compiled
+from wavecast.models.compiled.records import NONE
 from wavecast.models.engine.stamps import end_command, reach, set_timer, wait_for
 from wavecast.models.engine.state import Actor, State, Worker
-from wavecast.traces.ops import LAST_LAUNCH
+from wavecast.models.lowering.program import AT_ONCE, Action, Milestone, Program
+from wavecast.traces.table.ops import LAST_LAUNCH
 
 
 @compiled

@@ -3,8 +3,8 @@
 Each weight is time, multiplied by the share of a scarce resource that other commands held.
 """
 
-from wavecast.models.engine.compiler import compiled
-from wavecast.models.engine.records import NONE
+from wavecast.models.compiled.compiler import compiled
+from wavecast.models.compiled.records import NONE
 from wavecast.models.engine.sharing import running_groups
 from wavecast.models.engine.state import Blame, Cohort, Kernel, State
 

@@ -1,8 +1,8 @@
 """Resident work-groups: how far they have come, and when they end."""
 
-from wavecast.models.engine.compiler import ceil, compiled
+from wavecast.models.compiled.compiler import ceil, compiled
+from wavecast.models.compiled.records import NONE
 from wavecast.models.engine.costs import stretch
-from wavecast.models.engine.records import NONE
 from wavecast.models.engine.sharing import is_being_placed, running_groups, set_rates
 from wavecast.models.engine.slots import add_kernel, clear_chip, merge_zones, place
 from wavecast.models.engine.state import INFINITY, Chip, Cohort, Cost, Kernel, State, Zone

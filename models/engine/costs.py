@@ -2,10 +2,9 @@
 
 import math
 
-from wavecast.models.engine.compiler import ceil, compiled, floor
+from wavecast.models.compiled.compiler import ceil, compiled, floor
+from wavecast.models.compiled.records import Numbers, Table
 from wavecast.models.engine.occupancy import round_up
-from wavecast.models.engine.program import Kind
-from wavecast.models.engine.records import Numbers, Table
 from wavecast.models.engine.roofline import (
     bounds_ns,
     dram_gb_s,
@@ -17,7 +16,8 @@ from wavecast.models.engine.roofline import (
     set_shape,
 )
 from wavecast.models.engine.state import Cost, Verdict
-from wavecast.traces.ops import LAST_COMMAND, LAST_LAUNCH, LAST_TRANSFER, HostMemory, Op
+from wavecast.models.lowering.program import Kind
+from wavecast.traces.table.ops import LAST_COMMAND, LAST_LAUNCH, LAST_TRANSFER, HostMemory, Op
 
 MOST_INEFFICIENCY = 2.0
 """A measured kernel is taken to use the ALUs and DRAM up to this many times its stated work."""

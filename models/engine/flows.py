@@ -1,8 +1,8 @@
 """Transfers and host work in flight, and how they share the host link and DRAM with kernels."""
 
-from wavecast.models.engine.compiler import compiled
+from wavecast.models.compiled.compiler import compiled
+from wavecast.models.compiled.records import NONE
 from wavecast.models.engine.compute import set_dram_slowdown
-from wavecast.models.engine.records import NONE
 from wavecast.models.engine.state import INFINITY, State
 
 

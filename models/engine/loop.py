@@ -1,8 +1,9 @@
 """The event loop. Between two events every rate is constant."""
 
+from wavecast.models.compiled.compiler import compiled
+from wavecast.models.compiled.records import NONE
 from wavecast.models.engine.actors import run_actors
 from wavecast.models.engine.blame import blame_interval, note_placement
-from wavecast.models.engine.compiler import compiled
 from wavecast.models.engine.compute import (
     catch_up,
     let_time_pass,
@@ -12,12 +13,11 @@ from wavecast.models.engine.compute import (
 )
 from wavecast.models.engine.flows import share_bandwidth
 from wavecast.models.engine.ports import begin, ring_of, serve_engines, serve_ring
-from wavecast.models.engine.program import Milestone, Program
-from wavecast.models.engine.records import NONE
 from wavecast.models.engine.slots import place
 from wavecast.models.engine.stamps import end_command, pop_timer, reach, resume_now
 from wavecast.models.engine.state import INFINITY, Flow, State
-from wavecast.traces.ops import Op
+from wavecast.models.lowering.program import Milestone, Program
+from wavecast.traces.table.ops import Op
 
 SLIVER_NS = 1e-4
 """A flow with less than this left has ended, so that equal transfers end together."""

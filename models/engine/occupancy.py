@@ -1,7 +1,7 @@
 """How many work-groups of a kernel fit on a compute unit. Negative counts mean unknown."""
 
-from wavecast.models.engine.compiler import ceil, compiled, floor
-from wavecast.models.engine.records import Numbers
+from wavecast.models.compiled.compiler import ceil, compiled, floor
+from wavecast.models.compiled.records import Numbers
 
 UNLIMITED = 1e9
 VCC_REGISTERS = 2

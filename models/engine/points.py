@@ -2,16 +2,16 @@
 
 from typing import NamedTuple
 
-from wavecast.models.engine.compiler import compiled
+from wavecast.models.compiled.compiler import compiled
+from wavecast.models.compiled.records import NONE, Numbers, Table
 from wavecast.models.engine.compute import match_time_alone
 from wavecast.models.engine.costs import refusal, set_cost
 from wavecast.models.engine.loop import run_events
-from wavecast.models.engine.program import Milestone, Program, stamp_index
-from wavecast.models.engine.records import NONE, Numbers, Table
 from wavecast.models.engine.slots import clear_chip, partition_chip
 from wavecast.models.engine.stamps import wake
 from wavecast.models.engine.state import INFINITY, UNREACHED, Port, State, Summary, Verdict
-from wavecast.traces.ops import LAST_LAUNCH, Op
+from wavecast.models.lowering.program import Milestone, Program, stamp_index
+from wavecast.traces.table.ops import LAST_LAUNCH, Op
 
 LONGEST_NS = 9e18
 """What a 64-bit integer holds."""

@@ -1,13 +1,13 @@
 """Rings and DMA engines: the places where commands of different queues take turns."""
 
+from wavecast.models.compiled.compiler import compiled
+from wavecast.models.compiled.records import NONE
 from wavecast.models.engine.actors import mark_start
-from wavecast.models.engine.compiler import compiled
 from wavecast.models.engine.flows import add_flow
-from wavecast.models.engine.program import Program
-from wavecast.models.engine.records import NONE
 from wavecast.models.engine.slots import add_kernel
 from wavecast.models.engine.state import Port, State
-from wavecast.traces.ops import LAST_LAUNCH, Op
+from wavecast.models.lowering.program import Program
+from wavecast.traces.table.ops import LAST_LAUNCH, Op
 
 
 @compiled

@@ -4,7 +4,8 @@ Every command starts and ends when it did in the measurement, and shares the chi
 rules in between. So one command's wrong time alone does not move the commands after it.
 """
 
-from wavecast.models.engine.compiler import compiled
+from wavecast.models.compiled.compiler import compiled
+from wavecast.models.compiled.records import NONE, Record, Table
 from wavecast.models.engine.compute import (
     DONE,
     catch_up,
@@ -16,12 +17,11 @@ from wavecast.models.engine.compute import (
 from wavecast.models.engine.flows import add_flow, share_bandwidth
 from wavecast.models.engine.loop import MOST_EVENTS_PER_ROW
 from wavecast.models.engine.points import clear_resources, set_costs
-from wavecast.models.engine.program import Program
-from wavecast.models.engine.records import NONE, Record, Table
 from wavecast.models.engine.sharing import running_groups
 from wavecast.models.engine.slots import add_kernel, place
 from wavecast.models.engine.state import INFINITY, Cohort, Kernel, State, Verdict
-from wavecast.traces.ops import LAST_LAUNCH
+from wavecast.models.lowering.program import Program
+from wavecast.traces.table.ops import LAST_LAUNCH
 
 ROUNDING_NS = 1.5
 """Measured times are whole numbers, so events this close together are taken as one."""

@@ -1,6 +1,7 @@
 """A kernel's time alone, from its shape and its work."""
 
-from wavecast.models.engine.compiler import ceil, compiled, floor
+from wavecast.models.compiled.compiler import ceil, compiled, floor
+from wavecast.models.compiled.records import Numbers
 from wavecast.models.engine.occupancy import (
     groups_by_lds,
     groups_by_sgprs,
@@ -8,9 +9,8 @@ from wavecast.models.engine.occupancy import (
     groups_by_vgprs,
     round_up,
 )
-from wavecast.models.engine.program import Kind
-from wavecast.models.engine.records import Numbers
 from wavecast.models.engine.state import Cost
+from wavecast.models.lowering.program import Kind
 
 UNKNOWN_GROUP_SIZE = 256.0
 UNKNOWN_ROUNDS = 256.0

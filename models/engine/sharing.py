@@ -1,6 +1,6 @@
 """How resident work-groups share the ALUs of their CUs, and DRAM."""
 
-from wavecast.models.engine.compiler import compiled
+from wavecast.models.compiled.compiler import compiled
 from wavecast.models.engine.occupancy import round_up
 from wavecast.models.engine.roofline import dram_latency, group_ns
 from wavecast.models.engine.state import Cohort, Cost, State

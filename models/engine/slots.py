@@ -1,7 +1,7 @@
 """Giving wave slots to work-groups, oldest kernel first and emptiest CU first."""
 
-from wavecast.models.engine.compiler import compiled, floor
-from wavecast.models.engine.records import NONE, Table
+from wavecast.models.compiled.compiler import compiled, floor
+from wavecast.models.compiled.records import NONE, Table
 from wavecast.models.engine.sharing import is_being_placed, running_groups
 from wavecast.models.engine.state import INFINITY, Cost, State, Zone
 

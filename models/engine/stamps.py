@@ -1,9 +1,9 @@
 """Milestones, the actors that wait for them, and timers."""
 
-from wavecast.models.engine.compiler import compiled
-from wavecast.models.engine.program import Milestone, Program, stamp_index
-from wavecast.models.engine.records import NONE
+from wavecast.models.compiled.compiler import compiled
+from wavecast.models.compiled.records import NONE
 from wavecast.models.engine.state import UNREACHED, State, Timer
+from wavecast.models.lowering.program import Milestone, Program, stamp_index
 
 
 @compiled

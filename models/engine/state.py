@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from wavecast.models.engine.records import Numbers, Record, Rough, Table
+from wavecast.models.compiled.records import Numbers, Record, Rough, Table
 
 INFINITY = float("inf")
 UNREACHED = -1.0

@@ -5,19 +5,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from wavecast.models.buffers import BufferUses, buffer_uses, footprint_bytes, knows_buffers
-from wavecast.models.engine.compiler import EntryPoint
-from wavecast.models.engine.program import Outline, Program, Row, Script, Step
-from wavecast.models.engine.records import NONE
+from wavecast.models.compiled.compiler import EntryPoint
+from wavecast.models.compiled.records import NONE
+from wavecast.models.hardware.machine import SETTING_KEYS, Machine
 from wavecast.models.lowering.checks import write_checked_scripts
 from wavecast.models.lowering.features import check_children, group_waits, host_traffic, partitions
 from wavecast.models.lowering.kinds import find_kinds
+from wavecast.models.lowering.program import Outline, Program, Row, Script, Step
 from wavecast.models.lowering.scripts import BufferUse, Call, Counts, Draft, Queue, Rules
-from wavecast.models.machine import SETTING_KEYS, Machine
-from wavecast.traces import masks
-from wavecast.traces.ops import HostMemory
-from wavecast.traces.table import Array, Trace, release_arrow_memory
-from wavecast.traces.validation import check
+from wavecast.traces.table import masks
+from wavecast.traces.table.buffers import BufferUses, buffer_uses, footprint_bytes, knows_buffers
+from wavecast.traces.table.checks import check
+from wavecast.traces.table.ops import HostMemory
+from wavecast.traces.table.trace import Array, Trace, release_arrow_memory
 
 RULE_KEYS = tuple(
     next(key for key in SETTING_KEYS if key.endswith(f".{rule}")) for rule in Rules._fields
@@ -91,11 +91,9 @@ def _calls(trace: Trace, rules: Rules) -> Array:
     calls["previous"] = calls["previous_launch"] = calls["batch_end"] = NONE
     calls["signals"] = trace.rows_of(trace.columns["signals"]) if trace.has("signals") else NONE
     if trace.has("thread"):
-        calls["thread"] = np.asarray(pa.array(trace.values("thread")).dictionary_encode().indices)
+        calls["thread"] = trace.thread_numbers
     if rules.honours_out_of_order and trace.has("out_of_order"):
-        # It is a property of the queue, so one row is enough to say it.
-        queues = trace.values("queue")
-        calls["out_of_order"] = np.isin(queues, queues[trace.values("out_of_order")])
+        calls["out_of_order"] = masks.is_out_of_order(trace)
     return calls
 
 

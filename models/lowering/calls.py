@@ -1,7 +1,10 @@
 """What each host call adds to the scripts of its thread, its queue's worker and a lane."""
 
-from wavecast.models.engine.compiler import compiled
-from wavecast.models.engine.program import (
+from wavecast.models.compiled.compiler import compiled
+from wavecast.models.compiled.records import NONE
+from wavecast.models.lowering.flushes import flush, flush_event, settle_flush
+from wavecast.models.lowering.ordering import keep_loose_order, keep_order
+from wavecast.models.lowering.program import (
     AT_ONCE,
     EVENT,
     KERNEL_GAP,
@@ -10,11 +13,8 @@ from wavecast.models.engine.program import (
     Action,
     Milestone,
 )
-from wavecast.models.engine.records import NONE
-from wavecast.models.lowering.flushes import flush, flush_event, settle_flush
-from wavecast.models.lowering.ordering import keep_loose_order, keep_order
 from wavecast.models.lowering.scripts import Draft, Rules, act, new_actor, wait
-from wavecast.traces.ops import LAST_LAUNCH, LAST_TRANSFER, Op
+from wavecast.traces.table.ops import LAST_LAUNCH, LAST_TRANSFER, Op
 
 
 @compiled

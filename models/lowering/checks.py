@@ -1,9 +1,9 @@
 """Compiled code does not check its indices, so lowering checks those that it takes and emits."""
 
-from wavecast.models.engine.compiler import compiled
-from wavecast.models.engine.program import MILESTONES, Action
-from wavecast.models.engine.records import NONE
+from wavecast.models.compiled.compiler import compiled
+from wavecast.models.compiled.records import NONE
 from wavecast.models.lowering.calls import write_scripts
+from wavecast.models.lowering.program import MILESTONES, Action
 from wavecast.models.lowering.scripts import Draft, Rules
 
 

@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wavecast.models.buffers import BufferUses
-from wavecast.traces import masks
-from wavecast.traces.ops import LAST_LAUNCH, HostMemory, Op
-from wavecast.traces.schema import HOST_TRAFFIC, TEXT
-from wavecast.traces.table import Array, Trace
-from wavecast.traces.validation import refuse
+from wavecast.traces.table import masks
+from wavecast.traces.table.buffers import BufferUses
+from wavecast.traces.table.checks import refuse
+from wavecast.traces.table.ops import LAST_LAUNCH, HostMemory, Op
+from wavecast.traces.table.schema import HOST_TRAFFIC, TEXT
+from wavecast.traces.table.trace import Array, Trace
 
 MOST_PARTITIONS = 62
 

@@ -4,9 +4,9 @@ A wait goes through its events in turn, and submits an event's queue only when i
 two unflushed queues run one after the other (AMD's cl_event.cpp and command.cpp).
 """
 
-from wavecast.models.engine.compiler import compiled
-from wavecast.models.engine.program import AT_ONCE, Action, Milestone
-from wavecast.models.engine.records import NONE
+from wavecast.models.compiled.compiler import compiled
+from wavecast.models.compiled.records import NONE
+from wavecast.models.lowering.program import AT_ONCE, Action, Milestone
 from wavecast.models.lowering.scripts import Draft, act, wait
 
 

@@ -6,10 +6,10 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
-from wavecast.models.engine.program import Kind
-from wavecast.traces.ops import LAST_TRANSFER, Op
-from wavecast.traces.schema import COLUMNS, WORK_COLUMNS
-from wavecast.traces.table import Array, Trace
+from wavecast.models.lowering.program import Kind
+from wavecast.traces.table.ops import LAST_TRANSFER, Op
+from wavecast.traces.table.schema import COLUMNS, WORK_COLUMNS
+from wavecast.traces.table.trace import Array, Trace
 
 BYTES_PER_COPY_ITEM = 16
 

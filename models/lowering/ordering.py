@@ -1,10 +1,10 @@
 """The order that a queue keeps among its own commands."""
 
-from wavecast.models.engine.compiler import compiled
-from wavecast.models.engine.program import AT_ONCE, EVENT, KERNEL_GAP, WAKE, Action, Milestone
-from wavecast.models.engine.records import NONE
+from wavecast.models.compiled.compiler import compiled
+from wavecast.models.compiled.records import NONE
+from wavecast.models.lowering.program import AT_ONCE, EVENT, KERNEL_GAP, WAKE, Action, Milestone
 from wavecast.models.lowering.scripts import Draft, Queue, Rules, act, wait
-from wavecast.traces.ops import LAST_LAUNCH, LAST_TRANSFER, Op
+from wavecast.traces.table.ops import LAST_LAUNCH, LAST_TRANSFER, Op
 
 
 @compiled

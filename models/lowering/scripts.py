@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from wavecast.models.engine.compiler import compiled
-from wavecast.models.engine.program import (
+from wavecast.models.compiled.compiler import compiled
+from wavecast.models.compiled.records import NONE, Record, Small, Table
+from wavecast.models.lowering.program import (
     AT_ONCE,
     MILESTONES,
     Action,
@@ -14,7 +15,6 @@ from wavecast.models.engine.program import (
     Step,
     stamp_index,
 )
-from wavecast.models.engine.records import NONE, Record, Small, Table
 
 
 class Rules(NamedTuple):

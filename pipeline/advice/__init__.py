@@ -8,9 +8,9 @@ from wavecast.advice.fixes import fix
 from wavecast.advice.items import Advice, Suggestion, suggestion
 from wavecast.advice.search import Search
 from wavecast.advice.wording import steps_of
-from wavecast.models.machine import Machine
+from wavecast.models.hardware.machine import Machine
 from wavecast.prediction import predict
-from wavecast.traces.files import PathLike
+from wavecast.traces.base.files import PathLike
 from wavecast.traces.reading import TraceLike
 
 __all__ = ["Advice", "Suggestion", "advise"]

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from wavecast.advice.search import LEAST_CONTRIBUTION
 from wavecast.formatting import setting
-from wavecast.models.submission import CODE_KEY
+from wavecast.models.analysis.submission import CODE_KEY
 from wavecast.prediction import Prediction, predict
-from wavecast.traces.ops import LAST_LAUNCH, HostMemory, Op
-from wavecast.traces.schema import MOST_QUEUES
+from wavecast.traces.table.ops import LAST_LAUNCH, HostMemory, Op
+from wavecast.traces.table.schema import MOST_QUEUES
 
 FACTOR = 4
 """An assumed number is multiplied and divided by this."""

@@ -4,14 +4,16 @@ import numpy as np
 
 from wavecast.advice.items import Step
 from wavecast.advice.wording import FLUSH, step
-from wavecast.models.edits.order import last_in_queue
-from wavecast.models.edits.rows import flushed_after, in_queue, marked, put
-from wavecast.models.flushes import unflushed_producers
-from wavecast.models.residency import condition, spinner
-from wavecast.models.sources import noted
+from wavecast.models.analysis.flushes import unflushed_producers
+from wavecast.models.analysis.order import last_in_queue
+from wavecast.models.edits.rows import flushed_after, put
+from wavecast.models.engine.residency import condition, spinner
+from wavecast.models.replay.retarget import noted
 from wavecast.prediction import Prediction, predict
-from wavecast.traces.ops import Op
-from wavecast.traces.table import Trace
+from wavecast.traces.table.masks import in_queue
+from wavecast.traces.table.ops import Op
+from wavecast.traces.table.searches import marked
+from wavecast.traces.table.trace import Trace
 
 MOST_ROUNDS = 8
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from wavecast.advice.search import LEAST_SAVING
 from wavecast.display import Shown
 from wavecast.formatting import duration
-from wavecast.models.sources import has_durations, with_source
+from wavecast.models.replay.retarget import has_durations, with_source
 from wavecast.prediction import Prediction
-from wavecast.traces.table import Trace
+from wavecast.traces.table.trace import Trace
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,10 +7,10 @@ from typing import Any
 
 from wavecast.models.edits import Declined, Edits, edit
 from wavecast.models.engine.state import Verdict
-from wavecast.models.sources import noted
+from wavecast.models.replay.retarget import noted
 from wavecast.prediction import Prediction, predict
-from wavecast.traces import masks
-from wavecast.traces.table import Trace
+from wavecast.traces.table import masks
+from wavecast.traces.table.trace import Trace
 
 Choice = Mapping[str, Any]
 

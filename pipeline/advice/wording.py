@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from wavecast.advice.items import Step
 from wavecast.advice.search import Choice, Search
-from wavecast.models.edits.rows import in_queue
-from wavecast.traces.errors import quote
-from wavecast.traces.ops import OP_NAMES, Op
-from wavecast.traces.table import Array, Trace
+from wavecast.traces.base.errors import quote
+from wavecast.traces.table.masks import in_queue
+from wavecast.traces.table.ops import OP_NAMES, Op
+from wavecast.traces.table.trace import Array, Trace
 
 MOST_SHOWN = 4
 

@@ -15,9 +15,9 @@ from wavecast.calibration.evidence import MEASURES, Evidence, Measured
 from wavecast.calibration.parameters import DEFAULT_KEYS, Parameter
 from wavecast.calibration.search import Problem
 from wavecast.comparison.inputs import NOT_TRACES, runs_in
-from wavecast.models.machine import Machine, load_machine
-from wavecast.traces.errors import InputError
-from wavecast.traces.files import PathLike, guarding, locate
+from wavecast.models.hardware.machine import Machine, load_machine
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.base.files import PathLike, guarding, locate
 from wavecast.traces.reading import TraceLike, read_trace
 
 FOLDS = 3

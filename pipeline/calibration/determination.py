@@ -7,7 +7,7 @@ import numpy as np
 
 from wavecast.calibration.parameters import Parameter
 from wavecast.calibration.search import NOISE, SCAN, STEP, Problem, Values, search, slope_of
-from wavecast.traces.table import Array
+from wavecast.traces.table.trace import Array
 
 LEAST_SLOPE = 1e-6
 LEAST_OWN_SHARE = 0.03

@@ -8,9 +8,15 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 
-from wavecast.models.machine import FORMAT_VERSION, Machine, Sheet, load_machine, load_runtime
-from wavecast.traces.errors import InputError
-from wavecast.traces.files import (
+from wavecast.models.hardware.machine import (
+    FORMAT_VERSION,
+    Machine,
+    Sheet,
+    load_machine,
+    load_runtime,
+)
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.base.files import (
     CONFIGS,
     YAML_SUFFIXES,
     PathLike,

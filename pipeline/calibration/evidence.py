@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from wavecast.models import diagnosis
-from wavecast.models.contention import contended
-from wavecast.models.engine.program import Kind, Milestone
+from wavecast.models.analysis import diagnosis
+from wavecast.models.engine.cpu import Simulation, set_source
 from wavecast.models.engine.state import Verdict
+from wavecast.models.hardware.machine import Machine
 from wavecast.models.lowering import lower, rules_of
-from wavecast.models.machine import Machine
-from wavecast.models.replay import program_of
-from wavecast.models.simulation import Simulation, set_source
-from wavecast.models.spans import first_column, measured_span
-from wavecast.traces import masks
-from wavecast.traces.errors import InputError
-from wavecast.traces.ops import LAST_TRANSFER, Op
-from wavecast.traces.schema import COLUMNS
-from wavecast.traces.table import Array, Trace, where_known
+from wavecast.models.lowering.program import Kind, Milestone
+from wavecast.models.replay.program import program_of
+from wavecast.models.replay.times_alone import contended
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.table import masks
+from wavecast.traces.table.ops import LAST_TRANSFER, Op
+from wavecast.traces.table.schema import COLUMNS
+from wavecast.traces.table.spans import first_column, measured_span
+from wavecast.traces.table.trace import Array, Trace, where_known
 
 MEASURES = ("duration", "call", "makespan", "end")
 CANNOT_RUN = 10.0

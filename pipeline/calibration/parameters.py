@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
+from wavecast.models.hardware.machine import Machine, check_key
 from wavecast.models.lowering import RULE_KEYS
-from wavecast.models.machine import Machine, check_key
-from wavecast.traces.errors import InputError
+from wavecast.traces.base.errors import InputError
 
 # Of two overheads that the runs cannot tell apart, the earlier is fitted.
 DEFAULT_KEYS = (

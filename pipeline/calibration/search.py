@@ -8,8 +8,8 @@ from scipy.optimize import least_squares
 
 from wavecast.calibration.evidence import Evidence
 from wavecast.calibration.parameters import Parameter
-from wavecast.models.machine import Machine
-from wavecast.traces.table import Array
+from wavecast.models.hardware.machine import Machine
+from wavecast.traces.table.trace import Array
 
 Values = dict[str, float]
 

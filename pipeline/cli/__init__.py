@@ -28,7 +28,7 @@ from wavecast.cli import (
 from wavecast.cli.command import Command
 from wavecast.cli.options import FAILED
 from wavecast.cli.terminal import CheckedOutput, tell, tell_error
-from wavecast.traces.errors import InputError, SweepError
+from wavecast.traces.base.errors import InputError, SweepError
 
 BAD_INPUT = 2
 

@@ -7,7 +7,7 @@ import typer
 
 from wavecast.cli.options import TraceArgument, trace_output
 from wavecast.cli.terminal import say
-from wavecast.traces.errors import InputError
+from wavecast.traces.base.errors import InputError
 
 
 def annotate(
@@ -23,7 +23,8 @@ def annotate(
     out: Annotated[Path | None, trace_output("The annotated trace to write.")] = None,
 ) -> None:
     """Say which arguments kernels only read, and how much work they do."""
-    from wavecast.traces import annotation_template, annotations
+    from wavecast.traces import annotations
+    from wavecast.traces.annotations.template import template_text, write_template
     from wavecast.traces.reading import read_trace
 
     if (notes is None) != (out is None) or (notes and template):
@@ -35,7 +36,7 @@ def annotate(
         annotations.annotate(trace, notes).save(out)
         say(f"Wrote {out}")
     elif template:
-        annotation_template.write_template(read_trace(trace), template)
+        write_template(read_trace(trace), template)
         say(f"Wrote {template}. Fill in what you know, then apply it with `wavecast annotate`.")
     else:
-        print(annotation_template.template(read_trace(trace)), end="")
+        print(template_text(read_trace(trace)), end="")

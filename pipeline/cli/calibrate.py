@@ -11,7 +11,7 @@ from wavecast.cli.measure import OpenCLOption
 from wavecast.cli.options import JsonOption, SetOption, assignments
 from wavecast.cli.terminal import say, show_json, show_table
 from wavecast.formatting import duration, setting
-from wavecast.traces.errors import InputError
+from wavecast.traces.base.errors import InputError
 
 if TYPE_CHECKING:
     from wavecast.calibration import Calibration

@@ -5,8 +5,8 @@ from typing import Any
 
 from typer.core import TyperCommand, TyperOption
 
-from wavecast.traces.errors import InputError
-from wavecast.traces.files import guarding
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.base.files import guarding
 
 
 class Command(TyperCommand):

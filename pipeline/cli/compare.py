@@ -20,7 +20,7 @@ from wavecast.cli.options import (
 )
 from wavecast.cli.terminal import say, show_json, show_table
 from wavecast.formatting import cell, duration
-from wavecast.traces.errors import InputError
+from wavecast.traces.base.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd

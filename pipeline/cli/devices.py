@@ -9,10 +9,10 @@ import typer
 from wavecast.cli.options import JsonOption
 from wavecast.cli.terminal import say, show_json, show_table
 from wavecast.formatting import setting
-from wavecast.traces import files
+from wavecast.traces.base import files
 
 if TYPE_CHECKING:
-    from wavecast.models.machine import Sheet
+    from wavecast.models.hardware.machine import Sheet
 
 _HEADLINES = ("compute_units", "clock_mhz", "memory_gb_s", "compute_rings")
 
@@ -24,7 +24,7 @@ def devices(
     as_json: JsonOption = False,
 ) -> None:
     """List the devices and runtimes, or show one with the origin of each number."""
-    from wavecast.models.machine import load_machine, load_runtime, preset_names
+    from wavecast.models.hardware.machine import load_machine, load_runtime, preset_names
 
     if name is None:
         _list_presets(as_json)
@@ -65,7 +65,7 @@ def _as_dict(sheet: Sheet[Any]) -> dict[str, Any]:
 
 
 def _list_presets(as_json: bool) -> None:
-    from wavecast.models.machine import load_machine, load_runtime, preset_names
+    from wavecast.models.hardware.machine import load_machine, load_runtime, preset_names
 
     machines = [load_machine(name) for name in preset_names("devices")]
     runtimes = [load_runtime(name) for name in preset_names("runtimes")]

@@ -5,11 +5,11 @@ from rich.text import Text
 
 from wavecast.cli.terminal import console, say
 from wavecast.formatting import duration
-from wavecast.models.spans import busy_shares
-from wavecast.models.timeline import running_times
+from wavecast.models.analysis.timeline import running_times
 from wavecast.prediction import Prediction
-from wavecast.traces.ops import Op
-from wavecast.traces.table import Array
+from wavecast.traces.table.ops import Op
+from wavecast.traces.table.spans import busy_shares
+from wavecast.traces.table.trace import Array
 
 MOST_QUEUES_DRAWN = 16
 WIDEST = 100

@@ -31,7 +31,7 @@ def measure(
 ) -> None:
     """Run a trace on a real OpenCL device, with stand-in kernels."""
     from wavecast import live
-    from wavecast.models.machine import load_machine
+    from wavecast.models.hardware.machine import load_machine
 
     machine = None if device is None else load_machine(device)
     result = live.measure(trace, runs, opencl=opencl, device=machine)

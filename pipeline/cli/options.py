@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from wavecast.traces.errors import InputError, quote
-from wavecast.traces.files import check_trace_name
+from wavecast.traces.base.errors import InputError, quote
+from wavecast.traces.base.files import check_trace_name
 
 FAILED = 1
 """The exit code for a status other than `ok`, or a threshold that was passed."""
@@ -67,7 +67,7 @@ def trace_output(text: str, metavar: str = "T.parquet") -> Any:
 
 def assignments(texts: list[str] | None, option: str = "--set") -> dict[str, Any]:
     """Return KEY=VALUE options as a mapping, each value read as YAML."""
-    from wavecast.traces.documents import parse_yaml
+    from wavecast.traces.base.documents import parse_yaml
 
     values = {}
     for text in texts or []:

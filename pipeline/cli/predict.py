@@ -25,8 +25,8 @@ from wavecast.cli.side_by_side import show_side_by_side
 from wavecast.cli.terminal import say, show_json
 from wavecast.cli.why import show_why
 from wavecast.formatting import duration
-from wavecast.traces.errors import InputError
-from wavecast.traces.files import note_output, uncompressed_name
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.base.files import note_output, uncompressed_name
 
 if TYPE_CHECKING:
     from wavecast.prediction import Prediction

@@ -13,12 +13,12 @@ import typer
 
 from wavecast.cli.options import trace_output
 from wavecast.cli.terminal import tell, tell_error
-from wavecast.traces.errors import InputError, quote
-from wavecast.traces.files import note_input, reading
+from wavecast.traces.base.errors import InputError, quote
+from wavecast.traces.base.files import note_input, reading
 
 if TYPE_CHECKING:
-    from wavecast.models.machine import Machine
-    from wavecast.traces.table import Trace
+    from wavecast.models.hardware.machine import Machine
+    from wavecast.traces.table.trace import Trace
 
 
 def record(
@@ -42,7 +42,7 @@ def record(
     ] = None,
 ) -> None:
     """Run a pyopencl program and record its trace. The exit code is the program's."""
-    from wavecast.models.machine import load_machine
+    from wavecast.models.hardware.machine import load_machine
     from wavecast.traces.recorder.process import run
 
     _check_command(command)

@@ -15,7 +15,7 @@ from wavecast.cli.options import (
     assignments,
 )
 from wavecast.cli.terminal import say
-from wavecast.traces.errors import InputError
+from wavecast.traces.base.errors import InputError
 
 if TYPE_CHECKING:
     from wavecast.comparison.requests import Options

@@ -11,8 +11,8 @@ from wavecast.cli.options import FAILED, JsonOption, assignments
 from wavecast.cli.predict import show_prediction
 from wavecast.cli.terminal import say, show_json, show_table
 from wavecast.formatting import cell
-from wavecast.traces.errors import InputError
-from wavecast.traces.files import destination
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.base.files import destination
 
 if TYPE_CHECKING:
     import pandas as pd

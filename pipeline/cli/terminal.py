@@ -13,7 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from wavecast.formatting import one_line
-from wavecast.traces.errors import CompileError, InputError
+from wavecast.traces.base.errors import CompileError, InputError
 
 PIPED_WIDTH = 160
 LONGEST_CELL = 400

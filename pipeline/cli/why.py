@@ -10,7 +10,7 @@ from wavecast.formatting import duration
 if TYPE_CHECKING:
     import pandas as pd
 
-    from wavecast.models.explanation import Explanation
+    from wavecast.models.analysis.explanation import Explanation
 
 MOST_ROWS_SHOWN = 10
 MOST_ASSUMPTIONS_SHOWN = 8

@@ -18,8 +18,8 @@ from wavecast.comparison.requests import Options, Request
 from wavecast.comparison.sides import align
 from wavecast.comparison.tables import parse_share, records, save_table, stacked
 from wavecast.display import Shown
-from wavecast.models.machine import Machine
-from wavecast.traces.files import PathLike
+from wavecast.models.hardware.machine import Machine
+from wavecast.traces.base.files import PathLike
 
 
 def compare(

@@ -21,8 +21,8 @@ from wavecast.comparison.inputs import folder_of, is_sweep
 from wavecast.comparison.limits import OPTION, WHOLE, Limit
 from wavecast.comparison.tables import MOST_LISTED
 from wavecast.sweeps.results import Results, load_results
-from wavecast.traces.errors import InputError, quote
-from wavecast.traces.table import Array, Trace
+from wavecast.traces.base.errors import InputError, quote
+from wavecast.traces.table.trace import Array, Trace
 
 Source = TypeVar("Source")
 

@@ -7,8 +7,8 @@ import numpy as np
 from wavecast.comparison.pairing import Pairs
 from wavecast.comparison.sides import Side
 from wavecast.formatting import duration
-from wavecast.traces.ops import LAST_TRANSFER
-from wavecast.traces.table import Array
+from wavecast.traces.table.ops import LAST_TRANSFER
+from wavecast.traces.table.trace import Array
 
 TOLERANCE = 0.01
 """The share of the measured makespan by which an end may be off, beyond its noise."""

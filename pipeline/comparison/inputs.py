@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from wavecast.sweeps.folder import DATASETS, INPUTS, MANIFEST, NOTES, UNFINISHED
-from wavecast.traces.errors import InputError
-from wavecast.traces.files import (
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.base.files import (
     PathLike,
     destination,
     format_suffix,
@@ -20,7 +20,7 @@ from wavecast.traces.files import (
 )
 from wavecast.traces.importers import with_companions
 from wavecast.traces.reading import TraceLike, read_trace
-from wavecast.traces.schema import TIMES
+from wavecast.traces.table.schema import TIMES
 
 Runs: TypeAlias = "TraceLike | Sequence[TraceLike]"
 

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow.compute as pc
 
 from wavecast.comparison.tables import parse_share
-from wavecast.models.spans import busy_ns
-from wavecast.traces.errors import InputError, quote
-from wavecast.traces.ops import Op
-from wavecast.traces.table import Trace
+from wavecast.traces.base.errors import InputError, quote
+from wavecast.traces.table.ops import Op
+from wavecast.traces.table.spans import busy_ns
+from wavecast.traces.table.trace import Trace
 
 OPTION = "--max-slowdown"
 WHOLE = "makespan"

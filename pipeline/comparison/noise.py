@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavecast.traces.table import Array
+from wavecast.traces.table.trace import Array
 
 # For normal noise, the standard error of a median is this many MADs over the root of the count.
 MEDIAN_ERROR_PER_MAD = 1.4826 * 1.2533

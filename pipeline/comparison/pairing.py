@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from wavecast.traces.table import Array, Trace
+from wavecast.traces.table.trace import Array, Trace
 
 
 class Pairs(NamedTuple):

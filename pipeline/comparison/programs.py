@@ -12,10 +12,10 @@ import pandas as pd
 from wavecast.comparison.divergence import Divergence, first_divergence
 from wavecast.comparison.pairing import Pairs, pair_rows
 from wavecast.comparison.sides import Side, labels, unpaired_rows
-from wavecast.models.spans import busy_ns, overlap_ns
-from wavecast.traces import masks
-from wavecast.traces.ops import LAST_COMMAND, LAST_LAUNCH, OP_NAMES
-from wavecast.traces.table import Array
+from wavecast.traces.table import masks
+from wavecast.traces.table.ops import LAST_COMMAND, LAST_LAUNCH, OP_NAMES
+from wavecast.traces.table.spans import busy_ns, overlap_ns
+from wavecast.traces.table.trace import Array
 
 
 @dataclass(frozen=True)

@@ -17,11 +17,11 @@ from wavecast.comparison.pairing import pair_rows
 from wavecast.comparison.requests import Options, Request
 from wavecast.comparison.sides import Side, align, unpaired_rows
 from wavecast.comparison.tables import records, save_table, stacked
-from wavecast.models.machine import Machine
+from wavecast.models.hardware.machine import Machine
 from wavecast.sweeps.results import Results
-from wavecast.traces.errors import InputError, quote
-from wavecast.traces.files import PathLike
-from wavecast.traces.table import Array
+from wavecast.traces.base.errors import InputError, quote
+from wavecast.traces.base.files import PathLike
+from wavecast.traces.table.trace import Array
 
 
 @dataclass(frozen=True, eq=False)

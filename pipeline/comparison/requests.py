@@ -8,10 +8,10 @@ import numpy as np
 
 from wavecast.comparison.inputs import Runs, runs_in
 from wavecast.comparison.sides import Run
-from wavecast.models.machine import Machine
-from wavecast.models.windows import windowed
+from wavecast.models.hardware.machine import Machine
+from wavecast.models.replay.windows import windowed
 from wavecast.prediction import Prediction, predict
-from wavecast.traces.files import PathLike
+from wavecast.traces.base.files import PathLike
 from wavecast.traces.reading import TraceLike, read_trace
 
 

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from wavecast.comparison.pairing import Pairs, pair_rows
-from wavecast.models.spans import Span, command_span, first_column, measured_span
 from wavecast.prediction import Prediction
-from wavecast.traces.errors import InputError
-from wavecast.traces.ops import LAST_TRANSFER
+from wavecast.traces.base.errors import InputError
 from wavecast.traces.reading import read_trace
-from wavecast.traces.schema import TIMES
-from wavecast.traces.table import Array, Trace, where_known
+from wavecast.traces.table.ops import LAST_TRANSFER
+from wavecast.traces.table.schema import TIMES
+from wavecast.traces.table.spans import Span, command_span, first_column, measured_span
+from wavecast.traces.table.trace import Array, Trace, where_known
 
 Run = Trace | Prediction
 LABELS = ["id", "op", "queue", "name"]

@@ -7,9 +7,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from wavecast.traces.errors import InputError, quote
-from wavecast.traces.files import PathLike, is_parquet_name, replacing
-from wavecast.traces.units import parse_quantity
+from wavecast.traces.base.errors import InputError, quote
+from wavecast.traces.base.files import PathLike, is_parquet_name, replacing
+from wavecast.traces.base.units import parse_quantity
 
 MOST_LISTED = 1000
 """Rows of a table that `to_dict` gives."""

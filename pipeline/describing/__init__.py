@@ -9,11 +9,11 @@ from typing import Any
 
 from wavecast.describing.chips import required_chip
 from wavecast.describing.compiling import Resources, compile_kernels, split_options
-from wavecast.models.machine import Machine, load_machine
-from wavecast.models.residency import Occupancy, occupancy_of
-from wavecast.traces.contents import read_text
-from wavecast.traces.errors import InputError
-from wavecast.traces.files import PathLike
+from wavecast.models.engine.residency import Occupancy, occupancy_of
+from wavecast.models.hardware.machine import Machine, load_machine
+from wavecast.traces.base.contents import read_text
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.base.files import PathLike
 
 __all__ = ["KernelDescription", "NextLevel", "describe"]
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from wavecast import __version__
-from wavecast.traces.errors import InputError
-from wavecast.traces.files import note_input, replacing
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.base.files import note_input, replacing
 
 _INCLUDE = re.compile(r'(?:#\s*include|__has_include\s*\()\s*(?:["<]([^">\n]+)[">])?')
 

@@ -2,9 +2,9 @@
 
 import re
 
-from wavecast.models.machine import Machine, load_machine
-from wavecast.models.sources import presets_of
-from wavecast.traces.errors import InputError, quote
+from wavecast.models.hardware.machine import Machine, load_machine
+from wavecast.models.replay.retarget import presets_of
+from wavecast.traces.base.errors import InputError, quote
 
 PROCESSORS = (
     *("tahiti", "pitcairn", "verde", "oland", "hainan"),

@@ -13,8 +13,8 @@ from wavecast.describing.cache import cached
 from wavecast.describing.chips import PROCESSORS
 from wavecast.describing.tools import TARGET, Compiler, find_clang, find_compiler, run_tool
 from wavecast.models.engine.occupancy import VCC_REGISTERS
-from wavecast.traces.errors import CompileError, InputError, quote
-from wavecast.traces.files import note_input
+from wavecast.traces.base.errors import CompileError, InputError, quote
+from wavecast.traces.base.files import note_input
 
 # AMD's compiler inlines every function, and emits those declared `inline`.
 FLAGS = (*TARGET, "-O3", "-S", "-mllvm", "-amdgpu-function-calls=false")

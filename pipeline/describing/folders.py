@@ -13,9 +13,9 @@ from wavecast.describing.chips import chip_of
 from wavecast.describing.compiling import Argument, Resources, compile_kernels, split_options
 from wavecast.describing.programs import DEFAULT_CHIP, describe
 from wavecast.describing.tools import find_libclc
-from wavecast.models.machine import Machine
-from wavecast.models.sources import noted
-from wavecast.models.traffic import Array
+from wavecast.models.hardware.machine import Machine
+from wavecast.models.kernels.traffic import Array
+from wavecast.models.replay.retarget import noted
 from wavecast.traces.annotations import (
     NO_BUFFER,
     KernelNotes,
@@ -23,12 +23,12 @@ from wavecast.traces.annotations import (
     kernels_of,
     read_annotations,
 )
-from wavecast.traces.contents import read_text
-from wavecast.traces.documents import Place
-from wavecast.traces.errors import InputError, suggest
-from wavecast.traces.files import PathLike, reading
-from wavecast.traces.launches import Launch, Value
-from wavecast.traces.table import Trace
+from wavecast.traces.base.contents import read_text
+from wavecast.traces.base.documents import Place
+from wavecast.traces.base.errors import InputError, suggest
+from wavecast.traces.base.files import PathLike, reading
+from wavecast.traces.capture.launches import Launch, Value
+from wavecast.traces.table.trace import Trace
 
 MOST_SHAPES = 32
 """Of one kernel. Its other launches take the work of the nearest in size."""

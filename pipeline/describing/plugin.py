@@ -11,7 +11,7 @@ import numpy as np
 from numba import cfunc, types
 from numba.extending import intrinsic, register_jitable
 
-from wavecast.models.traffic import Array
+from wavecast.models.kernels.traffic import Array
 
 MOST_ITEMS = 1024
 MOST_INSTRUCTIONS = 1 << 14

@@ -14,14 +14,14 @@ import pyarrow.compute as pc
 from wavecast.describing.chips import chip_of, required_chip
 from wavecast.describing.compiling import Resources, compile_kernels
 from wavecast.describing.sampling import Work, options_of, sample
-from wavecast.models.machine import Machine, load_machine
-from wavecast.models.sources import noted, presets_of
-from wavecast.models.traffic import Array
-from wavecast.traces import masks
-from wavecast.traces.errors import InputError
-from wavecast.traces.launches import Launch, Value
-from wavecast.traces.schema import COLUMNS, WORK_COLUMNS
-from wavecast.traces.table import Trace
+from wavecast.models.hardware.machine import Machine, load_machine
+from wavecast.models.kernels.traffic import Array
+from wavecast.models.replay.retarget import noted, presets_of
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.capture.launches import Launch, Value
+from wavecast.traces.table import masks
+from wavecast.traces.table.schema import COLUMNS, WORK_COLUMNS
+from wavecast.traces.table.trace import Trace
 
 DEFAULT_CHIP = "hawaii"
 SAME_WORK = 0.05

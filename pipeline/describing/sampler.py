@@ -20,10 +20,10 @@ from wavecast.describing.plugin import (
     GroupRun,
 )
 from wavecast.describing.simulator import UNKNOWN_BUFFER_BYTES, Simulator
-from wavecast.models import traffic
-from wavecast.models.traffic import Accesses, Array, Caches, Stream
-from wavecast.traces.errors import InputError
-from wavecast.traces.launches import Launch
+from wavecast.models.kernels import traffic
+from wavecast.models.kernels.traffic import Accesses, Array, Caches, Stream
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.capture.launches import Launch
 
 MOST_GROUPS = 16
 ENOUGH_INSTRUCTIONS = 2_000_000

@@ -15,12 +15,12 @@ from typing import Any
 from wavecast.describing.cache import cached
 from wavecast.describing.compiling import build_options, split_options
 from wavecast.describing.tools import Tool, find_tool
-from wavecast.models import traffic
-from wavecast.models.machine import Machine
-from wavecast.models.sources import caches_of
-from wavecast.models.traffic import WORD_BYTES, Caches, Stream
-from wavecast.traces.errors import InputError
-from wavecast.traces.launches import Launch
+from wavecast.models.hardware.machine import Machine
+from wavecast.models.kernels import traffic
+from wavecast.models.kernels.traffic import WORD_BYTES, Caches, Stream
+from wavecast.models.replay.retarget import caches_of
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.capture.launches import Launch
 
 TIME_LIMIT_S = 120
 DEFAULT_GROUP_SIZE = 256

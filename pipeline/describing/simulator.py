@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from wavecast.describing.plugin import GroupRun, Plugin
-from wavecast.models.traffic import Array
-from wavecast.traces.errors import InputError
-from wavecast.traces.launches import Launch, Value
+from wavecast.models.kernels.traffic import Array
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.capture.launches import Launch, Value
 
 UNKNOWN_BUFFER_BYTES = 1 << 26
 

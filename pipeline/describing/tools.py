@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from wavecast.describing.cache import cached
-from wavecast.traces.errors import InputError
+from wavecast.traces.base.errors import InputError
 
 TIME_LIMIT_S = 300
 LIBCLC_FILE = "tahiti-amdgcn-mesa-mesa3d.bc"

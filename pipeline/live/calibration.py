@@ -7,8 +7,8 @@ from typing import Any
 from wavecast.calibration.device_file import check_output, write_device
 from wavecast.live.probes import Probes
 from wavecast.live.rig import Rig
-from wavecast.models.machine import SETTING_KEYS, Machine, load_machine
-from wavecast.traces.files import PathLike
+from wavecast.models.hardware.machine import SETTING_KEYS, Machine, load_machine
+from wavecast.traces.base.files import PathLike
 
 
 @dataclass(frozen=True)

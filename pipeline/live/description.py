@@ -3,14 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
-from wavecast.models.machine import (
+from wavecast.models.hardware.machine import (
     SETTING_KEYS,
     Machine,
     find_preset,
     load_machine,
     unknown_machine,
 )
-from wavecast.traces.opencl import MOST_UNITS, is_cpu, queried_facts
+from wavecast.traces.capture.opencl import MOST_UNITS, is_cpu, queried_facts
 
 QUERIED = "queried: the OpenCL driver"
 

@@ -7,8 +7,8 @@ import warnings
 from functools import cache
 from typing import Any
 
-from wavecast.traces.errors import InputError, quote
-from wavecast.traces.opencl import HOW_TO_GET_ONE, opencl
+from wavecast.traces.base.errors import InputError, quote
+from wavecast.traces.capture.opencl import HOW_TO_GET_ONE, opencl
 
 
 def choose_device(choice: str | None = None) -> tuple[str, Any]:

@@ -7,14 +7,14 @@ import numpy as np
 from wavecast.live.rig import Rig
 from wavecast.live.stand_ins import MOST_COUNT, Launch
 from wavecast.models.engine.roofline import UNKNOWN_GROUP_SIZE
-from wavecast.models.machine import Machine
-from wavecast.models.sources import with_source
+from wavecast.models.hardware.machine import Machine
+from wavecast.models.replay.retarget import with_source
 from wavecast.prediction import predict
-from wavecast.traces.errors import InputError
-from wavecast.traces.ops import LAST_TRANSFER, Op
-from wavecast.traces.schema import WORK_COLUMNS
-from wavecast.traces.table import Array, Trace, where_known
-from wavecast.traces.validation import refuse
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.table.checks import refuse
+from wavecast.traces.table.ops import LAST_TRANSFER, Op
+from wavecast.traces.table.schema import WORK_COLUMNS
+from wavecast.traces.table.trace import Array, Trace, where_known
 
 MOST_ROWS = 1_000_000
 """Every event of a run is held until its end."""

@@ -9,15 +9,15 @@ from wavecast.live.commands import Commands
 from wavecast.live.fitting import fit
 from wavecast.live.player import Player
 from wavecast.live.rig import Rig
-from wavecast.models.machine import Machine, find_preset, load_machine
-from wavecast.models.replay import program_of
-from wavecast.models.sources import with_source
-from wavecast.models.spans import measured_span
-from wavecast.traces.errors import InputError
-from wavecast.traces.files import PathLike
-from wavecast.traces.ops import Op
+from wavecast.models.hardware.machine import Machine, find_preset, load_machine
+from wavecast.models.replay.program import program_of
+from wavecast.models.replay.retarget import with_source
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.base.files import PathLike
 from wavecast.traces.reading import TraceLike, read_trace
-from wavecast.traces.table import Trace, where_known
+from wavecast.traces.table.ops import Op
+from wavecast.traces.table.spans import measured_span
+from wavecast.traces.table.trace import Trace, where_known
 
 RUNS = 7
 NOISY = 0.05

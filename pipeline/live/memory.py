@@ -7,7 +7,7 @@ import numpy as np
 
 from wavecast.live.rig import Rig
 from wavecast.live.stand_ins import BUFFERS, Launch
-from wavecast.traces.errors import InputError
+from wavecast.traces.base.errors import InputError
 
 Row = dict[str, Any]
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from wavecast.live.commands import Commands
 from wavecast.live.rig import Enqueue, Rig
-from wavecast.traces.ops import OP_NAMES, Op
-from wavecast.traces.schema import CALL_TIMES, DEVICE_TIMES
-from wavecast.traces.table import Array, Trace, where_known
+from wavecast.traces.table.ops import OP_NAMES, Op
+from wavecast.traces.table.schema import CALL_TIMES, DEVICE_TIMES
+from wavecast.traces.table.trace import Array, Trace, where_known
 
 SLEEP_SLACK_NS = 200_000
 """How late a sleeping thread may wake."""

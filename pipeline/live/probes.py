@@ -11,9 +11,9 @@ import pyarrow as pa
 from wavecast.live.measurement import measure_on
 from wavecast.live.rig import Rig
 from wavecast.live.stand_ins import Launch
-from wavecast.traces.ops import HOST_MEMORY_NAMES
 from wavecast.traces.reading import read_trace
-from wavecast.traces.table import Array, Trace
+from wavecast.traces.table.ops import HOST_MEMORY_NAMES
+from wavecast.traces.table.trace import Array, Trace
 
 Finding = tuple[str, float | bool, str]
 """A setting, its value, and what was measured."""

@@ -9,9 +9,9 @@ from wavecast.live import stand_ins
 from wavecast.live.description import describe
 from wavecast.live.devices import build, choose_device, context_of
 from wavecast.live.stand_ins import Launch
-from wavecast.models.machine import Machine
-from wavecast.traces.errors import InputError
-from wavecast.traces.opencl import is_cpu, opencl
+from wavecast.models.hardware.machine import Machine
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.capture.opencl import is_cpu, opencl
 
 Enqueue = Callable[[Any, Any], Any]
 """Takes a queue and a wait list, and returns the command's event without waiting for it."""

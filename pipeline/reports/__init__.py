@@ -12,8 +12,8 @@ from wavecast.reports.lanes import VIEWS
 from wavecast.reports.perfetto import save_perfetto
 from wavecast.reports.runs import Runs
 from wavecast.reports.subjects import Devices, Subject, requests_for, resolve
-from wavecast.traces.errors import InputError, quote
-from wavecast.traces.files import PathLike, guarding, locate
+from wavecast.traces.base.errors import InputError, quote
+from wavecast.traces.base.files import PathLike, guarding, locate
 
 if TYPE_CHECKING:
     from wavecast.reports.sweeps import Sweep

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import vl_convert
 
 from wavecast.formatting import printable
-from wavecast.traces.errors import InputError
-from wavecast.traces.files import PathLike, replacing
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.base.files import PathLike, replacing
 
 if TYPE_CHECKING:
     import altair as alt

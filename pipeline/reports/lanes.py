@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from wavecast.models.spans import busy_shares
 from wavecast.reports.panels import DOWNLOAD, HOST, KERNEL, UPLOAD, Panel
-from wavecast.traces.table import Array
+from wavecast.traces.table.spans import busy_shares
+from wavecast.traces.table.trace import Array
 
 VIEWS = ("queue", "resource")
 RESOURCES = {HOST: "host", UPLOAD: "to device", KERNEL: "compute", DOWNLOAD: "to host"}

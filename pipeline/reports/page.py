@@ -15,7 +15,7 @@ import vl_convert
 
 from wavecast.formatting import cell, printable
 from wavecast.reports.figure import Figure
-from wavecast.traces.files import PathLike, replacing
+from wavecast.traces.base.files import PathLike, replacing
 
 MOST_ROWS_SHOWN = 15
 

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from wavecast.formatting import duration
-from wavecast.models.spans import Span, measured_span
 from wavecast.prediction import Prediction
-from wavecast.traces.ops import LAST_TRANSFER, OP_NAMES, Op
-from wavecast.traces.table import Array, Trace
+from wavecast.traces.table.ops import LAST_TRANSFER, OP_NAMES, Op
+from wavecast.traces.table.spans import Span, measured_span
+from wavecast.traces.table.trace import Array, Trace
 
 KINDS = ("kernel", "upload", "download", "host work", "host waits", "calls and driver")
 KERNEL, UPLOAD, DOWNLOAD, HOST, BLOCKED, OVERHEAD = range(len(KINDS))

@@ -9,8 +9,8 @@ import pandas as pd
 
 from wavecast.reports.lanes import RESOURCES, lanes, levels
 from wavecast.reports.panels import BLOCKED, KINDS, Panel
-from wavecast.traces.files import PathLike, replacing
-from wavecast.traces.table import Array
+from wavecast.traces.base.files import PathLike, replacing
+from wavecast.traces.table.trace import Array
 
 ROWS_AT_ONCE = 50_000
 

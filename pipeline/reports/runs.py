@@ -15,16 +15,16 @@ import pyarrow.parquet as pq
 from wavecast.advice import Advice, advise
 from wavecast.comparison import Comparison
 from wavecast.formatting import cell, duration
-from wavecast.models.spans import Span
 from wavecast.prediction import Prediction
 from wavecast.reports.figure import PALETTE, Figure, Spec, label, layer, number, text
 from wavecast.reports.lanes import VIEWS
 from wavecast.reports.page import Page, Section, Table, Tile
 from wavecast.reports.panels import Panel
 from wavecast.reports.timeline import timeline, utilisation
-from wavecast.traces.contents import rereadable
-from wavecast.traces.errors import InputError
+from wavecast.traces.base.contents import rereadable
+from wavecast.traces.base.errors import InputError
 from wavecast.traces.reading import read_trace
+from wavecast.traces.table.spans import Span
 
 MOST_ROWS_ADVISED = 20_000
 MOST_PROGRAMS_DRAWN = 4

@@ -16,18 +16,18 @@ from wavecast.comparison.accuracy import compare_as
 from wavecast.comparison.datasets import opened
 from wavecast.comparison.inputs import folder_of, runs_in
 from wavecast.comparison.requests import Options, Request
-from wavecast.models.machine import Machine
-from wavecast.models.spans import command_span, first_column, measured_span
+from wavecast.models.hardware.machine import Machine
 from wavecast.prediction import Prediction, predict
 from wavecast.preparation import Reading
 from wavecast.reports.panels import Panel
 from wavecast.reports.runs import Runs, compared, saved_comparison
 from wavecast.several_devices import require_source
 from wavecast.sweeps.results import Results
-from wavecast.traces.errors import InputError
-from wavecast.traces.files import PathLike, locate
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.base.files import PathLike, locate
 from wavecast.traces.reading import TraceLike, read_trace
-from wavecast.traces.table import Trace
+from wavecast.traces.table.spans import command_span, first_column, measured_span
+from wavecast.traces.table.trace import Trace
 
 if TYPE_CHECKING:
     from wavecast.reports.sweeps import Sweep

@@ -18,7 +18,7 @@ from wavecast.reports.figure import PALETTE, Figure, Spec, label, layer, number,
 from wavecast.reports.page import Page, Section, Table, Tile
 from wavecast.sweeps.columns import FACTOR_SUFFIX
 from wavecast.sweeps.results import Results
-from wavecast.traces.errors import InputError
+from wavecast.traces.base.errors import InputError
 
 MOST_TRACES_DRAWN = 4
 MOST_LINE_CHARTS = 4

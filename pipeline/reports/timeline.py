@@ -23,7 +23,7 @@ from wavecast.reports.figure import (
 )
 from wavecast.reports.lanes import RESOURCES, coverage, lanes, levels, stretches
 from wavecast.reports.panels import BLOCKED, HOST, KINDS, Panel
-from wavecast.traces.ops import OP_NAMES
+from wavecast.traces.table.ops import OP_NAMES
 
 COLOURS = ("#2f6fdb", "#e58a0c", "#17a589", "#8a74cc", "#d5dae3", "#6b7686")
 MOST_SPANS = 6000

@@ -23,7 +23,7 @@ from wavecast.sweeps.fingerprints import release
 from wavecast.sweeps.folder import Span
 from wavecast.sweeps.plan import Plan
 from wavecast.sweeps.tasks import Job, Part
-from wavecast.traces.errors import InputError, SweepError
+from wavecast.traces.base.errors import InputError, SweepError
 
 CONNECT_TIMEOUT_S = 10
 TASKS_PER_THREAD = 2

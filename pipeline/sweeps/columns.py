@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from wavecast.models.results import RESOURCES
+from wavecast.models.engine.summaries import RESOURCES
 
 FORMAT_VERSION = 1
 

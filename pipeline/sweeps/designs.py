@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from wavecast.models.hardware.machine import SETTING_KEYS, Machine
 from wavecast.models.lowering import RULE_KEYS
-from wavecast.models.machine import SETTING_KEYS, Machine
 from wavecast.sweeps.columns import FACTOR_SUFFIX
 from wavecast.sweeps.parameters import SETTINGS
 from wavecast.sweeps.plan import Subject
 from wavecast.sweeps.space import Choices, Parameter
-from wavecast.traces.table import Array
+from wavecast.traces.table.trace import Array
 
 
 def split_alike(items: Array, keys: list[Array]) -> list[Array]:

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from wavecast.models.machine import suggest_key
-from wavecast.traces.errors import quote
-from wavecast.traces.table import Array
+from wavecast.models.hardware.machine import suggest_key
+from wavecast.traces.base.errors import quote
+from wavecast.traces.table.trace import Array
 
 LONGEST = 1000
 

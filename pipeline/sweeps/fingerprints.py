@@ -10,13 +10,13 @@ from typing import Any
 import pyarrow as pa
 
 from wavecast import __version__, models, preparation, sweeps, traces
-from wavecast.models.machine import Machine, Sheet
+from wavecast.models.hardware.machine import Machine, Sheet
 from wavecast.sweeps.plan import Plan, Subject
 from wavecast.sweeps.space import Choices
-from wavecast.traces.table import Trace
+from wavecast.traces.table.trace import Trace
 
 _BYSTANDERS = re.compile(
-    r"traces/(recorder/|importers/|annotation_template)|models/explanation/"
+    r"traces/(recorder/|importers/|annotations/template)"
     r"|sweeps/(cluster|inputs|locks|merging|pacing|processes|ranking|results|run|selection|summaries)"
 )
 """Modules that cannot change a row. What an importer makes is in the trace's own hash."""

@@ -16,8 +16,8 @@ from fsspec.implementations.local import LocalFileSystem
 
 from wavecast.sweeps import checksums
 from wavecast.sweeps.columns import FORMAT_VERSION
-from wavecast.traces.errors import InputError
-from wavecast.traces.files import PathLike
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.base.files import PathLike
 
 MANIFEST = "sweep.json"
 NOTES = "notes.json"

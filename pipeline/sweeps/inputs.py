@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from wavecast.models.machine import Machine, Sheet, unknown_machine
-from wavecast.models.simulation import Simulation
-from wavecast.models.sources import noted
+from wavecast.models.engine.cpu import Simulation
+from wavecast.models.hardware.machine import Machine, Sheet, unknown_machine
+from wavecast.models.replay.retarget import noted
 from wavecast.prediction import Prediction
 from wavecast.preparation import Reading
 from wavecast.sweeps.checksums import sealed_parquet
@@ -24,10 +24,10 @@ from wavecast.sweeps.parameters import SETTINGS
 from wavecast.sweeps.plan import Plan, Subject
 from wavecast.sweeps.space import Choices, Space
 from wavecast.sweeps.study import Study
-from wavecast.traces.documents import Place
-from wavecast.traces.errors import InputError
-from wavecast.traces.files import CONFIGS
-from wavecast.traces.storage import read_parquet
+from wavecast.traces.base.documents import Place
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.base.files import CONFIGS
+from wavecast.traces.formats.parquet import read_parquet
 from wavecast.traces.workloads import Workload
 
 INDEX = f"{INPUTS}/index.json"

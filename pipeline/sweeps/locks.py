@@ -9,7 +9,7 @@ from uuid import uuid4
 import locket
 
 from wavecast.sweeps.folder import Folder
-from wavecast.traces.errors import InputError
+from wavecast.traces.base.errors import InputError
 
 LOCK = ".lock"
 HEARTBEAT_S = 2.0

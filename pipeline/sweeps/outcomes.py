@@ -7,19 +7,20 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from wavecast.models import diagnosis, results
+from wavecast.models.analysis import diagnosis
+from wavecast.models.analysis.ranges import Backend, makespan_range
 from wavecast.models.edits import edit
+from wavecast.models.engine import summaries as results
+from wavecast.models.engine.cpu import Simulation
 from wavecast.models.engine.state import Summary, Verdict
-from wavecast.models.machine import Machine
-from wavecast.models.ranges import Backend, makespan_range
-from wavecast.models.simulation import Simulation
-from wavecast.models.sources import carried, source_for
+from wavecast.models.hardware.machine import Machine
+from wavecast.models.replay.retarget import carried, source_for
 from wavecast.sweeps.columns import RESULT_FIELDS
 from wavecast.sweeps.designs import Designs, split_alike
 from wavecast.sweeps.parameters import SETTINGS
 from wavecast.sweeps.plan import Plan, Subject
-from wavecast.traces.errors import InputError
-from wavecast.traces.table import Array, Trace, where_known
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.table.trace import Array, Trace, where_known
 
 Variant = tuple[Trace, Machine | None]
 

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wavecast.models.simulation import Simulation
+from wavecast.models.engine.cpu import Simulation
 from wavecast.sweeps.designs import Designs
 from wavecast.sweeps.folder import Span
 from wavecast.sweeps.plan import Plan
 from wavecast.sweeps.tables import allowed, evaluate
 from wavecast.sweeps.tasks import to_parquet
-from wavecast.traces.table import Array
+from wavecast.traces.table.trace import Array
 
 TASKS_PER_THREAD = 16
 SHORTEST_TASK_S = 0.25

@@ -10,12 +10,12 @@ import pyarrow as pa
 from pydantic import TypeAdapter
 from pydantic.fields import FieldInfo
 
-from wavecast.models.hardware import Device, Runtime
+from wavecast.models.hardware.settings import Device, Runtime
 from wavecast.sweeps.space import Axis, Choices, Parameter, Range, Space
 from wavecast.sweeps.study import Study
-from wavecast.traces.documents import Place, Settings
-from wavecast.traces.errors import quote, suggest
-from wavecast.traces.units import Positive, parse_amount, parse_whole, units_of
+from wavecast.traces.base.documents import Place, Settings
+from wavecast.traces.base.errors import quote, suggest
+from wavecast.traces.base.units import Positive, parse_amount, parse_whole, units_of
 
 SETTINGS: dict[str, FieldInfo] = {
     **{f"device.{key}": field for key, field in Device.model_fields.items()},

@@ -7,22 +7,22 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
-from wavecast.models.contexts import contexts_of
+from wavecast.models.analysis.contexts import contexts_of
 from wavecast.models.edits import Edits
-from wavecast.models.machine import Machine, load_machine, load_runtime, suggest_key
-from wavecast.models.sources import has_durations, no_source_error
-from wavecast.models.spans import Span, measured_span
+from wavecast.models.hardware.machine import Machine, load_machine, load_runtime, suggest_key
+from wavecast.models.replay.retarget import has_durations, no_source_error
 from wavecast.preparation import Reading
 from wavecast.sweeps.columns import MEASURED_RESULTS, NUMERIC_RESULTS, RESULT_FIELDS
 from wavecast.sweeps.expressions import Expression
 from wavecast.sweeps.parameters import SETTINGS, Domain, read_parameter, read_space
 from wavecast.sweeps.space import Choices, Parameter, Space
 from wavecast.sweeps.study import MOST_POINTS, Study, StudyLike, read_study
-from wavecast.traces.documents import Place, read_yaml
-from wavecast.traces.errors import quote, suggest
-from wavecast.traces.files import locate
+from wavecast.traces.base.documents import Place, read_yaml
+from wavecast.traces.base.errors import quote, suggest
+from wavecast.traces.base.files import locate
 from wavecast.traces.reading import is_workload, read_trace
-from wavecast.traces.table import Trace
+from wavecast.traces.table.spans import Span, measured_span
+from wavecast.traces.table.trace import Trace
 from wavecast.traces.workloads import Workload, read_workload
 
 

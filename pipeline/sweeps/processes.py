@@ -17,7 +17,7 @@ from wavecast.sweeps import tasks
 from wavecast.sweeps.folder import Span
 from wavecast.sweeps.plan import Plan
 from wavecast.sweeps.tasks import Job, Part
-from wavecast.traces.errors import SweepError
+from wavecast.traces.base.errors import SweepError
 
 _plan: Plan
 

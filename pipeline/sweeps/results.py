@@ -16,9 +16,9 @@ import pyarrow.compute as pc
 from wavecast.display import Shown
 from wavecast.sweeps.folder import DATASETS, Folder
 from wavecast.sweeps.selection import lowest, undominated
-from wavecast.traces.errors import InputError, quote, suggest
-from wavecast.traces.files import PathLike
-from wavecast.traces.table import Array
+from wavecast.traces.base.errors import InputError, quote, suggest
+from wavecast.traces.base.files import PathLike
+from wavecast.traces.table.trace import Array
 
 if TYPE_CHECKING:
     import pandas as pd

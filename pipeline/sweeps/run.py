@@ -11,8 +11,8 @@ from dask.system import CPU_COUNT
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from wavecast.models.simulation import Simulation
-from wavecast.models.sources import carried, source_for
+from wavecast.models.engine.cpu import Simulation
+from wavecast.models.replay.retarget import carried, source_for
 from wavecast.sweeps import fingerprints, pacing, processes
 from wavecast.sweeps.folder import DATASETS, NOTES, UNFINISHED, Folder, Span
 from wavecast.sweeps.inputs import store_inputs
@@ -24,8 +24,8 @@ from wavecast.sweeps.results import Results
 from wavecast.sweeps.study import StudyLike
 from wavecast.sweeps.tables import with_baselines
 from wavecast.sweeps.tasks import Job, backend_named
-from wavecast.traces.errors import InputError, quote
-from wavecast.traces.files import PathLike
+from wavecast.traces.base.errors import InputError, quote
+from wavecast.traces.base.files import PathLike
 
 if TYPE_CHECKING:
     from distributed import Client

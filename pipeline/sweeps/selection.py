@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wavecast.traces.table import Array
+from wavecast.traces.table.trace import Array
 
 
 def lowest(costs: Array, count: int) -> Array:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from wavecast.traces.table import Array
+from wavecast.traces.table.trace import Array
 
 SOBOL_BITS = 30
 

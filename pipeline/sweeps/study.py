@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from wavecast.traces.documents import Place, Settings, read_yaml
-from wavecast.traces.errors import InputError
-from wavecast.traces.files import PathLike, format_suffix, locate
-from wavecast.traces.units import Count, Positive
+from wavecast.traces.base.documents import Place, Settings, read_yaml
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.base.files import PathLike, format_suffix, locate
+from wavecast.traces.base.units import Count, Positive
 
 MOST_POINTS = 10**9
 

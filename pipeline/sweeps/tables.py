@@ -7,19 +7,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wavecast.models.contexts import finish_ns_by_context
+from wavecast.models.analysis.contexts import finish_ns_by_context
+from wavecast.models.analysis.ranges import Backend
+from wavecast.models.analysis.timeline import timeline_of
+from wavecast.models.engine.cpu import Simulation
 from wavecast.models.engine.state import Verdict
-from wavecast.models.ranges import Backend
-from wavecast.models.simulation import Simulation
-from wavecast.models.spans import Span
-from wavecast.models.timeline import timeline_of
 from wavecast.sweeps.columns import FORMAT_VERSION, RESULT_FIELDS
 from wavecast.sweeps.designs import Designs
 from wavecast.sweeps.outcomes import prepared, run_designs
 from wavecast.sweeps.plan import Plan, Subject
-from wavecast.traces.errors import InputError
-from wavecast.traces.schema import COLUMNS
-from wavecast.traces.table import Array, where_known
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.table.schema import COLUMNS
+from wavecast.traces.table.spans import Span
+from wavecast.traces.table.trace import Array, where_known
 
 _METADATA = {"wavecast": f'{{"results_format": {FORMAT_VERSION}}}'}
 _TIMELINE_SCHEMA = pa.schema({"point": pa.int64(), **COLUMNS}, metadata=_METADATA)

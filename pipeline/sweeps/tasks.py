@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from wavecast.models import gpu
-from wavecast.models.ranges import Backend
-from wavecast.models.simulation import Simulation
+from wavecast.models.analysis.ranges import Backend
+from wavecast.models.engine import cuda
+from wavecast.models.engine.cpu import Simulation
 from wavecast.sweeps.checksums import sealed_parquet
 from wavecast.sweeps.fingerprints import release
 from wavecast.sweeps.folder import Span
 from wavecast.sweeps.plan import Plan
 from wavecast.sweeps.tables import evaluate
-from wavecast.traces.errors import InputError, quote
+from wavecast.traces.base.errors import InputError, quote
 
 abandoned: set[str] = set()
 """Sweeps of this process that were interrupted. Their threads stop at the next slice."""
@@ -47,8 +47,8 @@ def backend_named(name: str, here: bool = False) -> Backend:
     if name != "gpu":
         raise InputError(f"unknown backend {quote(name)}; expected cpu or gpu")
     if here:
-        gpu.card()
-    return gpu.run_points
+        cuda.card()
+    return cuda.run_points
 
 
 def check_release(wanted: str, found: str, where: str) -> None:

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from wavecast.traces.contents import START_BYTES, read_bytes, refuse_binary, start_of
-from wavecast.traces.errors import InputError
-from wavecast.traces.files import COMPRESSIONS, format_suffix, uncompressed_name
+from wavecast.traces.base.contents import START_BYTES, read_bytes, refuse_binary, start_of
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.base.files import COMPRESSIONS, format_suffix, uncompressed_name
 from wavecast.traces.importers import atp, counters, intercept
 from wavecast.traces.recorder import journal
-from wavecast.traces.table import Trace
+from wavecast.traces.table.trace import Trace
 
 _KINDS: dict[str, Callable[[bytes], object]] = {
     "trace": atp.recognises,

@@ -8,16 +8,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wavecast.traces.builder import build_trace, in_program_order
-from wavecast.traces.calls import Calls
-from wavecast.traces.contents import start_of
-from wavecast.traces.errors import quote
-from wavecast.traces.files import uncompressed_name
+from wavecast.traces.base.contents import start_of
+from wavecast.traces.base.errors import quote
+from wavecast.traces.base.files import uncompressed_name
+from wavecast.traces.capture.builder import build_trace, in_program_order
+from wavecast.traces.capture.calls import Calls
 from wavecast.traces.importers.atp_rows import Rows
 from wavecast.traces.importers.counters import device_metadata, ends_before_heading
 from wavecast.traces.importers.lines import Lines
-from wavecast.traces.schema import TEXT
-from wavecast.traces.table import Array, Trace, where_known
+from wavecast.traces.table.schema import TEXT
+from wavecast.traces.table.trace import Array, Trace, where_known
 
 ROWS_AT_ONCE = 1 << 14
 CALLS, TIMES, MARKERS = "calls", "times", "markers"

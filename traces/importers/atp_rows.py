@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wavecast.traces.builder import LEAST_SETUP_NS
-from wavecast.traces.calls import FIELDS, HANDLE
-from wavecast.traces.errors import quote
-from wavecast.traces.images import image_extent
+from wavecast.traces.base.errors import quote
+from wavecast.traces.capture.builder import LEAST_SETUP_NS
+from wavecast.traces.capture.calls import FIELDS, HANDLE
+from wavecast.traces.capture.images import image_extent
 from wavecast.traces.importers.lines import CallTexts, Lines, Words
-from wavecast.traces.schema import CALL_TIMES, DEVICE_TIMES, TEXT, WHOLE
-from wavecast.traces.table import Array
+from wavecast.traces.table.schema import CALL_TIMES, DEVICE_TIMES, TEXT, WHOLE
+from wavecast.traces.table.trace import Array
 
 RESULT = CallTexts.RESULT
 PLAIN_WORDS, COMMAND_WORDS = 4, 15

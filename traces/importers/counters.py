@@ -13,13 +13,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wavecast.traces.builder import choose_device
-from wavecast.traces.errors import InputError, quote
+from wavecast.traces.base.errors import InputError, quote
+from wavecast.traces.capture.builder import choose_device
 from wavecast.traces.importers.lines import Lines
-from wavecast.traces.ops import Op
-from wavecast.traces.schema import COLUMNS
-from wavecast.traces.table import Metadata, Origin, Trace, where_known
-from wavecast.traces.validation import check
+from wavecast.traces.table.checks import check
+from wavecast.traces.table.ops import Op
+from wavecast.traces.table.schema import COLUMNS
+from wavecast.traces.table.trace import Metadata, Origin, Trace, where_known
 
 WAVE_SIZE = 64
 ACCESS_BYTES = 4

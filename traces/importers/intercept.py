@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from pathlib import Path
 
-from wavecast.traces.builder import CallLog, build_trace
-from wavecast.traces.contents import read_text, start_of
-from wavecast.traces.errors import InputError, quote
-from wavecast.traces.files import COMPRESSIONS, uncompressed_name
+from wavecast.traces.base.contents import read_text, start_of
+from wavecast.traces.base.errors import InputError, quote
+from wavecast.traces.base.files import COMPRESSIONS, uncompressed_name
+from wavecast.traces.capture.builder import CallLog, build_trace
 from wavecast.traces.importers import intercept_guesses as guesses
 from wavecast.traces.importers.intercept_fields import (
     LAUNCHES,
@@ -27,8 +27,8 @@ from wavecast.traces.importers.intercept_files import (
     read_chrome,
     read_log,
 )
-from wavecast.traces.schema import DEVICE_TIMES
-from wavecast.traces.table import Metadata, Trace
+from wavecast.traces.table.schema import DEVICE_TIMES
+from wavecast.traces.table.trace import Metadata, Trace
 
 LOG, CHROME, REPORT = "clintercept_log.txt", "clintercept_trace.json", "clintercept_report.txt"
 

@@ -4,11 +4,11 @@ import re
 from math import prod
 from typing import Any
 
-from wavecast.traces.errors import quote
-from wavecast.traces.host_ranges import ALLOCATORS, FREES
-from wavecast.traces.images import image_extent
+from wavecast.traces.base.errors import quote
+from wavecast.traces.capture.host_ranges import ALLOCATORS, FREES
+from wavecast.traces.capture.images import image_extent
+from wavecast.traces.capture.memory_objects import CREATORS
 from wavecast.traces.importers.intercept_files import Call
-from wavecast.traces.memory_objects import CREATORS
 
 Fields = dict[str, Any]
 

@@ -9,8 +9,8 @@ from io import BytesIO, TextIOWrapper
 from pathlib import Path
 from typing import Any
 
-from wavecast.traces.contents import read_utf8
-from wavecast.traces.errors import InputError, quote
+from wavecast.traces.base.contents import read_utf8
+from wavecast.traces.base.errors import InputError, quote
 
 _CALL = re.compile(
     r"(?:>>>>|<<<<) (?:Time: (\d{1,15}) )?(?:TID = (\d+) )?(?:TNum = (\d+) )?"

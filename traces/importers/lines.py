@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wavecast.traces.contents import as_utf8, read_bytes
-from wavecast.traces.errors import InputError, quote
-from wavecast.traces.table import Array
+from wavecast.traces.base.contents import as_utf8, read_bytes
+from wavecast.traces.base.errors import InputError, quote
+from wavecast.traces.table.trace import Array
 
 SCAN_BYTES = 1 << 20
 

@@ -12,13 +12,13 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from wavecast.traces.errors import InputError
-from wavecast.traces.opencl import require_pyopencl
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.capture.opencl import require_pyopencl
 from wavecast.traces.recorder.writer import HEADER
 
 if TYPE_CHECKING:
-    from wavecast.traces.files import PathLike
-    from wavecast.traces.table import Trace
+    from wavecast.traces.base.files import PathLike
+    from wavecast.traces.table.trace import Trace
 
 
 class Recording:

@@ -22,7 +22,7 @@ import numpy as np
 import pyopencl as cl
 from pyopencl import _cl
 
-from wavecast.traces.launches import Launch, Value
+from wavecast.traces.capture.launches import Launch, Value
 from wavecast.traces.recorder.patches import Function, Patches
 from wavecast.traces.recorder.recorder import Recorder
 from wavecast.traces.recorder.writer import line

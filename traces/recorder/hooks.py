@@ -17,7 +17,7 @@ import pyopencl as cl
 import pyopencl.characterize
 from pyopencl import _cl
 
-from wavecast.traces.errors import InputError
+from wavecast.traces.base.errors import InputError
 from wavecast.traces.recorder.allocations import svm_pointer, watch_allocations
 from wavecast.traces.recorder.commands import command_hook, unmap_hook
 from wavecast.traces.recorder.drops import OpenQueue

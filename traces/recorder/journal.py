@@ -8,15 +8,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from wavecast.traces.builder import build_trace
-from wavecast.traces.calls import FIELDS
-from wavecast.traces.contents import read_bytes
-from wavecast.traces.documents import Place
-from wavecast.traces.errors import InputError
-from wavecast.traces.files import PathLike
+from wavecast.traces.base.contents import read_bytes
+from wavecast.traces.base.documents import Place
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.base.files import PathLike
+from wavecast.traces.capture.builder import build_trace
+from wavecast.traces.capture.calls import FIELDS
 from wavecast.traces.recorder.writer import HEADER, MAGIC
-from wavecast.traces.schema import DEVICE_TIMES, TEXT, WHOLE
-from wavecast.traces.table import Metadata, Trace
+from wavecast.traces.table.schema import DEVICE_TIMES, TEXT, WHOLE
+from wavecast.traces.table.trace import Metadata, Trace
 
 _AT_CALL = (
     *("function", "thread", "call_start_ns", "call_end_ns", "queue", "context", "device", "flags"),

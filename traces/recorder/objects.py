@@ -12,7 +12,7 @@ from typing import Any
 
 import pyopencl as cl
 
-from wavecast.traces.opencl import is_cpu, queried_facts
+from wavecast.traces.capture.opencl import is_cpu, queried_facts
 
 TAG = "_wavecast"
 UNSEEN = 2**62

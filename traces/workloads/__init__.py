@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from wavecast.traces.documents import Place, read_yaml
-from wavecast.traces.errors import quote, suggest
-from wavecast.traces.table import Origin, Trace
+from wavecast.traces.base.documents import Place, read_yaml
+from wavecast.traces.base.errors import quote, suggest
+from wavecast.traces.table.trace import Origin, Trace
 from wavecast.traces.workloads.calls import CallList
 from wavecast.traces.workloads.patterns import PATTERNS, Pattern
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from wavecast.traces.cells import parse_cell
-from wavecast.traces.documents import Place, Settings
-from wavecast.traces.errors import InputError, quote, suggest
-from wavecast.traces.schema import COLUMNS, MOST_ROWS, TIMES
-from wavecast.traces.table import Array, Lists, Metadata, Origin, Trace, where_known
-from wavecast.traces.units import parse_whole
-from wavecast.traces.validation import check
+from wavecast.traces.base.documents import Place, Settings
+from wavecast.traces.base.errors import InputError, quote, suggest
+from wavecast.traces.base.units import parse_whole
+from wavecast.traces.table.cells import parse_cell
+from wavecast.traces.table.checks import check
+from wavecast.traces.table.schema import COLUMNS, MOST_ROWS, TIMES
+from wavecast.traces.table.trace import Array, Lists, Metadata, Origin, Trace, where_known
 
 _LABELS = ("id", "wait_for", "signals")
 _KEYS = [name for name in COLUMNS if name not in TIMES]

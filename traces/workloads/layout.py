@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wavecast.traces.schema import COLUMNS, MOST_ROWS, TEXT
-from wavecast.traces.table import Array, Lists, Trace
+from wavecast.traces.table.schema import COLUMNS, MOST_ROWS, TEXT
+from wavecast.traces.table.trace import Array, Lists, Trace
 
 Call = Mapping[str, Any]
 

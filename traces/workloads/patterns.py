@@ -6,12 +6,12 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field, ValidationInfo, field_validator
 
-from wavecast.traces.documents import Settings
-from wavecast.traces.ops import Op
-from wavecast.traces.schema import MOST_QUEUES
-from wavecast.traces.table import Trace, where_known
-from wavecast.traces.units import Count, Duration, Fraction, Positive, Size, Work
-from wavecast.traces.validation import MOST_WHOLE
+from wavecast.traces.base.documents import Settings
+from wavecast.traces.base.units import Count, Duration, Fraction, Positive, Size, Work
+from wavecast.traces.table.checks import MOST_WHOLE
+from wavecast.traces.table.ops import Op
+from wavecast.traces.table.schema import MOST_QUEUES
+from wavecast.traces.table.trace import Trace, where_known
 from wavecast.traces.workloads.layout import FINISH, FLUSH, Call, check_rows, lay_out
 
 MIB = 2**20

@@ -1,0 +1,1 @@
+"""What a result means: its timeline, its critical path, its range and its assumptions."""

@@ -1,0 +1,110 @@
+"""The order that a program relies on: between commands, and between them and the host."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wavecast.traces.table.buffers import buffer_uses
+from wavecast.traces.table.masks import in_queue
+from wavecast.traces.table.ops import LAST_TRANSFER, Op
+from wavecast.traces.table.searches import last_marked, next_marked, shifted
+from wavecast.traces.table.trace import Array, Trace
+
+HOST_WORK_NS = 50_000
+"""A gap between calls this long counts as work that may touch the host's data."""
+
+
+class Hazards(NamedTuple):
+    """Pairs of rows that share a buffer which one of them writes. They imply all other pairs."""
+
+    later: Array
+    earlier: Array
+    consumes: Array
+    """The later row reads what the earlier one wrote."""
+
+
+def hazards(rows: Array, buffers: Array, written: Array) -> Hazards:
+    """Return the hazards among uses that are in the order of their rows, reads first."""
+    order = np.argsort(buffers, kind="stable")
+    rows, buffers, written = rows[order], np.append(buffers[order], -1), written[order]
+    before, after = shifted(last_marked(written), -1)[: len(rows)], next_marked(written)
+    follows = np.flatnonzero(buffers[before] == buffers[:-1])
+    leads = np.flatnonzero((buffers[after] == buffers[:-1]) & ~written)
+    later = np.append(rows[follows], rows[after[leads]])
+    earlier = np.append(rows[before[follows]], rows[leads])
+    consumes = np.append(~written[follows], np.zeros(len(leads), bool))
+    apart = later != earlier
+    return Hazards(later[apart], earlier[apart], consumes[apart])
+
+
+def buffer_hazards(trace: Trace, with_host: bool = False) -> Hazards:
+    uses = buffer_uses(trace)
+    ops = trace.ops[uses.rows]
+    # The host may write to whatever it maps.
+    written = uses.written | (ops == Op.MAP) | (ops == Op.UNMAP)
+    chosen = (ops <= LAST_TRANSFER) | with_host
+    return hazards(uses.rows[chosen], uses.buffers[chosen], written[chosen])
+
+
+def obstacle(trace: Trace) -> str | None:
+    """Return what keeps the order of the rows from being an order in which they can run."""
+    causes = {
+        "several threads": np.ptp(trace.values("thread")) > 0,
+        "user events": trace.values("user_event").any(),
+        "child kernels": trace.values("from_device").any(),
+    }
+    return next((cause for cause, found in causes.items() if found), None)
+
+
+def last_in_queue(trace: Trace, marks: Array) -> Array:
+    """Return for each row the latest earlier one that is marked and of its queue, or -1."""
+    queues = trace.values("queue")
+    order = np.argsort(queues, kind="stable")
+    found = np.append(order, -1)[shifted(last_marked(marks[order]), -1)]
+    rows = np.empty_like(order)
+    rows[order] = np.where(queues[found] == queues[order], found, -1)
+    return rows
+
+
+def waits_across_queues(trace: Trace) -> tuple[Array, Array]:
+    """Return each command that waits for one of another queue, and that one."""
+    queues, queued = trace.values("queue"), in_queue(trace)
+    owners, events = trace.waits.owners(), trace.waits.items
+    crossing = queued[owners] & queued[events] & (queues[owners] != queues[events])
+    return owners[crossing], events[crossing]
+
+
+def host_waits(trace: Trace) -> tuple[Array, Array]:
+    """Return each call in which the host waits for a command, and that command."""
+    owners, events = trace.waits.owners(), trace.waits.items
+    listed = (trace.ops[owners] > Op.FLUSH) & trace.is_command[events]
+    blocking = np.flatnonzero(trace.values("blocking") & trace.is_command)
+    last = last_in_queue(trace, in_queue(trace))
+    finishes = np.flatnonzero((trace.ops == Op.FINISH) & (last >= 0))
+    calls = np.concatenate([owners[listed], blocking, finishes])
+    return calls, np.concatenate([events[listed], blocking, last[finishes]])
+
+
+def seen_at(trace: Trace) -> Array:
+    """Return the call by which the host knows that each command has ended, if queues keep order.
+
+    Where no call shows it, that is the number of rows.
+    """
+    return seen_through(trace, *host_waits(trace))
+
+
+def seen_through(trace: Trace, calls: Array, commands: Array) -> Array:
+    """As `seen_at`, if *calls* are those in which the host waits for *commands*."""
+    size = len(trace)
+    own = np.full(size, size)
+    np.minimum.at(own, commands, calls)
+    queued, queues = in_queue(trace), trace.values("queue")
+    order = np.argsort(queues, kind="stable")[::-1]
+    # Offsets by queue restart the running minimum at each queue.
+    offsets, seen = queues[order] * (size + 1), np.empty(size, np.int64)
+    seen[order] = np.minimum.accumulate(np.where(queued, own, size)[order] + offsets) - offsets
+    return np.where(queued, seen, own)
+
+
+def follows_host_work(trace: Trace) -> Array:
+    return np.asarray(trace.values("lead_ns") >= HOST_WORK_NS)

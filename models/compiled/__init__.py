@@ -1,0 +1,1 @@
+"""How Numba is asked to compile, and the records that compiled code works on."""

@@ -1,0 +1,77 @@
+"""Records for compiled code, declared once as annotated classes."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypeVar, get_type_hints
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wavecast.models.hardware.settings import Device, Runtime
+
+Small = Annotated[int, np.int16]
+Rough = Annotated[float, np.float32]
+Item = TypeVar("Item")
+
+NONE = -1
+"""The end of a linked list, or an index that points nowhere."""
+
+_FIELD_TYPES: dict[Any, Any] = {
+    float: np.float64,
+    int: np.int32,
+    bool: np.bool_,
+    Small: np.int16,
+    Rough: np.float32,
+}
+
+
+class Table(Protocol[Item]):
+    """A NumPy array, as compiled code sees it."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: int, /) -> Item: ...
+    def __setitem__(self, index: int, value: Item, /) -> None: ...
+
+
+class Record:
+    """Each subclass has a `dtype` with its annotated fields. There are no instances."""
+
+    dtype: np.dtype[np.void]
+
+    def __init_subclass__(cls) -> None:
+        hints = get_type_hints(cls, include_extras=True)
+        fields = [(name, _FIELD_TYPES[hint]) for name, hint in hints.items() if name != "dtype"]
+        cls.dtype = np.dtype(fields, align=True)
+
+    @classmethod
+    def table(cls, size: int) -> NDArray[Any]:
+        return np.zeros(size, cls.dtype)
+
+    @classmethod
+    def filled(cls, size: int, value: float) -> NDArray[Any]:
+        """Return a table with *value* in every field. The fields must all be of one type."""
+        field = cls.dtype[0]
+        return np.full(size * cls.dtype.itemsize // field.itemsize, value, field).view(cls.dtype)
+
+
+NUMBER_NAMES = (*Device.model_fields, *Runtime.model_fields, "bias", "spread")
+
+if TYPE_CHECKING:
+
+    class Numbers(Device, Runtime):
+        """A design point. Every field is a float, so that a sweep can set any by its index."""
+
+        bias: float
+        """Which end of the range rescaled durations take: -1 low, 0 the estimate, 1 high."""
+        spread: float
+        """How far the ends lie outside what the model can explain, as a share."""
+        by_index: Table[float]
+
+else:
+    Numbers = np.void
+
+NUMBERS_DTYPE = np.dtype(
+    {
+        "names": [*NUMBER_NAMES, "by_index"],
+        "formats": [*(np.float64 for _ in NUMBER_NAMES), (np.float64, len(NUMBER_NAMES))],
+        "offsets": [*range(0, 8 * len(NUMBER_NAMES), 8), 0],
+    }
+)

@@ -1,0 +1,251 @@
+"""Running a batch of design points on an NVIDIA GPU, with the same results as on the CPU."""
+
+import ctypes
+import gzip
+import hashlib
+import sys
+import threading
+import zlib
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from queue import LifoQueue
+from typing import Any
+
+import numpy as np
+from numba.core.caching import FunctionCache
+
+from wavecast.models.compiled import compiler
+from wavecast.models.compiled.records import NUMBERS_DTYPE
+from wavecast.models.engine.cpu import Simulation
+from wavecast.models.engine.state import Blame, Mark, State, Summary
+from wavecast.models.lowering.program import MILESTONES
+from wavecast.traces.base.errors import InputError, SweepError
+from wavecast.traces.base.files import replacing
+from wavecast.traces.table.trace import Array
+
+Tables = tuple[Any, Any, Any]
+"""A Program, a State and a Batch."""
+
+WARP = 32
+WORD = 8
+BLOCK = 64
+BLOCKS_PER_SM = 4
+"""More threads than this leave each fewer registers, and run no faster."""
+STREAMS = 3
+"""Batches at a time: the next fills the card while one's slowest points end."""
+MEMORY_SHARE = 0.6
+"""Of what is free on the card when a process first uses it."""
+FEWEST_POINTS = 256
+"""One core ends a smaller batch before a GPU's thread ends one point."""
+MOST_SORTED_KEYS = 16
+
+_ALIGNMENT = WARP * WORD
+_opening = threading.Lock()
+
+
+def run_points(simulation: Simulation, points: Mapping[str, Any], count: int) -> Array:
+    """Do what Simulation.run_points does, on the GPU unless the points are very few."""
+    gpu = card()
+    if count < FEWEST_POINTS:
+        return simulation.run_points(points, count)
+    order = alike_together(points, count)
+    ordered = {key: np.broadcast_to(values, count)[order] for key, values in points.items()}
+    summaries = Summary.table(count)
+    summaries[order] = gpu.run_points(simulation, ordered, count)
+    return summaries
+
+
+def alike_together(points: Mapping[str, Any], count: int) -> Array:
+    """Return an order of the points in which a warp's are alike, and so take the same branches."""
+    varied = {key: each for key, each in points.items() if np.ndim(each) and np.ptp(each)}
+    # The number of CUs decides a kernel's rounds, so neighbours must agree on it exactly.
+    cells = np.zeros(count, np.int64) + np.int64(varied.pop("device.compute_units", 0))
+    levels = int((count / WARP / (np.ptp(cells) + 1)) ** (1 / max(len(varied), 1))) + 1
+    for values in list(varied.values())[:MOST_SORTED_KEYS]:
+        level = (values - np.min(values)) / np.ptp(values) * levels
+        cells = cells * levels + np.minimum(level.astype(np.int64), levels - 1)
+    return np.argsort(cells, kind="stable")
+
+
+def card() -> "Card":
+    """Return the first GPU that CUDA shows this process, or raise InputError."""
+    with _opening:
+        return _card()
+
+
+@cache
+def _card() -> "Card":
+    try:
+        metadata.version("numba-cuda")
+    except metadata.PackageNotFoundError:
+        raise InputError(
+            "the gpu backend needs numba-cuda: "
+            "pip install '.[gpu]' in a clone, or use --backend cpu"
+        ) from None
+    try:
+        return Card()
+    except (RuntimeError, SweepError) as error:
+        cause = f" ({error})" if isinstance(error, SweepError) else ""
+        raise InputError(
+            f"the gpu backend found no NVIDIA GPU with a working driver{cause}; use --backend cpu"
+        ) from None
+
+
+def tables_for(simulation: Simulation, points: Mapping[str, Any], count: int) -> Tables:
+    """Return the kernel's tables. The State is one thread's, and only its shapes are real."""
+
+    def shaped(dtype: Any, size: int) -> Array:
+        return np.broadcast_to(np.zeros(1, dtype), size)
+
+    capacities = simulation.capacities(points)
+    state = State(
+        numbers=shaped(NUMBERS_DTYPE, 0),
+        stamps=shaped(np.float64, len(simulation.program.rows) * MILESTONES + 1),
+        marks=Mark.table(0),
+        blames=Blame.table(0),
+        **{name: shaped(record.dtype, size) for name, (record, size) in capacities.items()},
+    )
+    return simulation.program, state, simulation.batch(points, count)
+
+
+class Card:
+    """A GPU, shared by the threads of a process."""
+
+    def __init__(self) -> None:
+        _call("cuInit", 0)
+        self._device = _call("cuDeviceGet", 0)
+        self._context = _call("cuDevicePrimaryCtxRetain", self._device)
+        _call("cuCtxSetCurrent", self._context)
+        self.resident_threads = self._attribute("MULTIPROCESSOR_COUNT") * BLOCKS_PER_SM * BLOCK
+        self.stream_bytes = int(_call("cuMemGetInfo") * MEMORY_SHARE / STREAMS)
+        self._kernel, self._loading = None, threading.Lock()
+        self._streams: LifoQueue[_Stream] = LifoQueue()
+        for _ in range(STREAMS):
+            self._streams.put(_Stream())
+
+    def _attribute(self, name: str) -> int:
+        attribute = getattr(_driver().CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+        return int(_call("cuDeviceGetAttribute", attribute, self._device))
+
+    def run_points(self, simulation: Simulation, points: Mapping[str, Any], count: int) -> Array:
+        """Return a Summary for each point. The values must be valid for the machine."""
+        tables = tables_for(simulation, points, count)
+        if count:
+            _call("cuCtxSetCurrent", self._context)
+            kernel, stream = self._loaded(tables), self._streams.get()
+            try:
+                stream.run(kernel, tables, self.resident_threads, self.stream_bytes)
+            finally:
+                self._streams.put(stream)
+        summaries: Array = tables[2].summaries
+        return summaries
+
+    def _loaded(self, tables: Tables) -> Any:
+        with self._loading:
+            if self._kernel is None:
+                major, minor = (
+                    self._attribute(f"COMPUTE_CAPABILITY_{part}") for part in ("MAJOR", "MINOR")
+                )
+                module = _call("cuModuleLoadData", cubin_for(tables, (major, minor)))
+                (self._kernel,) = _call("cuModuleEnumerateFunctions", 1, module)
+                _call("cuFuncLoad", self._kernel)
+        return self._kernel
+
+
+class _Stream:
+    """A queue of work on the card, with memory that it keeps from one launch to the next."""
+
+    def __init__(self) -> None:
+        self._handle = _call("cuStreamCreate", _driver().CUstream_flags.CU_STREAM_NON_BLOCKING)
+        self._address = self._bytes = 0
+
+    def run(self, kernel: Any, tables: Tables, most_threads: int, most_bytes: int) -> None:
+        """Fill in the batch's summaries, with as many threads as fit."""
+        program, state, batch = tables
+        found = batch.summaries
+        shared_bytes = sum(_padded(table.nbytes) for table in (*program, *batch))
+        warp_bytes = WARP * sum(table.nbytes for table in state)
+        warps = -(-min(len(found), most_threads) // WARP)
+        warps = min(warps, (most_bytes - shared_bytes) // warp_bytes)
+        if warps < 1:
+            raise InputError("the program is too large for the GPU's memory; use --backend cpu")
+        self._reserve(shared_bytes + warps * warp_bytes)
+
+        threads, address, places = warps * WARP, self._address, {}
+        for table in (*program, *batch):
+            places[id(table)] = address, len(table), table.itemsize
+            if table.nbytes and table is not found:
+                _call("cuMemcpyHtoDAsync", address, table.ctypes.data, table.nbytes, self._handle)
+            address += _padded(table.nbytes)
+        # As on the CPU, a field that the program never sets is zero.
+        _call("cuMemsetD32Async", address, 0, warps * warp_bytes // 4, self._handle)
+        for table in state:
+            places[id(table)] = address, len(table), threads * table.itemsize
+            address += threads * table.nbytes
+        arguments = [each for group in tables for table in group for each in places[id(table)]]
+        for start in range(0, len(found), threads):
+            self._launch(kernel, threads, (*arguments, start, min(start + threads, len(found))))
+        # A copy that had to wait for the kernels would hold up the other streams' copies.
+        _call("cuStreamSynchronize", self._handle)
+        address = places[id(found)][0]
+        _call("cuMemcpyDtoHAsync", found.ctypes.data, address, found.nbytes, self._handle)
+        _call("cuStreamSynchronize", self._handle)
+
+    def _reserve(self, size: int) -> None:
+        if size > self._bytes:
+            _call("cuMemFree", self._address)
+            self._address = self._bytes = 0
+            self._address, self._bytes = int(_call("cuMemAlloc", size)), size
+
+    def _launch(self, kernel: Any, threads: int, arguments: tuple[int, ...]) -> None:
+        shape = (-(-threads // BLOCK), 1, 1, BLOCK, 1, 1)
+        typed = arguments, (ctypes.c_int64,) * len(arguments)
+        _call("cuLaunchKernel", kernel, *shape, 0, self._handle, typed, 0)
+
+
+def _padded(size: int) -> int:
+    return -(-size // _ALIGNMENT) * _ALIGNMENT
+
+
+def _driver() -> Any:
+    from cuda.bindings import driver
+
+    return driver
+
+
+def _call(name: str, *arguments: Any) -> Any:
+    """Call CUDA's driver, which releases the GIL, and return the first result if there is one."""
+    status, *results = getattr(_driver(), name)(*arguments)
+    if status:
+        raise SweepError(f"the GPU's driver answered {name} with {status.name}")
+    return results[0] if results else None
+
+
+def cubin_for(tables: Tables, capability: tuple[int, int]) -> bytes:
+    """Return the compiled kernel, from beside Numba's own cache if it is there and whole."""
+    path = None
+    # Where no folder is writable, or the file is damaged, the process compiles.
+    with suppress(RuntimeError, OSError, EOFError, zlib.error):
+        path = Path(FunctionCache(cubin_for).cache_path, f"gpu-{_fingerprint(capability)}.cubin.gz")
+        if cubin := gzip.decompress(path.read_bytes()):
+            return cubin
+    print("wavecast: compiling the model for the GPU; later runs start at once", file=sys.stderr)
+    from wavecast.models.engine.cuda_kernel import compile_kernel
+
+    cubin = compile_kernel(tables, capability)
+    if path is not None:
+        with suppress(OSError, InputError), replacing(path) as draft:
+            draft.write_bytes(gzip.compress(cubin, 1))
+    return cubin
+
+
+def _fingerprint(capability: tuple[int, int]) -> str:
+    sources = [
+        Path(__file__).with_name(name).read_bytes() for name in ("cuda.py", "cuda_kernel.py")
+    ]
+    versions = [metadata.version(name) for name in ("numba", "numba-cuda")]
+    engine = compiler.source_hash(Path(compiler.__file__).parent)
+    return hashlib.sha256(repr((engine, sources, versions, capability)).encode()).hexdigest()[:32]

@@ -1,0 +1,262 @@
+"""Device and runtime files, and the machine that one of each makes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any, Generic, Self, TypeVar
+
+from pydantic import ValidationError
+
+from wavecast.models.hardware.settings import Description, Device, Runtime
+from wavecast.traces.base.documents import Place, describe_failure, read_yaml
+from wavecast.traces.base.errors import InputError, quote, suggest
+from wavecast.traces.base.files import (
+    CONFIGS,
+    YAML_SUFFIXES,
+    PathLike,
+    format_suffix,
+    locate,
+    uncompressed_name,
+)
+
+FORMAT_VERSION = 1
+SETTING_KEYS = (
+    *(f"device.{key}" for key in Device.model_fields),
+    *(f"runtime.{key}" for key in Runtime.model_fields),
+)
+
+Kind = TypeVar("Kind", bound=Description)
+
+
+@dataclass(frozen=True)
+class Sheet(Generic[Kind]):
+    """A device or a runtime, with the origin of each of its settings."""
+
+    name: str
+    summary: str
+    values: Kind
+    origins: Mapping[str, str]
+    files: tuple[Path, ...] = ()
+
+    def changed(self, changes: Mapping[str, Any], origin: str) -> Self:
+        """Return a copy with other values. Raise pydantic's error if they are not valid."""
+        if not changes:
+            return self
+        values = self.values.with_changes(changes)
+        origins = {**self.origins, **dict.fromkeys(changes, origin)}
+        return replace(self, values=values, origins=origins)
+
+
+@dataclass(frozen=True)
+class Machine:
+    """A device under a runtime."""
+
+    device: Sheet[Device]
+    runtime: Sheet[Runtime]
+    aliases: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.device.name
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return self.device.files + self.runtime.files
+
+    @property
+    def numbers(self) -> tuple[float, ...]:
+        """Every setting, in the order of SETTING_KEYS."""
+        return self.device.values.numbers + self.runtime.values.numbers
+
+    def get(self, key: str) -> Any:
+        """Return a setting such as `device.clock_mhz`."""
+        return getattr(self._sheet(key).values, key.partition(".")[2])
+
+    def origin(self, key: str) -> str:
+        return self._sheet(key).origins[key.partition(".")[2]]
+
+    def is_assumed(self, key: str) -> bool:
+        return self.origin(key).lstrip().lower().startswith("assumed")
+
+    def _sheet(self, key: str) -> Sheet[Any]:
+        return self.device if key.startswith("device.") else self.runtime
+
+    def under(self, runtime: Sheet[Runtime]) -> "Machine":
+        return replace(self, runtime=runtime)
+
+    def overridden(self, overrides: Mapping[str, Any], origin: str = "overridden") -> "Machine":
+        """Return the machine with `device.KEY` and `runtime.KEY` set, and `runtime` replaced."""
+        changes: dict[str, dict[str, Any]] = {"device": {}, "runtime": {}}
+        sheets: dict[str, Sheet[Any]] = {"device": self.device, "runtime": self.runtime}
+        for key, value in overrides.items():
+            if key == "runtime":
+                sheets["runtime"] = load_runtime(value)
+            else:
+                part, _, setting = check_key(key).partition(".")
+                changes[part][setting] = value
+        for part, sheet in sheets.items():
+            try:
+                sheets[part] = sheet.changed(changes[part], origin)
+            except ValidationError as error:
+                keys, cause = describe_failure(error)
+                raise InputError(f"{part}.{keys[0]}: {cause}") from None
+        return replace(self, device=sheets["device"], runtime=sheets["runtime"])
+
+
+def check_key(key: str) -> str:
+    if str(key).startswith("workload."):
+        raise InputError(f"{quote(key)} can be set in a study only; change the workload's own file")
+    if key not in SETTING_KEYS:
+        raise InputError(f"unknown key {quote(key)}; {suggest_key(key, SETTING_KEYS)}")
+    return key
+
+
+def suggest_key(key: str, known: tuple[str, ...]) -> str:
+    """Point to the nearest key, which may be the same one under the right prefix."""
+    same = [option for option in known if option.rpartition(".")[2] == str(key).rpartition(".")[2]]
+    return f"did you mean {same[0]!r}?" if same else suggest(key, known)
+
+
+@cache
+def preset_names(kind: str) -> tuple[str, ...]:
+    """Return the shipped `devices` or `runtimes`."""
+    return tuple(sorted(path.stem for path in (CONFIGS / kind).glob("[!_]*.yaml")))
+
+
+def find_preset(name: str) -> Machine | None:
+    """Return the shipped device with this name, or with this alias, such as OpenCL's `Spectre`."""
+    wanted = _plain(name)
+    for preset in preset_names("devices"):
+        if _plain(preset) == wanted:
+            return _device_preset(preset)
+    machines = map(_device_preset, preset_names("devices"))
+    return next((each for each in machines if wanted in map(_plain, each.aliases)), None)
+
+
+def unknown_machine(is_cpu: bool) -> Machine:
+    """Return what stands in for a device that is no preset."""
+    return _device_preset("_cpu" if is_cpu else "_unknown")
+
+
+def load_machine(device: "Machine | PathLike", folder: Path = Path()) -> Machine:
+    """Return a preset, or the device in a file, under its default runtime."""
+    return device if isinstance(device, Machine) else _load_device(device, folder, ())
+
+
+def load_runtime(runtime: PathLike, folder: Path = Path()) -> Sheet[Runtime]:
+    """Return a preset, or the runtime in a file."""
+    return _load_runtime(runtime, folder, ())
+
+
+@cache
+def _plain(name: str) -> str:
+    return "".join(filter(str.isalnum, name.lower()))
+
+
+def _is_path(name: object) -> bool:
+    return isinstance(name, Path) or "/" in str(name) or format_suffix(str(name)) in YAML_SUFFIXES
+
+
+@cache
+def _device_preset(name: str) -> Machine:
+    return _read_device(CONFIGS / "devices" / f"{name}.yaml", ())
+
+
+@cache
+def _runtime_preset(name: str) -> Sheet[Runtime]:
+    return _load_runtime(CONFIGS / "runtimes" / f"{name}.yaml", Path(), ())
+
+
+@cache
+def _shipped(path: Path) -> tuple[dict[str, Any], Place]:
+    return read_yaml(path)
+
+
+def _read(path: Path, within: tuple[Path, ...]) -> tuple[dict[str, Any], Place]:
+    if path.resolve() in within:
+        raise InputError(f"{path}: extends itself")
+    data, place = _shipped(path) if path.is_relative_to(CONFIGS) else read_yaml(path)
+    data = dict(data)
+    if data.pop("format", FORMAT_VERSION) != FORMAT_VERSION:
+        raise place.at("format").error(f"this release reads format {FORMAT_VERSION} only")
+    return data, place
+
+
+def _load_device(name: Any, folder: Path, within: tuple[Path, ...]) -> Machine:
+    if _is_path(name):
+        return _read_device(locate(name, folder), within)
+    machine = find_preset(str(name))
+    if machine is None:
+        hint = suggest(name, preset_names("devices"))
+        raise InputError(f"unknown device {quote(name)}; {hint} (a device file ends in .yaml)")
+    return machine
+
+
+def _read_device(path: Path, within: tuple[Path, ...]) -> Machine:
+    data, place = _read(path, within)
+    within = (*within, path.resolve())
+    with place.at("extends").blamed():
+        base = _load_device(data.pop("extends"), path.parent, within) if "extends" in data else None
+    runtime = data.pop("runtime", None if base else "catalyst")
+    if isinstance(runtime, dict):
+        inherited = base.runtime if base else _runtime_preset("catalyst")
+        driver = _runtime_sheet(dict(runtime), place.at("runtime"), path, within, inherited)
+    else:
+        with place.at("runtime").blamed():
+            driver = base.runtime if base and not runtime else load_runtime(runtime, path.parent)
+    aliases = data.pop("aliases", [])
+    sheet = _sheet(Device, data, place, path, base.device if base else None)
+    return Machine(
+        sheet, driver, tuple(map(str, aliases if isinstance(aliases, list) else [aliases]))
+    )
+
+
+def _load_runtime(name: Any, folder: Path, within: tuple[Path, ...]) -> Sheet[Runtime]:
+    if _is_path(name):
+        path = locate(name, folder)
+        data, place = _read(path, within)
+        return _runtime_sheet(data, place, path, (*within, path.resolve()), None)
+    if str(name).lower() not in preset_names("runtimes"):
+        hint = suggest(name, preset_names("runtimes"))
+        raise InputError(f"unknown runtime {quote(name)}; {hint}")
+    return _runtime_preset(str(name).lower())
+
+
+def _runtime_sheet(
+    data: dict[str, Any],
+    place: Place,
+    path: Path,
+    within: tuple[Path, ...],
+    base: Sheet[Runtime] | None,
+) -> Sheet[Runtime]:
+    is_inline = base is not None
+    if "extends" in data:
+        with place.at("extends").blamed():
+            base = _load_runtime(data.pop("extends"), path.parent, within)
+    if is_inline and base:
+        # The file's name is the device's.
+        data = {"name": base.name, "summary": base.summary} | data
+    return _sheet(Runtime, data, place, path, base)
+
+
+def _sheet(
+    kind: type[Kind], data: dict[str, Any], place: Place, path: Path, base: Sheet[Kind] | None
+) -> Sheet[Kind]:
+    """Return the sheet that *data* makes of *base*. A setting is a value, or has an origin too."""
+    name, summary = (
+        str(data.pop("name", "") or uncompressed_name(path).stem),
+        str(data.pop("summary", "") or ""),
+    )
+    values = base.values.model_dump() if base else {}
+    origins = (
+        dict(base.origins) if base else dict.fromkeys(kind.model_fields, "assumed: the default")
+    )
+    for key, entry in data.items():
+        entry = entry if isinstance(entry, dict) else {"value": entry}
+        if "value" not in entry or not entry.keys() <= {"value", "origin"}:
+            raise place.at(key).error("expected a value, or `{value: ..., origin: ...}`")
+        values[key] = entry["value"]
+        origins[key] = str(entry.get("origin") or f"given in {path.name}")
+    files = (*(base.files if base else ()), path)
+    return Sheet(name, summary, place.check(kind, values), origins, files)

@@ -1,0 +1,153 @@
+"""A lowered trace: what the engine reads, the same for every point of a batch.
+
+Host threads, the driver's workers and the lanes of each queue are actors. An actor follows a
+script of steps; a step waits for one milestone of one row and then does one action.
+"""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from wavecast.models.compiled.compiler import compiled
+from wavecast.models.compiled.records import NONE, NUMBER_NAMES, Record, Small, Table
+
+
+class Milestone(IntEnum):
+    CALLED = 0
+    SUBMITTED = 1
+    ENDED = 2
+    RETIRED = 3
+    """The command and all before it in its queue have ended."""
+    FLUSHED = 4
+    """A wait has got as far as this command's batch, and asks for it to be submitted."""
+
+
+MILESTONES = len(Milestone)
+
+
+@compiled
+def stamp_index(row: int, milestone: Milestone) -> int:
+    return row * MILESTONES + milestone.value
+
+
+class Action(IntEnum):
+    NOTHING = 0
+    # Host threads:
+    CALL = 1
+    RETURN = 2
+    WORK = 3
+    SIGNAL = 4
+    # Workers:
+    RECORD = 5
+    RECORD_AND_HOLD = 6
+    """The step after this one waits for the command, and is skipped if the path needs no wait."""
+    KICK = 7
+    DRAINED = 8
+    # Lanes:
+    START = 9
+    # Threads and workers, while they wait:
+    FLUSH = 10
+
+
+# What passes between a milestone and the actor that waits for it, as an index into Numbers.
+AT_ONCE = NONE
+LAUNCH = NUMBER_NAMES.index("launch_ns")
+KERNEL_GAP = NUMBER_NAMES.index("kernel_gap_ns")
+EVENT = NUMBER_NAMES.index("event_ns")
+WAKE = NUMBER_NAMES.index("wake_ns")
+
+
+class Step(Record):
+    stamp: int
+    row: int
+    next: int
+    delay: Small
+    action: Small
+
+
+class Row(Record):
+    lead_ns: float
+    call_ns: float
+    """Negative where the runtime's figure applies."""
+    kind: int
+    next_in_queue: int
+    queue: int
+
+
+class Kind(Record):
+    """What the cost of a row depends on. Equal rows share one; unknown numbers are negative."""
+
+    solo_ns: float
+    bytes: float
+    work_items: float
+    group_size: float
+    vgprs: float
+    sgprs: float
+    lds_bytes: float
+    code_bytes: float
+    flops: float
+    flops_f64: float
+    alu_ops: float
+    dram_bytes: float
+    dram_low_share: float
+    dram_high_share: float
+    cache_bytes: float
+    local_bytes: float
+    host_read_bytes: float
+    host_write_bytes: float
+    atomics: float
+    atomic_addresses: float
+    gds_atomics: float
+    svm_atomics: float
+    group_barriers: float
+    wait_stride: float
+    """The largest offset in `group_wait`, without its sign."""
+    wait_depth: float
+    """How many work-groups the smaller offsets chain together within that stride."""
+    wait_ahead: float
+    """The smallest offset, if work-groups wait for later ones."""
+    # What the model makes of the row on the device where its duration was measured:
+    source_ns: float
+    source_overhead_ns: float
+    source_alu_bound_ns: float
+    source_dram_bound_ns: float
+    op: Small
+    host_memory: Small
+    partition: Small
+    waits_for_all: bool
+    uncached: bool
+    svm: bool
+    from_device: bool
+    profiled: bool
+    holds_ring: bool
+    """A transfer that runs in turn with the kernels of its ring."""
+
+
+class Outline(Record):
+    """The program's sizes. Actors are numbered workers first, by queue, then threads."""
+
+    footprint_bytes: float
+    replay_error: float
+    """As in the trace's metadata. Only ranges use it."""
+    queues: int
+    threads: int
+    kernels_at_once: int
+    own_queues: int
+    """Without the driver's queue for implicit transfers."""
+    has_side_work: bool
+    """Some kernel states its cache traffic, uses atomics, GDS or host memory, or spins."""
+
+
+class Script(Record):
+    first_step: int
+    first_command: int
+    """For a worker: the first row of its queue."""
+
+
+class Program(NamedTuple):
+    outline: Table[Outline]
+    scripts: Table[Script]
+    steps: Table[Step]
+    rows: Table[Row]
+    kinds: Table[Kind]
+    partitions: Table[float]
+    """The share of the CUs that lies in each partition and those before it."""

@@ -1,0 +1,116 @@
+"""From a run to the program behind it. A prediction never reads the answer."""
+
+import numpy as np
+
+from wavecast.models.analysis.timeline import running_times, timeline_of
+from wavecast.models.engine.cpu import Simulation
+from wavecast.models.hardware.machine import Machine
+from wavecast.models.replay.overheads import measured_overheads
+from wavecast.models.replay.retarget import noted, recorded_machine
+from wavecast.models.replay.times_alone import contended, times_alone
+from wavecast.models.replay.windows import finished
+from wavecast.traces.capture.calls import time_between_calls
+from wavecast.traces.table import masks
+from wavecast.traces.table.ops import LAST_TRANSFER, Op
+from wavecast.traces.table.schema import TIMES
+from wavecast.traces.table.trace import Array, Trace, where_known
+
+NEGLIGIBLE_ERROR = 0.005
+
+
+def program_of(trace: Trace, source: Machine | None = None) -> Trace:
+    """Return the trace without its timeline.
+
+    What stays is the host's own time, each command's time alone, and a few overheads in the
+    metadata. *source* is where it ran, if the trace does not say.
+    """
+    if not any(name in trace.columns for name in TIMES):
+        return trace
+    key = ("program", source and source.numbers)
+    return trace.remember(key, lambda: _program(trace, source or recorded_machine(trace)))
+
+
+def _program(run: Trace, source: Machine | None) -> Trace:
+    program = _without_timeline(run)
+    if _lists_only_commands(run):
+        note = "The run lists no flush or wait, so each queue is taken to be finished at the end."
+        program = noted(finished(program, run.ids), note)
+    if source is None:
+        return program
+    if run.recorded_on:
+        overheads = measured_overheads(run, source.get("runtime.lazy")) | run.metadata.runtime
+        program = program.with_metadata(runtime=overheads)
+        source = source.overridden({f"runtime.{key}": value for key, value in overheads.items()})
+    beside = contended(run, source)
+    if not (beside & ~run.known("solo_ns")).any():
+        return program
+    return _without_contention(program, run, beside, source)
+
+
+def _without_contention(program: Trace, run: Trace, beside: Array, source: Machine) -> Trace:
+    # A kernel that a crash cut short may lie outside the window that is to be predicted.
+    unfinished = (program.ops <= LAST_TRANSFER) & ~masks.can_be_modelled(program)
+    known = program.known("solo_ns")
+    runnable = program.with_columns(
+        solo_ns=where_known(program.values("solo_ns"), known | unfinished)
+    )
+    corrected, misfit = runnable, 0.0
+    # Where the program's order lets nothing overlap, the measured overlap is a fault of the clocks.
+    if _can_overlap(runnable, source):
+        corrected, misfit = times_alone(runnable, run, beside, source)
+    program = program.with_columns(solo_ns=where_known(corrected.values("solo_ns"), known))
+    error = round(misfit + _span_error(corrected, run, source), 4)
+    if error < NEGLIGIBLE_ERROR:
+        return program
+    note = (
+        f"{np.count_nonzero(beside):,} commands were measured beside others. The times alone that "
+        f"were worked out for them reproduce the run to {error:.1%}, and the range includes that."
+    )
+    return noted(program.with_metadata(replay_error=error), note)
+
+
+def _can_overlap(program: Trace, source: Machine) -> bool:
+    simulation = Simulation.of(program, source, source)
+    replay = timeline_of(program, simulation, simulation.run())
+    return not replay.has("end_ns") or bool(contended(replay, source).any())
+
+
+def _span_error(program: Trace, run: Trace, source: Machine) -> float:
+    """Return by what share the replay misses the time from the first start to the last end."""
+    starts_ns, ends_ns = running_times(Simulation.of(program, source, source).run())
+    rows = np.flatnonzero(masks.ran_on_device(run) & (ends_ns[: len(run)] >= 0))
+    if not len(rows):
+        return 0.0
+    measured_ns = run.values("end_ns")[rows].max() - run.values("start_ns")[rows].min()
+    replayed_ns = ends_ns[rows].max() - starts_ns[rows].min()
+    return float(abs(measured_ns - replayed_ns) / max(min(measured_ns, replayed_ns), 1))
+
+
+def _lists_only_commands(run: Trace) -> bool:
+    """Return whether everything was seen to run, although no row would submit it."""
+    is_measured = not run.metadata.predicted and run.known("end_ns").all()
+    return bool(is_measured and run.is_command.all() and not run.values("blocking").any())
+
+
+def _without_timeline(trace: Trace) -> Trace:
+    timed_calls = trace.known("call_start_ns") & trace.known("call_end_ns")
+    inside_ns = trace.values("call_end_ns") - trace.values("call_start_ns")
+    ran = trace.known("start_ns") & trace.known("end_ns")
+    ran_ns = trace.values("end_ns") - trace.values("start_ns")
+    is_host = trace.ops == Op.HOST
+    waits = np.diff(trace.waits.offsets) > 0
+    blocks = trace.values("blocking") | np.isin(trace.ops, (Op.FINISH, Op.WAIT)) | is_host
+    trace = _filled(trace, "solo_ns", ran_ns, ran & ((trace.ops <= LAST_TRANSFER) | is_host))
+    trace = _filled(trace, "solo_ns", inside_ns, timed_calls & is_host & ~waits)
+    trace = _filled(trace, "call_ns", inside_ns, timed_calls & ~blocks)
+    trace = _filled(trace, "lead_ns", time_between_calls(trace), timed_calls)
+    return trace.with_columns(**dict.fromkeys(TIMES)).with_metadata(predicted=False)
+
+
+def _filled(trace: Trace, name: str, values: Array, known: Array) -> Trace:
+    """Return the trace with *values* where they are *known* and the column has none."""
+    if not known.any():
+        return trace
+    given = trace.known(name)
+    merged = where_known(np.where(given, trace.values(name), values), given | known)
+    return trace.with_columns(**{name: merged})

@@ -1,0 +1,140 @@
+"""Durations belong to a device: finding the one on which a trace's hold, and leaving it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from wavecast.models.hardware.machine import Machine, find_preset, load_machine, unknown_machine
+from wavecast.models.kernels.traffic import Caches
+from wavecast.traces.base.documents import Place, read_yaml
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.base.files import CONFIGS, PathLike
+from wavecast.traces.table import masks
+from wavecast.traces.table.ops import LAST_TRANSFER, Op
+from wavecast.traces.table.trace import Trace, where_known
+
+PRESETS = CONFIGS / "devices"
+
+
+def has_durations(trace: Trace) -> bool:
+    """Return whether any command has a measured time alone."""
+    return bool((trace.known("solo_ns") & (trace.ops <= LAST_TRANSFER)).any())
+
+
+def recorded_machine(
+    trace: Trace, recorded_on: Machine | PathLike | None = None, folder: Path = Path()
+) -> Machine | None:
+    """Return the device that the trace names, else *recorded_on*, else None.
+
+    *recorded_on* also stands for a named device that is no preset.
+    """
+    given = None if recorded_on is None else load_machine(recorded_on, folder)
+    if not trace.recorded_on:
+        return given
+    named = trace.remember("source", lambda: _named_machine(trace))
+    return given if given is not None and is_guessed(named) else named
+
+
+def _named_machine(trace: Trace) -> Machine:
+    metadata, name = trace.metadata, str(trace.recorded_on)
+    facts = {f"device.{key}": value for key, value in metadata.device.items()}
+    facts |= {f"runtime.{key}": value for key, value in metadata.runtime.items()}
+    with Place(f"{trace.origin.name}, recorded_on").blamed():
+        base = find_preset(name)
+        if base is None and not facts and metadata.device_type is None:
+            # Somebody typed this name, so it is a file or a slip.
+            return load_machine(name, Path(trace.origin.name).parent)
+        if base is None:
+            base = unknown_machine(is_cpu=metadata.device_type == "cpu")
+            base = replace(base, device=replace(base.device, name=name))
+        return base.overridden(facts, "stored in the trace")
+
+
+def is_guessed(machine: Machine) -> bool:
+    """Return whether the device's main rates are stand-ins."""
+    return machine.origin("device.memory_gb_s").startswith(
+        ("assumed: the device", "assumed: a CPU")
+    )
+
+
+def source_for(source: Machine | None, target: Machine) -> Machine:
+    """Return the device from which durations are carried to *target*, before its overrides.
+
+    A device file that names the recorded device as an alias describes it better than the trace.
+    """
+    if source is None:
+        return target
+    shape = ("device.compute_units", "device.clock_mhz")
+    fits = is_guessed(source) or all(source.get(key) == target.get(key) for key in shape)
+    names = {name.lower() for name in (source.name, *source.aliases)}
+    is_named = any(alias.lower() in names for alias in target.aliases)
+    return target if fits and is_named and target.device.files[-1].parent != PRESETS else source
+
+
+def carried(program: Trace, source: Machine, target: Machine, rescale_cpu: bool = False) -> Trace:
+    """Return the program as it can be predicted on *target*, with notes on what is guessed."""
+    if source is target or source.name == target.name or not has_durations(program):
+        return program
+    leaves_cpu = source.device.values.is_cpu and not target.device.values.is_cpu
+    if not leaves_cpu and not is_guessed(source):
+        return program
+    key = ("carried", leaves_cpu, rescale_cpu, source.name)
+    return program.remember(key, lambda: _carried(program, source, leaves_cpu, rescale_cpu))
+
+
+def _carried(program: Trace, source: Machine, leaves_cpu: bool, rescale_cpu: bool) -> Trace:
+    guess = (
+        f"Guessed: {source.name} is not a preset, so its durations are rescaled from assumed "
+        "rates. Give a device file for it as recorded_on."
+    )
+    if not leaves_cpu:
+        return noted(program, guess)
+    timed, modelled = program.known("solo_ns"), masks.can_be_modelled(program)
+    bare = (program.ops == Op.KERNEL) & timed & ~modelled
+    if bare.any() and not rescale_cpu:
+        row = int(bare.argmax())
+        raise program.origin.error(
+            row,
+            "solo_ns",
+            f"{program.label(row)} has only a duration from a CPU ({source.name}), which says "
+            "little about a GPU. Give its work with `record --describe`, --kernels or "
+            "--annotations, or insist with --rescale-cpu",
+        )
+    program = program.with_columns(
+        solo_ns=where_known(program.values("solo_ns"), timed & ~modelled)
+    )
+    note = f"Durations from the CPU ({source.name}) are not used; times come from sizes and work."
+    rescaled = "Guessed: kernels' durations on a CPU are rescaled to a GPU, as asked."
+    return noted(program, rescaled if bare.any() else note)
+
+
+def caches_of(machine: Machine) -> Caches:
+    """Return the caches of the nearest preset that *machine* extends, else those of GCN."""
+    known = read_yaml(CONFIGS / "caches.yaml")[0]
+    return Caches(**known[["_gcn", *(name for name in presets_of(machine) if name in known)][-1]])
+
+
+def presets_of(machine: Machine) -> list[str]:
+    """Return the presets that the device is or extends, the nearest last."""
+    return [path.stem for path in machine.device.files if path.parent == PRESETS]
+
+
+def noted(trace: Trace, *added: str) -> Trace:
+    notes = tuple(dict.fromkeys((*trace.metadata.notes, *added)))
+    return trace.remember(notes, lambda: trace.with_metadata(notes=notes))
+
+
+def with_source(trace: Trace, machine: Machine) -> Trace:
+    """Return the trace marked as holding on *machine*, whether that is a preset or not."""
+    return trace.with_metadata(
+        recorded_on=machine.name,
+        device=machine.device.values.model_dump(),
+        runtime=machine.runtime.values.model_dump(),
+        device_type="cpu" if machine.device.values.is_cpu else "gpu",
+    )
+
+
+def no_source_error(trace: Trace) -> InputError:
+    return InputError(
+        f"{trace.origin.name} has durations but does not say on which device they were measured; "
+        "give recorded_on"
+    )

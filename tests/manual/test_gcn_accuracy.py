@@ -1,0 +1,58 @@
+"""The GCN presets against the public measurements."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+import wavecast as wc
+from benchmarks.accuracy import fit, gcn_data, kernels, rescaling
+from benchmarks.accuracy.__main__ import write_page
+from wavecast.models.analysis import ranges
+
+from helpers import ROOT, SHARED, needs_shared
+
+DATA = SHARED / "measured"
+
+
+@needs_shared
+def test_streaming_kernels_on_boards_left_out_of_the_fit():
+    by_board = kernels.held_out_errors(fit.gddr5_cases(DATA))
+    assert np.abs(np.concatenate(list(by_board.values()))).mean() < 0.05
+
+
+@needs_shared
+def test_streaming_kernels_with_the_shipped_presets():
+    cases = fit.on(gcn_data.babelstream(DATA), "HD 7970", "R9 290X")
+    assert len(cases) == 8
+    assert np.abs(kernels.case_errors(cases)).mean() < 0.03
+
+
+@needs_shared
+def test_a_queued_launch_costs_what_was_measured():
+    measured_ns = fit.queued_launch_ns(DATA)
+    assert fit.predicted_queued_launch_ns() == pytest.approx(measured_ns, rel=0.05)
+
+
+@needs_shared
+def test_the_range_holds_applications_left_out_of_the_fit():
+    cases = rescaling.carried(DATA).query("is_kernel")
+    assert rescaling.is_held(rescaling.held_out(cases)).mean() >= 0.8
+    assert rescaling.is_held(cases).mean() >= 0.8
+    weight, spread = rescaling.fit_blend(cases)
+    assert weight == pytest.approx(0.5, abs=0.1)
+    assert spread == pytest.approx(ranges.SPREAD, abs=0.02)
+
+
+def test_a_fitted_number_replaces_its_line(tmp_path):
+    shutil.copytree(ROOT / "configs" / "devices", tmp_path / "devices")
+    fit.rewrite(tmp_path, fit.Fitted(fit.GCN, "device.transfer_setup_ns", 1500, "a test"))
+    machine = wc.load_machine(tmp_path / "devices" / "tahiti.yaml")
+    assert machine.get("device.transfer_setup_ns") == 1500
+    assert machine.origin("device.transfer_setup_ns") == "fitted: a test"
+
+
+def test_the_page_is_not_written_without_its_data(tmp_path):
+    with pytest.raises(wc.InputError, match="is missing"):
+        write_page(tmp_path / "nothing", tmp_path / "docs")
+    assert not (tmp_path / "docs").exists()

@@ -1,0 +1,99 @@
+"""A blank annotations file for a trace, with what the trace shows of each kernel in comments."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from wavecast.traces.annotations import (
+    NO_BUFFER,
+    SHAPE,
+    ItemWork,
+    KernelNotes,
+    buffer_uses,
+    buffers_by_kernel,
+    distinct_by_kernel,
+    kernels_of,
+)
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.base.files import YAML_SUFFIXES, destination, replacing
+from wavecast.traces.table.trace import Array, Trace
+
+# The keys that each entry offers. The legend has them all.
+USUAL_WORK = ("flops", "flops_f64", "dram_bytes")
+USUAL_RESOURCES = ("vgprs", "lds_bytes", "group_wait")
+MOST_LISTED = 6
+# YAML allows a key without `?` up to 1,024 characters.
+LONGEST_PLAIN_KEY = 1000
+
+
+def template_text(trace: Trace) -> str:
+    """Return YAML with a blank entry for each kernel name."""
+    names, owners = kernels_of(trace)
+    if not names:
+        raise InputError(f"{trace.origin.name}: there is no named kernel to annotate")
+    launches = np.bincount(owners + 1)[1:]
+    facts = _facts(trace, owners, len(names))
+    hidden = ~(trace.known("arguments") | trace.known("writes"))
+    unknown = {"writes": hidden, **{column: ~trace.known(column) for column in SHAPE}}
+    asked = {key: set(np.unique(owners[rows]).tolist()) for key, rows in unknown.items()}
+    lines = [*_legend(), "format: 1", "kernels:"]
+    for kernel, name in enumerate(names):
+        key = _quoted(name)
+        lines += [f"  {key}:"] if len(key) < LONGEST_PLAIN_KEY else [f"  ? {key}", "  :"]
+        lines += [f"    # {fact}" for fact in (f"launches: {launches[kernel]:,}", *facts[kernel])]
+        lines += ["    read_only: []", *(f"    {key}:" for key in asked if kernel in asked[key])]
+        lines += ["    per_item:", *(f"      {key}:" for key in USUAL_WORK)]
+        lines += [f"    {key}:" for key in USUAL_RESOURCES]
+    return "\n".join(lines) + "\n"
+
+
+def write_template(trace: Trace, path: Path) -> None:
+    """Write the template, unless that would replace anything else."""
+    if path.suffix.lower() not in (*YAML_SUFFIXES, ""):
+        raise InputError(f"{path}: a template is YAML; name it .yaml")
+    text = template_text(trace).encode()
+    with replacing(path) as scratch:
+        if (old := destination(path)).exists() and old.read_bytes() not in (b"", text):
+            raise InputError(f"{path}: exists, and may hold your notes; choose another name")
+        scratch.write_bytes(text)
+
+
+def _legend() -> Iterator[str]:
+    yield "# Fill in what you know. A key left blank changes nothing."
+    for key, field in KernelNotes.model_fields.items():
+        yield f"#   {key:<20}{field.description}"
+        if key == "per_item":
+            yield from (f"#     {k:<18}{f.description}" for k, f in ItemWork.model_fields.items())
+
+
+def _facts(trace: Trace, owners: Array, kernels: int) -> list[list[str]]:
+    facts: list[list[str]] = [[] for _ in range(kernels)]
+    for column in (*SHAPE, "vgprs", "sgprs", "lds_bytes"):
+        known = trace.known(column)
+        found = distinct_by_kernel(owners[known], trace.values(column)[known])
+        for kernel, values in found.items():
+            facts[kernel].append(f"{column}: {_some([str(value) for value in values])}")
+    names, uses = buffer_uses(trace)
+    labels = ["not a buffer" if name == NO_BUFFER else _quoted(name) for name in names]
+    rows, positions, buffers = uses["arguments"]
+    width = int(positions.max(initial=0)) + 1
+    # Rows that are no launch have the owner -1, and so a negative slot.
+    slots = distinct_by_kernel(owners[rows] * width + positions, buffers)
+    for slot, codes in sorted(slots.items()):
+        facts[slot // width].append(f"argument {slot % width}: {_some([labels[c] for c in codes])}")
+    with_arguments = {slot // width for slot in slots}
+    for kernel, codes in buffers_by_kernel(owners, uses).items():
+        if kernel not in with_arguments:
+            facts[kernel].append(f"buffers: {_some([labels[code] for code in codes])}")
+    return facts
+
+
+def _some(texts: Sequence[str]) -> str:
+    rest = f" and {len(texts) - MOST_LISTED:,} more" if len(texts) > MOST_LISTED else ""
+    return ", ".join(texts[:MOST_LISTED]) + rest
+
+
+def _quoted(name: str) -> str:
+    """Return a YAML string in printable ASCII, which is also safe in a comment or a terminal."""
+    return '"' + name.encode("unicode_escape").decode().replace('"', '\\"') + '"'

@@ -1,0 +1,1 @@
+"""From raw OpenCL calls to rows. The importers and the recorder all feed this one builder."""

@@ -1,0 +1,140 @@
+"""Raw OpenCL calls in columns: what importers and the recorder hand to the builder."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wavecast.traces.table.schema import COLUMNS, FLAG, IDS, TEXT, WHOLE
+from wavecast.traces.table.trace import Array, Lists, Trace
+
+HANDLE = pa.uint64()
+FIELDS: dict[str, pa.DataType] = {
+    **COLUMNS,
+    **dict.fromkeys(("function", "device", "flags", "format"), TEXT),
+    **dict.fromkeys(("thread", "queue", "context", "kernel", "event"), HANDLE),
+    **dict.fromkeys(("buffer", "source", "pointer", "source_pointer"), HANDLE),
+    **dict.fromkeys(("wait_for", "arguments", "svm_pointers"), pa.list_(HANDLE)),
+    "read_only": pa.list_(FLAG),
+    "extent": IDS,
+    "index": WHOLE,
+    "own_ns": WHOLE,
+    "complete": FLAG,
+    "line": WHOLE,
+}
+
+
+class CallLog:
+    """Collects calls one at a time: `log.add("clFinish", queue=0x10, call_start_ns=5)`."""
+
+    def __init__(self) -> None:
+        self.rows: list[dict[str, Any]] = []
+
+    def add(self, function: str, **fields: Any) -> dict[str, Any]:
+        """Append a call and return its fields, to which more can be added later."""
+        fields["function"] = function
+        self.rows.append(fields)
+        return fields
+
+    def columns(self) -> dict[str, pa.Array]:
+        names = {"function"}.union(*self.rows)
+        return {
+            name: pa.array([row.get(name) for row in self.rows], FIELDS[name]) for name in names
+        }
+
+
+@dataclass(frozen=True)
+class Calls:
+    """The calls of a program, by the fields that `builder.build_trace` describes."""
+
+    columns: Mapping[str, pa.Array]
+
+    def __len__(self) -> int:
+        return len(self.columns["function"])
+
+    def take(self, name: str, rows: Array) -> pa.Array:
+        if name not in self.columns:
+            return pa.nulls(len(rows), FIELDS[name])
+        return self.columns[name].take(rows).cast(FIELDS[name])
+
+    def known(self, name: str) -> Array:
+        if name not in self.columns:
+            return np.zeros(len(self), bool)
+        return np.asarray(self.columns[name].is_valid())
+
+    def numbers(self, name: str, rows: Array) -> Array:
+        """Return a field of *rows*, with 0 where it is unknown."""
+        return np.asarray(self.take(name, rows).fill_null(False if FIELDS[name] == FLAG else 0))
+
+    def lists(self, name: str, rows: Array) -> Lists:
+        lists = self.take(name, rows)
+        offsets = np.concatenate([[0], np.cumsum(np.asarray(lists.value_lengths().fill_null(0)))])
+        return Lists(offsets, np.asarray(lists.flatten()))
+
+    def products(self, name: str, rows: Array, most: int = 2**62) -> Array:
+        """Return the product of each row's list of dimensions, with 0 where it is unknown."""
+        sizes, product = self.lists(name, rows), np.ones(len(rows))
+        np.multiply.at(product, sizes.owners(), sizes.items.astype(float))
+        return np.asarray(np.clip(product, 0, most).astype(np.int64) * (np.diff(sizes.offsets) > 0))
+
+    def flagged(self, rows: Array, pattern: str) -> Array:
+        """Return which of *rows* have flags that match. Row -1 has none."""
+        flags = self.take("flags", np.maximum(rows, 0))
+        found = pc.match_substring_regex(flags, pattern).fill_null(False)
+        return np.asarray(np.asarray(found) & (rows >= 0))
+
+    @cached_property
+    def _functions(self) -> tuple[list[str], Array]:
+        encoded = self.columns["function"].dictionary_encode()
+        return encoded.dictionary.to_pylist(), np.asarray(encoded.indices).astype(np.intp)
+
+    def by_function(self, value: Callable[[str], Any], dtype: type = bool) -> Array:
+        """Return `value(function)` for every call."""
+        names, codes = self._functions
+        return np.asarray(np.array([value(name) for name in names], dtype)[codes])
+
+    def rows(self, *prefixes: str) -> Array:
+        """Return the calls whose function starts with one of *prefixes*."""
+        return np.flatnonzero(self.by_function(lambda name: name.startswith(prefixes)))
+
+    def latest(self, makers: Array, made: Array, users: Array, used: Array) -> Array:
+        """Return for each handle *used* the last row that *made* it, up to its user, or -1."""
+        if not len(makers):
+            return np.full(len(users), -1)
+        handles, codes = np.unique(made, return_inverse=True)
+        keys = np.sort(codes * len(self) + makers)
+        wanted = np.minimum(np.searchsorted(handles, used), len(handles) - 1)
+        found = keys[np.searchsorted(keys, wanted * len(self) + users, "right") - 1]
+        rows = found - wanted * len(self)
+        return np.where((handles[wanted] == used) & (rows >= 0) & (rows <= users), rows, -1)
+
+    def objects(self, name: str, makers: Array, users: Array, used: Array) -> Array:
+        """Return the row that made each object, or that first used it if none is seen to."""
+        rows = self.latest(makers, self.numbers(name, makers), users, used)
+        unseen = rows < 0
+        _, first, codes = np.unique(used[unseen], return_index=True, return_inverse=True)
+        rows[unseen] = users[unseen][first][codes]
+        return rows
+
+
+def time_between_calls(trace: Trace, own_ns: Array | int = 0) -> Array:
+    """Return the host's time before each call, since its thread's last call or since time 0.
+
+    *own_ns* is left out: a recording tool's time on the thread, as a running total.
+    """
+    lead_ns = np.zeros(len(trace), np.int64)
+    rows = np.flatnonzero(trace.known("call_start_ns") & trace.known("call_end_ns"))
+    if not len(rows):
+        return lead_ns
+    threads, starts = trace.values("thread"), trace.values("call_start_ns")
+    rows = rows[np.argsort(threads[rows], kind="stable")]
+    previous_ns = np.roll((trace.values("call_end_ns") - own_ns)[rows], 1)
+    previous_ns[np.diff(threads[rows], prepend=-1) != 0] = starts[rows].min()
+    lead_ns[rows] = np.maximum((starts - own_ns)[rows] - previous_ns, 0)
+    return lead_ns

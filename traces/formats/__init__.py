@@ -1,0 +1,1 @@
+"""The trace table as Parquet, as CSV and as a DataFrame."""

@@ -1,0 +1,215 @@
+"""The trace table as CSV, in the forms in which people and spreadsheets save it."""
+
+import csv
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+from xopen import xopen
+
+from wavecast.traces.base.contents import (
+    START_BYTES,
+    read_blocks,
+    read_bytes,
+    read_utf8,
+    refuse_binary,
+    start_of,
+)
+from wavecast.traces.base.errors import InputError, quote
+from wavecast.traces.table.cells import NOTHING
+from wavecast.traces.table.checks import check_row_count, checked_trace
+from wavecast.traces.table.headings import plain_heading
+from wavecast.traces.table.metadata import metadata_columns
+from wavecast.traces.table.schema import COLUMNS, IDS, NAMES, TEXT, TIMES
+from wavecast.traces.table.trace import Array, Metadata, Origin, Trace
+
+MOST_TITLE_LINES = 50
+SPREADSHEET_DIGITS = 15
+
+# A spreadsheet runs a cell that starts like a formula; an apostrophe in front keeps it text.
+_FORMULA = r"'*[=+\-@\t\r]"
+
+
+class Header(NamedTuple):
+    line: int
+    separator: str
+    headings: list[str]
+
+
+def find_header(text: bytes) -> Header | None:
+    """Return the first line of UTF-8 *text* that has a cell `op`."""
+    for number, line in enumerate(text[:START_BYTES].splitlines()[:MOST_TITLE_LINES], 1):
+        for separator in ",;\t|":
+            cells = next(csv.reader([line.decode(errors="replace")], delimiter=separator), [])
+            if "op" in map(plain_heading, cells):
+                return Header(number, separator, cells)
+    return None
+
+
+def read_csv(path: Path) -> Trace:
+    text, header = _read_text(path)
+    lines_in_file, ends_in_quote = _count_lines(text), text[-START_BYTES:].rstrip().endswith(b'"')
+    check_row_count(lines_in_file - header.line, str(path))
+    table, lines = _read_cells(text, header, path)
+    del text
+    if not len(table):
+        raise InputError(f"{path}: the trace has no rows")
+    if lines[-1] < lines_in_file:
+        lines = _past_line_breaks(table, lines)
+    # Arrow lets an open quote in the last column swallow the rest of the file.
+    if "\n" in table.columns[-1][-1].as_py() and not ends_in_quote:
+        raise InputError(f"{path}, line {lines[-1]}: a quote is never closed")
+    columns = [_tidy(column.combine_chunks()) for column in table.columns]
+    used = np.logical_or.reduce([np.asarray(column.is_valid()) for column in columns])
+    origin = Origin(str(path), lines[used])
+    pairs = [
+        (heading, column if used.all() else column.filter(used))
+        for index, (heading, column) in enumerate(zip(header.headings, columns, strict=True))
+        # Spreadsheets add empty columns, and pandas its index, without a heading.
+        if heading.strip() or (index > 0 and column.null_count < len(column))
+    ]
+    trace = checked_trace(pairs, Metadata(), origin, decimal_comma=header.separator != ",")
+    _refuse_rounded_times(trace)
+    return trace
+
+
+def write_csv(trace: Trace, path: Path) -> None:
+    table = trace.to_arrow()
+    cells = {name: _as_cells(name, table[name]) for name in table.column_names}
+    cells |= {name: _as_text(column) for name, column in metadata_columns(trace).items()}
+    with xopen(path, "wb", threads=0) as file:
+        arrow_csv.write_csv(pa.table(cells), file)
+
+
+def _read_text(path: Path) -> tuple[bytes, Header]:
+    """Return the file as UTF-8, once it is known to be a trace of a size that may be loaded."""
+    header = find_header(start_of(path))
+    if header is not None:
+        line_feeds = sum(block.count(b"\n") for block in read_blocks(path))
+        check_row_count(line_feeds - header.line, str(path))
+        text = read_utf8(path)
+        # Only the whole file tells the encoding, and so how the headings are spelt.
+        return text, find_header(text) or header
+    refuse_binary(
+        read_bytes(path, START_BYTES), path, "a trace; export its table as CSV or Parquet"
+    )
+    raise InputError(f"{path}: no header line with the column 'op', which every trace needs")
+
+
+def _count_lines(text: bytes) -> int:
+    lone_returns = text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0
+    return text.count(b"\n") + lone_returns + (not text.endswith((b"\n", b"\r")))
+
+
+def _past_line_breaks(table: pa.Table, lines: Array) -> Array:
+    """Move each row's line down by the line breaks in the cells above it."""
+    breaks = np.sum([pc.count_substring(cells, "\n").to_numpy() for cells in table.columns], axis=0)
+    return np.asarray(lines + np.cumsum(breaks) - breaks)
+
+
+def _read_cells(text: bytes, header: Header, path: Path) -> tuple[pa.Table, Array]:
+    """Return every cell as text, and each row's line. Short rows get empty cells at the end."""
+    uneven: list[Any] = []
+    table = _parse(text, header, header.line, uneven, path)
+    lines = np.arange(len(table) + len(uneven)) + header.line + 1
+    if not uneven:
+        return table, lines
+    evened = "".join(_evened(row, header, path) for row in uneven)
+    short = _parse(evened.encode(), header, 0, [], path)
+    if len(short) != len(uneven):
+        raise InputError(f"{path}, line {uneven[0].number}: a quote from here on is never closed")
+    is_short = np.isin(lines, [row.number for row in uneven])
+    order = np.argsort(np.concatenate([lines[~is_short], lines[is_short]]))
+    return pa.concat_tables([table, short]).take(order), lines
+
+
+def _evened(row: Any, header: Header, path: Path) -> str:
+    extra = row.actual_columns - row.expected_columns
+    if row.text.count('"') % 2:
+        raise InputError(f"{path}, line {row.number}: a quote is never closed")
+    if extra <= 0:
+        return f"{row.text}{header.separator * -extra}\n"
+    if not row.text.endswith(header.separator * extra):
+        raise InputError(
+            f"{path}, line {row.number}: {row.actual_columns} cells under "
+            f"{row.expected_columns} headings in {quote(row.text)}; "
+            f"put quotes around a cell that contains {header.separator!r}"
+        )
+    return f"{row.text[:-extra]}\n"
+
+
+def _parse(text: bytes, header: Header, skip: int, uneven: list[Any], path: Path) -> pa.Table:
+    def set_aside(row: Any) -> str:
+        uneven.append(row)
+        return "skip"
+
+    names = [str(index) for index in range(len(header.headings))]
+    try:
+        return arrow_csv.read_csv(
+            pa.BufferReader(text),
+            # Arrow numbers the rows only when it reads with one thread.
+            arrow_csv.ReadOptions(column_names=names, skip_rows=skip, use_threads=False),
+            arrow_csv.ParseOptions(
+                delimiter=header.separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT)),
+        )
+    except pa.ArrowInvalid as error:
+        empty = "Empty CSV" in str(error) or "Could not skip" in str(error)
+        raise InputError(f"{path}: {'the trace has no rows' if empty else error}") from None
+
+
+def _tidy(cells: pa.Array) -> pa.Array:
+    cells = pc.utf8_trim_whitespace(cells)
+    if pc.any(pc.starts_with(cells, "'")).as_py():
+        cells = pc.replace_substring_regex(cells, f"^'({_FORMULA})", r"\1")
+    return pc.if_else(pc.equal(cells, ""), None, cells)
+
+
+def _refuse_rounded_times(trace: Trace) -> None:
+    """Refuse long timestamps that all end in zeros after the digits that a spreadsheet keeps."""
+    times = np.concatenate([trace.values(name)[trace.known(name)] for name in TIMES])
+    digits = len(str(times.min())) if len(times) else 0
+    spare = digits - SPREADSHEET_DIGITS
+    # Chance alone would give so many zeros less than once in ten thousand files.
+    if spare > 0 and spare * len(set(times[:100])) >= 4 and not (times % 10**spare).any():
+        raise InputError(
+            f"{trace.origin.name}: every timestamp has {SPREADSHEET_DIGITS} digits and then "
+            "zeros, so a spreadsheet has rounded them; export them again as text, or count "
+            "them from the start of the run"
+        )
+
+
+def _as_cells(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if COLUMNS[name] in (IDS, NAMES):
+        column = pc.binary_join(
+            _quoted_items(column.cast(NAMES).combine_chunks()), pa.scalar(" ", TEXT)
+        )
+        if COLUMNS[name] == NAMES:
+            return pc.if_else(pc.equal(column, ""), pa.scalar("-", TEXT), _as_text(column))
+    return _as_text(column) if column.type == TEXT else column
+
+
+def _quoted_items(lists: pa.Array) -> pa.Array:
+    """Put quotes around the buffer names that would be read back as something else."""
+    items = lists.values
+    awkward = pc.or_(
+        pc.match_substring_regex(items, r"""^$|^-$|^\[|[,;'"]|[^!-~]"""),
+        pc.is_in(pc.utf8_lower(items), pa.array(sorted(NOTHING), TEXT)),
+    )
+    mark, nothing = pa.scalar('"', TEXT), pa.scalar("", TEXT)
+    quoted = pc.binary_join_element_wise(
+        mark, pc.replace_substring(items, '"', '""'), mark, nothing
+    )
+    items = pc.if_else(awkward, quoted, items)
+    return pa.ListArray.from_arrays(lists.offsets, items, mask=lists.is_null())
+
+
+def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.replace_substring_regex(column, f"^({_FORMULA})", r"'\1")

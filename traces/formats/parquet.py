@@ -1,0 +1,69 @@
+"""Parquet, the format in which traces are stored."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from wavecast.traces.base.contents import START_BYTES, read_bytes, refuse_binary, rereadable
+from wavecast.traces.base.documents import Place
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.base.files import (
+    PathLike,
+    check_trace_name,
+    format_suffix,
+    is_parquet_name,
+    replacing,
+)
+from wavecast.traces.formats.csv_files import write_csv
+from wavecast.traces.table.checks import check_row_count, checked_trace
+from wavecast.traces.table.metadata import parse_metadata
+from wavecast.traces.table.trace import Metadata, Origin, Trace
+
+
+def read_parquet(path: Path) -> Trace:
+    try:
+        with (
+            rereadable(path) as source,
+            pq.ParquetFile(source, page_checksum_verification=True) as file,
+        ):
+            check_row_count(file.metadata.num_rows, str(path))
+            metadata = stored_metadata(file.schema_arrow, str(path))
+            return checked_trace(_columns(file), metadata, Origin(str(path)))
+    except pa.ArrowException as error:
+        start = read_bytes(path, START_BYTES)
+        if not start.startswith(b"PAR1"):
+            refuse_binary(start, path, "Parquet")
+        elif format_suffix(path) != path.suffix.lower():
+            raise InputError(f"{path}: decompress it first; Parquet is read in place") from None
+        raise InputError(f"{path}: damaged or cut short: {error}") from None
+
+
+def write_trace(trace: Trace, path: PathLike) -> None:
+    check_trace_name(path)
+    with replacing(path) as scratch:
+        if is_parquet_name(path):
+            pq.write_table(trace.to_arrow(), scratch, compression="zstd", write_page_checksum=True)
+        else:
+            write_csv(trace, scratch)
+
+
+def stored_metadata(schema: pa.Schema, source: str) -> Metadata:
+    """Return a table's own metadata, or what pandas kept of a DataFrame's `attrs`."""
+    stored = schema.metadata or {}
+    if b"wavecast.comparison" in stored:
+        raise InputError(f"{source}: this is a comparison, not a trace; `wavecast report` shows it")
+    with Place(f"{source}, metadata").blamed():
+        from_pandas = json.loads(stored.get(b"PANDAS_ATTRS", "{}"))
+        if not from_pandas:
+            from_pandas = json.loads(stored.get(b"pandas", "{}")).get("attributes", {})
+    return parse_metadata(stored.get(b"wavecast") or from_pandas.get("wavecast"), source)
+
+
+def _columns(file: pq.ParquetFile) -> Iterator[tuple[str, pa.Array]]:
+    # One at a time, so that columns which hold only nulls never add up in memory.
+    for name in file.schema_arrow.names:
+        if not name.startswith("__index_level_"):
+            yield name, file.read([name], use_threads=False)[0].combine_chunks()

@@ -1,0 +1,1 @@
+"""The trace table: its columns, its checks, and questions about its rows."""

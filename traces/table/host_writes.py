@@ -1,0 +1,33 @@
+"""Keeping a kernel's writes to host memory in step with the buffers that it writes."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wavecast.traces.table.trace import Array, Lists, Trace, where_known
+
+
+def with_host_writes(trace: Trace, before: Trace) -> Trace:
+    """Take out of `host_write_bytes` the share of the buffers that only *before* writes."""
+    if not trace.has("host_buffers"):
+        return trace
+    now, then = _written_on_host(trace), _written_on_host(before)
+    share = np.divide(now, then, out=np.ones(len(trace)), where=then > 0)
+    written = where_known(trace.values("host_write_bytes") * share, trace.known("host_write_bytes"))
+    return trace.with_columns(host_write_bytes=written)
+
+
+def _written_on_host(trace: Trace) -> Array:
+    """Return for each row the total size of the host buffers in its `writes`."""
+    (host_offsets, on_host), (offsets, written) = map(trace.lists, ("host_buffers", "writes"))
+    names = on_host.unique()
+    sizes = np.array([trace.metadata.buffers.get(name, 1) for name in names.to_pylist()])
+
+    def numbered(offsets: Array, items: pa.Array) -> tuple[Array, Array, Array]:
+        numbers = np.asarray(pc.index_in(items, names).fill_null(len(names)))
+        rows = Lists(offsets, numbers).owners()
+        return rows, numbers, rows * (len(names) + 1) + numbers
+
+    rows, numbers, pairs = numbered(host_offsets, on_host)
+    is_written = np.isin(pairs, numbered(offsets, written)[2])
+    return np.bincount(rows[is_written], sizes[numbers[is_written]], len(trace))

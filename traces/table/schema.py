@@ -1,0 +1,93 @@
+"""The columns of the trace table. docs/formats.md says what each means."""
+
+import pyarrow as pa
+
+from wavecast.traces.table.ops import HOST_MEMORY_NAMES, OP_NAMES
+
+MOST_ROWS = 50_000_000
+MOST_QUEUES = 4096
+
+WHOLE = pa.int64()
+AMOUNT = pa.float64()
+FLAG = pa.bool_()
+TEXT = pa.large_string()
+IDS = pa.list_(WHOLE)
+NAMES = pa.list_(TEXT)
+
+CALL_TIMES = ("call_start_ns", "call_end_ns")
+DEVICE_TIMES = ("queued_ns", "submit_ns", "start_ns", "end_ns")
+TIMES = CALL_TIMES + DEVICE_TIMES
+
+# Every table that leaves wavecast has these.
+STANDARD_COLUMNS: dict[str, pa.DataType] = {
+    "id": WHOLE,
+    "op": TEXT,
+    "thread": WHOLE,
+    "queue": WHOLE,
+    "name": TEXT,
+    "blocking": FLAG,
+    "wait_for": IDS,
+    "bytes": WHOLE,
+    "host_memory": TEXT,
+    "work_items": WHOLE,
+    "group_size": WHOLE,
+    "vgprs": WHOLE,
+    "sgprs": WHOLE,
+    "lds_bytes": WHOLE,
+    "flops": AMOUNT,
+    "dram_bytes": AMOUNT,
+    "reads": NAMES,
+    "writes": NAMES,
+    "group_wait": TEXT,
+    "solo_ns": WHOLE,
+    **dict.fromkeys(TIMES, WHOLE),
+}
+
+COLUMNS: dict[str, pa.DataType] = {
+    **STANDARD_COLUMNS,
+    "flops_f64": AMOUNT,
+    "alu_ops": AMOUNT,
+    "cache_bytes": AMOUNT,
+    "local_bytes": AMOUNT,
+    "code_bytes": WHOLE,
+    "lead_ns": WHOLE,
+    "call_ns": WHOLE,
+    "user_event": FLAG,
+    "signals": WHOLE,
+    "profiled": FLAG,
+    "out_of_order": FLAG,
+    "context": WHOLE,
+    "region": TEXT,
+    "global_size": IDS,
+    "local_size": IDS,
+    "arguments": NAMES,
+    "local_argument_bytes": WHOLE,
+    "work_from": TEXT,
+    "dram_low_share": AMOUNT,
+    "dram_high_share": AMOUNT,
+    "global_bytes": AMOUNT,
+    "barriers": AMOUNT,
+    "implicit": FLAG,
+    "setup": FLAG,
+    "host_read_bytes": AMOUNT,
+    "host_write_bytes": AMOUNT,
+    "host_buffers": NAMES,
+    "uncached": FLAG,
+    "atomics": AMOUNT,
+    "atomic_addresses": WHOLE,
+    "gds_atomics": AMOUNT,
+    "svm_atomics": AMOUNT,
+    "svm": FLAG,
+    "group_barriers": WHOLE,
+    "from_device": FLAG,
+    "partition": WHOLE,
+    "partition_share": AMOUNT,
+}
+
+CHOICES = {"op": OP_NAMES, "host_memory": HOST_MEMORY_NAMES}
+MAY_BE_NEGATIVE = {"id", "signals", *TIMES}
+HOST_TRAFFIC = ("host_read_bytes", "host_write_bytes")
+WORK_COLUMNS = (
+    *("flops", "flops_f64", "alu_ops", "dram_bytes", "cache_bytes", "local_bytes"),
+    *(*HOST_TRAFFIC, "atomics", "gds_atomics", "svm_atomics"),
+)

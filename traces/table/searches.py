@@ -1,0 +1,45 @@
+"""Searches along the rows, for many rows at once."""
+
+import numpy as np
+
+from wavecast.traces.table.trace import Array
+
+
+def first_of_queue(
+    size: int, calls: Array, call_queues: Array, starts: Array, queues: Array
+) -> Array:
+    """Return for each of *starts* the first of *calls* from that row on that is of its queue.
+
+    Where there is none, return *size*, the number of rows.
+    """
+    span = np.int64(size + 1)
+    keys = np.append(np.sort(call_queues.astype(np.int64) * span + calls), np.iinfo(np.int64).max)
+    found = keys[np.searchsorted(keys, queues.astype(np.int64) * span + starts)]
+    return np.asarray(np.where(found // span == queues, found % span, size))
+
+
+def marked(size: int, rows: Array) -> Array:
+    marks = np.zeros(size, bool)
+    marks[rows] = True
+    return marks
+
+
+def distinct(keys: Array) -> Array:
+    """As `np.unique`, but quick on keys that are nearly in order."""
+    keys = np.sort(keys, kind="stable")
+    return np.asarray(keys[np.diff(keys, prepend=-1) != 0])
+
+
+def last_marked(marks: Array) -> Array:
+    """Return the nearest marked place at or before each place, or -1."""
+    return np.maximum.accumulate(np.where(marks, np.arange(len(marks)), -1))
+
+
+def next_marked(marks: Array) -> Array:
+    """Return the nearest marked place at or after each place, or the number of places."""
+    return len(marks) - 1 - last_marked(marks[::-1])[::-1]
+
+
+def shifted(values: Array, first: int) -> Array:
+    """Return what stands before each value."""
+    return np.concatenate([np.array([first], values.dtype), values[:-1]])
