@@ -10,7 +10,6 @@ from wavecast.models.replay.program import program_of
 from wavecast.models.replay.retarget import (
     carried,
     has_durations,
-    noted,
     recorded_machine,
     source_for,
 )
@@ -52,10 +51,10 @@ class Reading:
         program = program_of(trace, source_for(source, only) if only else source)
         if source is None and only and has_durations(program):
             note = f"The trace names no device, so its durations are taken to hold on {only.name}."
-            program = noted(program, note)
+            program = program.with_notes(note)
         elif source and stated and source.name != stated.name:
             note = f"The trace says that it was recorded on {source.name}, so that is used."
-            program = noted(program, note)
+            program = program.with_notes(note)
         return windowed(program, self.window), recorded_machine(program, stated) or only
 
 

@@ -14,7 +14,7 @@ import wavecast as wc
 from benchmarks.accuracy import gcn_data
 from benchmarks.accuracy.page import ROOT, Page, error_table, errors, required, table
 from wavecast.models.kernels import traffic
-from wavecast.models.replay.retarget import caches_of
+from wavecast.models.kernels.traffic import caches_of
 
 DATA = ROOT / "tests" / "data"
 RECORDINGS = {

@@ -7,7 +7,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wavecast.models.hardware.machine import Machine
-from wavecast.models.replay.retarget import noted
 from wavecast.traces.table.ops import Op
 from wavecast.traces.table.trace import Trace, release_arrow_memory
 
@@ -66,8 +65,7 @@ def with_sizing_note(program: Trace, source: Machine, target: Machine) -> Trace:
     for row, names in zip(rows.tolist(), passed, strict=True):
         largest = max((program.metadata.buffers.get(name, 0) for name in names or ()), default=0)
         if largest >= LOOPING_BYTES * items[row]:
-            return noted(
-                program,
+            return program.with_notes(
                 f"{program.label(row)} looks sized for another device: its {items[row]:,} "
                 f"work-items fill {items[row] / (here.compute_units * slots):.0%} of "
                 f"{target.name}. If the program asks the device, record with --as-device.",

@@ -12,7 +12,6 @@ from wavecast.models.edits.rows import declined, flushed_after, put, waiting_als
 from wavecast.models.edits.splitting import kernel_names
 from wavecast.models.hardware.machine import Machine
 from wavecast.models.lowering.features import MOST_PARTITIONS
-from wavecast.models.replay.retarget import noted
 from wavecast.traces.base.errors import InputError, quote, suggest
 from wavecast.traces.table.buffers import knows_buffers
 from wavecast.traces.table.checks import MOST_WHOLE
@@ -43,7 +42,9 @@ def scale(trace: Trace, factors: Mapping[str, float | None]) -> Trace:
             )
         solo_ns = np.minimum(np.rint(trace.values("solo_ns") * float(factor)), MOST_WHOLE)
         trace = put(trace, chosen & trace.known("solo_ns"), solo_ns=solo_ns.astype(np.int64))
-        trace = noted(trace, f"Assumes that kernel {quote(name)} does {factor:g} times its work.")
+        trace = trace.with_notes(
+            f"Assumes that kernel {quote(name)} does {factor:g} times its work."
+        )
     return trace
 
 
@@ -66,8 +67,7 @@ def partition(trace: Trace, count: int | None) -> Trace:
         )
         raise declined(trace, "partition", cause)
     trace = trace.with_columns(partition=None, partition_share=None)
-    return noted(
-        put(trace, launches, partition=np.searchsorted(found, owners) % count),
+    return put(trace, launches, partition=np.searchsorted(found, owners) % count).with_notes(
         "Assumes that the CUs can be partitioned, which is hypothetical: AMD's driver refuses it.",
     )
 
@@ -122,7 +122,7 @@ def _twinned(trace: Trace) -> _Twins:
         f"Assumes that {names} can be split, and that the CPU reaches the data with no transfer "
         "and works at device.host_gflops and device.host_memory_gb_s."
     )
-    return _Twins(noted(flushed, note), on_cpu, on_gpu, parts.units(flushed))
+    return _Twins(flushed.with_notes(note), on_cpu, on_gpu, parts.units(flushed))
 
 
 def _with_other_instructions(trace: Trace, on_cpu: Array, machine: Machine | None) -> Trace:

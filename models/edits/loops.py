@@ -18,7 +18,6 @@ from wavecast.models.engine.residency import (
 )
 from wavecast.models.engine.roofline import barrier_ns
 from wavecast.models.hardware.machine import Machine
-from wavecast.models.replay.retarget import noted
 from wavecast.traces.table import masks
 from wavecast.traces.table.buffers import buffer_uses, knows_buffers
 from wavecast.traces.table.masks import is_out_of_order
@@ -48,15 +47,14 @@ def move_launch_loops(
         # A child waits for nothing but its parent, which must therefore wait for all of its data.
         trace = _with_all_buffers(trace, repeats, heads)
         trace = flushed_after(put(trace, repeats, from_device=True, call_ns=None), heads)
-        return noted(trace, f"Assumes that the launches of {names} need nothing from the host.")
+        return trace.with_notes(f"Assumes that the launches of {names} need nothing from the host.")
     if machine is None or source is None:
         raise declined(trace, "launch_loop", "a persistent kernel must fit a device; name one")
     trace, heads = (
         without(_merged(trace, repeats, heads, machine, source), repeats),
         heads[~repeats],
     )
-    return noted(
-        flushed_after(trace, heads),
+    return flushed_after(trace, heads).with_notes(
         f"Assumes that {names} can loop over its work and its launches within one kernel, with "
         "the same registers, and needs nothing from the host meanwhile.",
         *_fitting_notes(trace, heads, machine),

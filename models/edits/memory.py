@@ -5,7 +5,6 @@ import numpy as np
 from wavecast.models.edits.rows import declined, put
 from wavecast.models.hardware.machine import Machine
 from wavecast.models.lowering.features import host_traffic
-from wavecast.models.replay.retarget import noted
 from wavecast.traces.table import masks
 from wavecast.traces.table.buffers import buffer_uses, knows_buffers
 from wavecast.traces.table.ops import HOST_MEMORY_NAMES, HostMemory, Op
@@ -27,21 +26,21 @@ def change_host_memory(trace: Trace, kind: str, source: Machine | None) -> Trace
     unsized = changed & ~trace.known("bytes")
     changed &= ~unsized
     if (unsized & trace.known("solo_ns")).any():
-        trace = noted(trace, "Transfers that give no `bytes` keep their host memory.")
+        trace = trace.with_notes("Transfers that give no `bytes` keep their host memory.")
     if not changed.any():
         return trace
     edited = put(trace, changed, host_memory=kind, solo_ns=None)
     if code == HostMemory.PAGEABLE:
         return edited
     if code == HostMemory.ZERO_COPY:
-        return noted(_zero_copy(edited, changed, source), IN_PLACE, ONE_PASS)
+        return _zero_copy(edited, changed, source).with_notes(IN_PLACE, ONE_PASS)
     if source is not None:
         device = source.device.values
         link_ns = np.rint(device.transfer_setup_ns + trace.values("bytes") / device.link_gb_s)
         # What a measured transfer took beyond the link was the host's, and goes.
         solo_ns = np.minimum(trace.values("solo_ns"), link_ns.astype(np.int64))
         edited = put(edited, changed & trace.known("solo_ns"), solo_ns=solo_ns)
-    return noted(edited, IN_PLACE)
+    return edited.with_notes(IN_PLACE)
 
 
 def _zero_copy(trace: Trace, changed: Array, source: Machine | None) -> Trace:

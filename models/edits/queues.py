@@ -5,7 +5,6 @@ import numpy as np
 from wavecast.models.analysis import order
 from wavecast.models.analysis.order import Hazards
 from wavecast.models.edits.rows import flushed_after, put, waiting_also, with_new_rows
-from wavecast.models.replay.retarget import noted
 from wavecast.traces.table.buffers import knows_buffers
 from wavecast.traces.table.masks import in_queue
 from wavecast.traces.table.ops import LAST_TRANSFER, Op
@@ -29,15 +28,15 @@ def spread(trace: Trace, count: int) -> Trace:
         return trace
     merges = count < len(used) and (count == 1 or strict.any())
     if cause := _obstacle(trace) or (None if merges else _unknown_order(trace, used, strict)):
-        return noted(trace, f"The queues are left as they are: {cause}.")
+        return trace.with_notes(f"The queues are left as they are: {cause}.")
     if merges:
         # Merging queues only adds order.
         return _submitted(_moved(trace, np.searchsorted(used, trace.values("queue")) % count))
     shared = order.buffer_hazards(trace)
     chains = _chains(shared, _works(trace) & ~strict, _is_download(trace))
     if not chains.any() and len(used) == 1:
-        return noted(trace, "The queue is left as it is: its commands form a single chain.")
-    return noted(_dealt(trace, chains % count, shared, strict), SEPARATE_MEMORY)
+        return trace.with_notes("The queue is left as it is: its commands form a single chain.")
+    return _dealt(trace, chains % count, shared, strict).with_notes(SEPARATE_MEMORY)
 
 
 def stage(trace: Trace) -> Trace:
@@ -51,9 +50,9 @@ def stage(trace: Trace) -> Trace:
     if len(found) < 2:
         return trace
     if cause := _obstacle(trace) or _unknown_order(trace, _used(trace), strict):
-        return noted(trace, f"The queues are left as they are: {cause}.")
+        return trace.with_notes(f"The queues are left as they are: {cause}.")
     new = np.minimum(np.searchsorted(found, stages), len(found) - 1)
-    return noted(_dealt(trace, new, order.buffer_hazards(trace), strict), SEPARATE_MEMORY)
+    return _dealt(trace, new, order.buffer_hazards(trace), strict).with_notes(SEPARATE_MEMORY)
 
 
 def _used(trace: Trace) -> Array:

@@ -14,7 +14,6 @@ from wavecast.models.edits.rows import (
     with_waits,
 )
 from wavecast.models.hardware.machine import Machine
-from wavecast.models.replay.retarget import noted
 from wavecast.traces.base.errors import quote
 from wavecast.traces.table.buffers import BufferUses, buffer_uses, knows_buffers
 from wavecast.traces.table.checks import check_row_count
@@ -67,7 +66,7 @@ def split_into_chunks(trace: Trace, count: int, source: Machine | None) -> Trace
     )
     if is_nameless:
         edited = _with_stages_in_order(edited, stage, chunk, count)
-    return noted(_with_parts_named(edited, stage, chunk, count), note)
+    return _with_parts_named(edited, stage, chunk, count).with_notes(note)
 
 
 def _can_name_buffers(trace: Trace) -> bool:

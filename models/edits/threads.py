@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from wavecast.models.analysis import order
 from wavecast.models.edits.rows import unused_ids
-from wavecast.models.replay.retarget import noted
 from wavecast.traces.table import masks
 from wavecast.traces.table.buffers import knows_buffers
 from wavecast.traces.table.ops import LAST_TRANSFER
@@ -24,10 +23,10 @@ def by_thread(trace: Trace, change: Callable[[Trace], Trace]) -> Trace:
         return change(trace)
     old = [trace.take(np.flatnonzero(threads == thread)) for thread in distinct(threads)]
     new = [change(part) for part in old]
-    trace = noted(trace, *(note for part in new for note in part.metadata.notes))
+    trace = trace.with_notes(*(note for part in new for note in part.metadata.notes))
     if all(after.columns is before.columns for before, after in zip(old, new, strict=True)):
         return trace
-    return noted(_joined(trace, old, new), INDEPENDENT)
+    return _joined(trace, old, new).with_notes(INDEPENDENT)
 
 
 def _threads_meet(trace: Trace) -> bool:

@@ -4,7 +4,6 @@ import numpy as np
 
 from wavecast.models.analysis import order
 from wavecast.models.edits.rows import flushed_after, put, waiting_also, without
-from wavecast.models.replay.retarget import noted
 from wavecast.traces.table import masks
 from wavecast.traces.table.buffers import buffer_uses, knows_buffers
 from wavecast.traces.table.masks import in_queue, is_out_of_order
@@ -36,7 +35,7 @@ def _relaxed(trace: Trace, candidates: Array, *notes: str) -> Trace:
     if not candidates.any():
         return trace
     if cause := order.obstacle(trace):
-        return noted(trace, f"The host's waits are left as they are: the program has {cause}.")
+        return trace.with_notes(f"The host's waits are left as they are: the program has {cause}.")
     size, (calls, commands) = len(trace), order.host_waits(trace)
     awaited = np.full(size, -1)
     np.maximum.at(awaited, calls, commands)
@@ -57,7 +56,7 @@ def _relaxed(trace: Trace, candidates: Array, *notes: str) -> Trace:
     gone = marked(size, waits[needless])
     edited = put(waiting_also(trace, later, earlier), gone & trace.is_command, blocking=False)
     edited = without(edited, gone & ~trace.is_command)
-    return noted(flushed_after(edited, np.isin(edited.ids, submitted)), UNTOUCHED, *notes)
+    return flushed_after(edited, np.isin(edited.ids, submitted)).with_notes(UNTOUCHED, *notes)
 
 
 def _is_host_work(trace: Trace) -> Array:

@@ -65,6 +65,15 @@ class Machine:
         return self.device.files + self.runtime.files
 
     @property
+    def presets(self) -> list[str]:
+        """The shipped devices that this one is or extends, the nearest last."""
+        return [path.stem for path in self.device.files if path.parent == CONFIGS / "devices"]
+
+    @property
+    def is_preset(self) -> bool:
+        return self.device.files[-1].parent == CONFIGS / "devices"
+
+    @property
     def numbers(self) -> tuple[float, ...]:
         """Every setting, in the order of SETTING_KEYS."""
         return self.device.values.numbers + self.runtime.values.numbers

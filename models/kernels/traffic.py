@@ -14,6 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from wavecast.models.hardware.machine import Machine
+from wavecast.traces.base.documents import read_yaml
+from wavecast.traces.base.files import CONFIGS
+
 Array = NDArray[Any]
 
 WORD_BYTES = 4
@@ -31,6 +35,13 @@ class Caches:
     wave_size: int = 64
     scalar_loads: bool = True
     """A wave's load from one address that is never written bypasses that cache."""
+
+
+def caches_of(machine: Machine) -> Caches:
+    """Return the caches of the nearest preset that *machine* extends, else those of GCN."""
+    known = read_yaml(CONFIGS / "caches.yaml")[0]
+    nearest = next((name for name in reversed(machine.presets) if name in known), "_gcn")
+    return Caches(**known[nearest])
 
 
 class Accesses(NamedTuple):

@@ -6,7 +6,7 @@ from wavecast.models.analysis.timeline import running_times, timeline_of
 from wavecast.models.engine.cpu import Simulation
 from wavecast.models.hardware.machine import Machine
 from wavecast.models.replay.overheads import measured_overheads
-from wavecast.models.replay.retarget import noted, recorded_machine
+from wavecast.models.replay.retarget import recorded_machine
 from wavecast.models.replay.times_alone import contended, times_alone
 from wavecast.models.replay.windows import finished
 from wavecast.traces.capture.calls import time_between_calls
@@ -34,7 +34,7 @@ def _program(run: Trace, source: Machine | None) -> Trace:
     program = _without_timeline(run)
     if _lists_only_commands(run):
         note = "The run lists no flush or wait, so each queue is taken to be finished at the end."
-        program = noted(finished(program, run.ids), note)
+        program = finished(program, run.ids).with_notes(note)
     if source is None:
         return program
     if run.recorded_on:
@@ -66,7 +66,7 @@ def _without_contention(program: Trace, run: Trace, beside: Array, source: Machi
         f"{np.count_nonzero(beside):,} commands were measured beside others. The times alone that "
         f"were worked out for them reproduce the run to {error:.1%}, and the range includes that."
     )
-    return noted(program.with_metadata(replay_error=error), note)
+    return program.with_metadata(replay_error=error).with_notes(note)
 
 
 def _can_overlap(program: Trace, source: Machine) -> bool:

@@ -4,15 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from wavecast.models.hardware.machine import Machine, find_preset, load_machine, unknown_machine
-from wavecast.models.kernels.traffic import Caches
-from wavecast.traces.base.documents import Place, read_yaml
+from wavecast.traces.base.documents import Place
 from wavecast.traces.base.errors import InputError
-from wavecast.traces.base.files import CONFIGS, PathLike
+from wavecast.traces.base.files import PathLike
 from wavecast.traces.table import masks
 from wavecast.traces.table.ops import LAST_TRANSFER, Op
 from wavecast.traces.table.trace import Trace, where_known
-
-PRESETS = CONFIGS / "devices"
 
 
 def has_durations(trace: Trace) -> bool:
@@ -67,7 +64,7 @@ def source_for(source: Machine | None, target: Machine) -> Machine:
     fits = is_guessed(source) or all(source.get(key) == target.get(key) for key in shape)
     names = {name.lower() for name in (source.name, *source.aliases)}
     is_named = any(alias.lower() in names for alias in target.aliases)
-    return target if fits and is_named and target.device.files[-1].parent != PRESETS else source
+    return target if fits and is_named and not target.is_preset else source
 
 
 def carried(program: Trace, source: Machine, target: Machine, rescale_cpu: bool = False) -> Trace:
@@ -87,7 +84,7 @@ def _carried(program: Trace, source: Machine, leaves_cpu: bool, rescale_cpu: boo
         "rates. Give a device file for it as recorded_on."
     )
     if not leaves_cpu:
-        return noted(program, guess)
+        return program.with_notes(guess)
     timed, modelled = program.known("solo_ns"), masks.can_be_modelled(program)
     bare = (program.ops == Op.KERNEL) & timed & ~modelled
     if bare.any() and not rescale_cpu:
@@ -104,23 +101,7 @@ def _carried(program: Trace, source: Machine, leaves_cpu: bool, rescale_cpu: boo
     )
     note = f"Durations from the CPU ({source.name}) are not used; times come from sizes and work."
     rescaled = "Guessed: kernels' durations on a CPU are rescaled to a GPU, as asked."
-    return noted(program, rescaled if bare.any() else note)
-
-
-def caches_of(machine: Machine) -> Caches:
-    """Return the caches of the nearest preset that *machine* extends, else those of GCN."""
-    known = read_yaml(CONFIGS / "caches.yaml")[0]
-    return Caches(**known[["_gcn", *(name for name in presets_of(machine) if name in known)][-1]])
-
-
-def presets_of(machine: Machine) -> list[str]:
-    """Return the presets that the device is or extends, the nearest last."""
-    return [path.stem for path in machine.device.files if path.parent == PRESETS]
-
-
-def noted(trace: Trace, *added: str) -> Trace:
-    notes = tuple(dict.fromkeys((*trace.metadata.notes, *added)))
-    return trace.remember(notes, lambda: trace.with_metadata(notes=notes))
+    return program.with_notes(rescaled if bare.any() else note)
 
 
 def with_source(trace: Trace, machine: Machine) -> Trace:

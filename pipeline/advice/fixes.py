@@ -8,7 +8,6 @@ from wavecast.models.analysis.flushes import unflushed_producers
 from wavecast.models.analysis.order import last_in_queue
 from wavecast.models.edits.rows import flushed_after, put
 from wavecast.models.engine.residency import condition, spinner
-from wavecast.models.replay.retarget import noted
 from wavecast.prediction import Prediction, predict
 from wavecast.traces.table.masks import in_queue
 from wavecast.traces.table.ops import Op
@@ -76,4 +75,4 @@ def _smaller_launches(stuck: Prediction) -> tuple[Trace, list[Step]] | None:
             steps.append(step("launch fewer work-groups", program, np.flatnonzero(alike), text))
             program = put(program, alike, work_items=items, global_size=None, local_size=None)
     note = "Assumes that fewer work-groups can do the same work by looping over it."
-    return (noted(program, note), steps) if steps else None
+    return (program.with_notes(note), steps) if steps else None

@@ -7,7 +7,6 @@ from typing import Any
 
 from wavecast.models.edits import Declined, Edits, edit
 from wavecast.models.engine.state import Verdict
-from wavecast.models.replay.retarget import noted
 from wavecast.prediction import Prediction, predict
 from wavecast.traces.table import masks
 from wavecast.traces.table.trace import Trace
@@ -37,7 +36,7 @@ class Search:
         program = self.baseline.program
         if "profiling" in edits:
             note = "Assumes that the program does not need its events' profiling times."
-            program = noted(program.with_columns(profiled=None), note)
+            program = program.with_columns(profiled=None).with_notes(note)
         others = {key: value for key, value in edits.items() if key != "profiling"}
         return edit(program, others, self.baseline.machine, recorded_on=self.baseline.source)
 

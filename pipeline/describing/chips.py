@@ -3,7 +3,6 @@
 import re
 
 from wavecast.models.hardware.machine import Machine, load_machine
-from wavecast.models.replay.retarget import presets_of
 from wavecast.traces.base.errors import InputError, quote
 
 PROCESSORS = (
@@ -43,7 +42,7 @@ def chip_of(machine: Machine) -> str | None:
 
 def required_chip(machine: Machine) -> str:
     """Return the chip in the device's name or aliases, else that of the preset that it extends."""
-    device, presets = machine.device.values, presets_of(machine)
+    device, presets = machine.device.values, machine.presets
     base = next((name for name in reversed(presets) if name in PROCESSORS), None)
     named = _chips_in(machine.name, *machine.aliases)
     if device.is_cpu or (device.wave_size, device.simd_lanes) != (64, 16):

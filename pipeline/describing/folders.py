@@ -15,7 +15,6 @@ from wavecast.describing.programs import DEFAULT_CHIP, describe
 from wavecast.describing.tools import find_libclc
 from wavecast.models.hardware.machine import Machine
 from wavecast.models.kernels.traffic import Array
-from wavecast.models.replay.retarget import noted
 from wavecast.traces.annotations import (
     NO_BUFFER,
     KernelNotes,
@@ -65,7 +64,7 @@ def describe_from_sources(
     for index, name in enumerate(names):
         notes, rows = stated.kernels.get(name, KernelNotes()), np.flatnonzero(owners == index)
         if not (path := _file_of(name, sources)):
-            trace = noted(trace, f"No .cl file in {folder} has the kernel {name}.")
+            trace = trace.with_notes(f"No .cl file in {folder} has the kernel {name}.")
             continue
         options = [*split_options(notes.build_options), f"-I{path.parent}"]
         chip = (machine and chip_of(machine)) or DEFAULT_CHIP

@@ -16,7 +16,6 @@ from wavecast.describing.compiling import Resources, compile_kernels
 from wavecast.describing.sampling import Work, options_of, sample
 from wavecast.models.hardware.machine import Machine, load_machine
 from wavecast.models.kernels.traffic import Array
-from wavecast.models.replay.retarget import noted, presets_of
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.capture.launches import Launch, Value
 from wavecast.traces.table import masks
@@ -82,12 +81,12 @@ def describe(
         f"Guessed: {name} has too many different launches, so some take the work of others."
         for name in trace.column("name").filter(similar & ~has_work).unique().to_pylist()
     ]
-    return noted(_with_facts(trace, found, numbers, has_work), *notes)
+    return _with_facts(trace, found, numbers, has_work).with_notes(*notes)
 
 
 def _whose(machine: Machine) -> str:
     """Return the note that says for which chip a description holds."""
-    presets = [name for name in presets_of(machine) if not name.startswith("_")]
+    presets = [name for name in machine.presets if not name.startswith("_")]
     traffic = f"Described traffic is for the caches of {presets[-1] if presets else 'GCN'}"
     try:
         return f"{traffic}, and registers are for {required_chip(machine)}."

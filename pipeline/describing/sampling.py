@@ -17,8 +17,7 @@ from wavecast.describing.compiling import build_options, split_options
 from wavecast.describing.tools import Tool, find_tool
 from wavecast.models.hardware.machine import Machine
 from wavecast.models.kernels import traffic
-from wavecast.models.kernels.traffic import WORD_BYTES, Caches, Stream
-from wavecast.models.replay.retarget import caches_of
+from wavecast.models.kernels.traffic import WORD_BYTES, Caches, Stream, caches_of
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.capture.launches import Launch
 

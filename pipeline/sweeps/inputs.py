@@ -12,7 +12,6 @@ import pyarrow as pa
 
 from wavecast.models.engine.cpu import Simulation
 from wavecast.models.hardware.machine import Machine, Sheet, unknown_machine
-from wavecast.models.replay.retarget import noted
 from wavecast.prediction import Prediction
 from wavecast.preparation import Reading
 from wavecast.sweeps.checksums import sealed_parquet
@@ -73,7 +72,7 @@ def predict_again(folder: Folder, row: Mapping[str, Any]) -> Prediction:
     program, _, source = prepared(Plan(study, [subject], Space.grid([]), [], {}, None), designs, 0)
     if manifest["model"] != release():
         note = f"The sweep ran on wavecast {manifest['model']}; this is {release()}'s prediction."
-        program = noted(program, note)
+        program = program.with_notes(note)
     simulation = Simulation.of(program, designs.machine(0), source)
     return Prediction(program, simulation, simulation.run(), source)
 

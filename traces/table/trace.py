@@ -211,6 +211,11 @@ class Trace:
     def with_metadata(self, **changed: Any) -> Trace:
         return replace(self, metadata=self.metadata.model_copy(update=changed))
 
+    def with_notes(self, *added: str) -> Trace:
+        """Return the trace with these notes after its own, each note once."""
+        notes = tuple(dict.fromkeys((*self.metadata.notes, *added)))
+        return self.remember(notes, lambda: self.with_metadata(notes=notes))
+
     def take(self, rows: Array) -> Trace:
         """Return the given rows, with the ids that they have here."""
         indices = pa.array(rows)

@@ -9,8 +9,7 @@ from benchmarks.accuracy import described
 from benchmarks.accuracy.page import errors
 from tests.helpers import SHARED
 from wavecast.models.kernels import traffic
-from wavecast.models.kernels.traffic import Accesses, Caches, Stream
-from wavecast.models.replay.retarget import caches_of
+from wavecast.models.kernels.traffic import Accesses, Caches, Stream, caches_of
 
 MIB = 1 << 20
 GCN = Caches(MIB)
