@@ -14,10 +14,11 @@ from wavecast.calibration import Calibration
 from wavecast.cli import app
 from wavecast.comparison.regression import Gate
 from wavecast.describing import KernelDescription
+from wavecast.figures.figure import Figure
+from wavecast.formatting import TextTable
 from wavecast.live.calibration import LiveCalibration
 from wavecast.live.measurement import Measurement
 from wavecast.models.hardware.settings import Device, Runtime
-from wavecast.reports.figure import Figure
 from wavecast.sweeps.run import Estimate
 from wavecast.traces.recorder import Recording
 
@@ -26,12 +27,13 @@ RETURNED = [
     *(Advice, Suggestion, Calibration, LiveCalibration, Measurement),
     *(Gate, Estimate, Figure, KernelDescription, Recording),
 ]
-# Members that serve other modules and not users: all but those in ONLY, and those in INTERNAL.
+# The page leaves out internal members. A class in ONLY shows just the members listed there.
 ONLY = {
     wc.Trace: {"metadata", "recorded_on", "to_pandas", "to_arrow", "save"},
     wc.Machine: {"name", "get", "origin", "overridden"},
 }
 INTERNAL = {"simulation", "run", "explanation", "time_sources", "parts", "folder", "chart"}
+INTERNAL |= {"view", "panel"}
 
 START = """# Reference
 
@@ -65,9 +67,7 @@ SETTINGS = """## {title} settings
 
 
 def table(header, rows):
-    lines = [header, ["---"] * len(header), *rows]
-    cells = ([" ".join(cell.split()).replace("|", r"\|") for cell in line] for line in lines)
-    return "\n".join(f"| {' | '.join(line)} |" for line in cells)
+    return TextTable(header, list(rows)).to_markdown()
 
 
 def commands():

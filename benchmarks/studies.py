@@ -15,6 +15,7 @@ import altair as alt
 import pandas as pd
 
 import wavecast as wc
+from wavecast.formatting import TextTable
 from wavecast.traces.base.files import replacing
 
 PAGES = Path(__file__).resolve().parent.parent / "docs" / "studies"
@@ -45,8 +46,7 @@ def table(data: pd.DataFrame, rows: list[str], column: str, cell: str = "cell") 
         cell=data["ms"].map("{:,.1f}".format).where(data.status == "ok", data.status)
     )
     wide = data.pivot_table(cell, rows, column, aggfunc="first", sort=False).reset_index()
-    lines = [wide.columns, ["---"] * wide.shape[1], *wide.to_numpy()]
-    return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
+    return TextTable(list(wide.columns), wide.to_numpy().tolist()).to_markdown() + "\n"
 
 
 def by_chip(chart: Any, data: pd.DataFrame) -> Any:

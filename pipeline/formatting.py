@@ -1,7 +1,13 @@
-"""Numbers and names as a reader wants them."""
+"""Numbers, names and tables as text, for terminals and pages."""
+
+from __future__ import annotations
 
 import re
-from typing import Any
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _SHARES = ("error", "share", "overlap", "utilisation", "time_lost", "limit", "noise")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -26,8 +32,12 @@ def setting(value: object) -> str:
     return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
+def percent(share: float | None, sign: str = "") -> str:
+    return "-" if share is None or share != share else f"{share:{sign}.2%}"
+
+
 def cell(column: str, value: Any) -> str:
-    """Return a table's value in the form that its column's name calls for."""
+    """Format a value by its column's name: `_ns` is a duration, `overlap` a percentage."""
     if isinstance(value, str):
         return value
     # Missing values come as None, NaN or pandas' NA, which cannot be compared.
@@ -40,23 +50,51 @@ def cell(column: str, value: Any) -> str:
     return f"{value:.5g}" if isinstance(value, float) else setting(value)
 
 
+class TextTable(NamedTuple):
+    """A table whose cells are already formatted. Terminals, pages and the manual all print this."""
+
+    headings: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    numeric: Collection[str] = ()
+    """The headings of the columns that are aligned to the right."""
+    left_out: int = 0
+
+    @staticmethod
+    def of(frame: pd.DataFrame, most: int | None = None, signed: Collection[str] = ()) -> TextTable:
+        """Format the first *most* rows. Columns in *signed* are percentages with a sign."""
+        headings = {
+            n: n if "." in n else n.removesuffix("_ns").replace("_", " ") for n in frame.columns
+        }
+        rows = [
+            [percent(row[n], "+") if n in signed else cell(n, row[n]) for n in headings]
+            for row in frame.iloc[:most].to_dict("records")
+        ]
+        numeric = [headings[name] for name in frame.select_dtypes("number").columns]
+        return TextTable(list(headings.values()), rows, numeric, len(frame) - len(rows))
+
+    def to_markdown(self) -> str:
+        lines = [self.headings, ["---"] * len(self.headings), *self.rows]
+        cells = ([" ".join(str(each).split()).replace("|", r"\|") for each in row] for row in lines)
+        return "\n".join(f"| {' | '.join(row)} |" for row in cells)
+
+
 def printable(text: object) -> str:
-    """Return users' text with anything that a terminal would obey spelt out."""
-    return _UNPRINTABLE.sub(_spelt_out, str(text))
+    """Return users' text with control characters escaped, so that no terminal obeys them."""
+    return _UNPRINTABLE.sub(_escaped, str(text))
 
 
 def one_line(text: object, longest: int = LONGEST_LINE) -> str:
     """Return text for a terminal, so that no name in it can start a line or fill the screen."""
-    line = _LINE_BREAK_OR_TAB.sub(_spelt_out, printable(text))
+    line = _LINE_BREAK_OR_TAB.sub(_escaped, printable(text))
     return _shortened(" ".join(_shortened(word, LONGEST_WORD) for word in line.split(" ")), longest)
 
 
-def _spelt_out(match: re.Match[str]) -> str:
+def _escaped(match: re.Match[str]) -> str:
     return match[0].encode("unicode_escape").decode()
 
 
 def _shortened(text: str, longest: int) -> str:
-    """Cut out the middle, since a message ends with its cause and a path with its file."""
+    """Cut out the middle. The end matters: it has a message's cause, or a path's file name."""
     if len(text) <= longest:
         return text
     kept = longest // 4

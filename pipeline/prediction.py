@@ -26,6 +26,8 @@ from wavecast.traces.table.trace import Array, Trace
 if TYPE_CHECKING:
     import pandas as pd
 
+    from wavecast.figures.panels import Panel
+    from wavecast.figures.runs import RunsView
     from wavecast.models.analysis.explanation import Explanation
 
 
@@ -222,6 +224,18 @@ class Prediction(Shown):
     def assumptions(self) -> list[str]:
         """The assumed numbers and rules on which this result rests."""
         return self.explanation.assumptions
+
+    def panel(self, title: str | None = None) -> Panel:
+        """Return the timeline for a figure, titled by default with the device."""
+        from wavecast.figures.panels import Forecast, Panel
+
+        forecast = Forecast._make(getattr(self, name) for name in Forecast._fields)
+        return Panel.of(title or self.device, self.to_trace(), forecast)
+
+    def view(self) -> RunsView:
+        from wavecast.figures.runs import RunsView, title_of
+
+        return RunsView(title_of(self.program), [self.panel()])
 
     def to_trace(self) -> Trace:
         """Return the timeline as a Trace."""

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from wavecast.formatting import TextTable
 from wavecast.traces.base.errors import InputError
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -47,8 +48,7 @@ def errors(predicted: ArrayLike, measured: ArrayLike) -> np.ndarray:
 
 
 def table(rows: list[dict[str, object]]) -> str:
-    lines = [list(rows[0]), ["---"] * len(rows[0]), *(row.values() for row in rows)]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+    return TextTable(list(rows[0]), [list(row.values()) for row in rows]).to_markdown()
 
 
 def error_table(errors_by_label: Mapping[str, ArrayLike], heading: str = "Model") -> str:

@@ -10,11 +10,13 @@ from wavecast.advice.search import LEAST_SAVING
 from wavecast.display import Shown
 from wavecast.formatting import duration
 from wavecast.models.replay.retarget import has_durations, with_source
-from wavecast.prediction import Prediction
+from wavecast.prediction import Prediction, predict
 from wavecast.traces.table.trace import Trace
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from wavecast.figures.runs import RunsView
 
 TABLE_COLUMNS = (
     *("title", "saving_ns", "saving_share", "makespan_ns"),
@@ -164,6 +166,16 @@ class Advice(Shown):
             "advice": [item.to_dict() for item in self.items],
             "notes": list(self.baseline.notes),
         }
+
+    def view(self) -> RunsView:
+        from wavecast.figures.runs import RunsView, advice_section, title_of
+
+        before, advice = self.baseline, self.to_dict()
+        panels = [before.panel(f"as it is, on {before.device}")]
+        for item in self.items[:1]:
+            after = predict(item.trace, before.machine, recorded_on=before.source)
+            panels.append(after.panel("with the best change"))
+        return RunsView(title_of(before.program), panels, advice=lambda: advice_section(advice))
 
     def to_pandas(self) -> pd.DataFrame:
         """Return a row for each suggestion."""

@@ -21,7 +21,7 @@ from wavecast.cli.options import (
     assignments,
     trace_output,
 )
-from wavecast.cli.terminal import say, show_json
+from wavecast.cli.terminal import say, show_json, show_notes
 from wavecast.formatting import duration
 
 if TYPE_CHECKING:
@@ -78,8 +78,7 @@ def show_advice(found: Advice) -> None:
         _show_item(number, item)
     if baseline.notes:
         say()
-    for note in baseline.notes:
-        say(f"Note: {note}", "dim")
+    show_notes(baseline.notes)
 
 
 def _show_item(number: int, item: Suggestion) -> None:

@@ -9,8 +9,8 @@ import typer
 
 from wavecast.cli.measure import OpenCLOption
 from wavecast.cli.options import JsonOption, SetOption, assignments
-from wavecast.cli.terminal import say, show_json, show_table
-from wavecast.formatting import duration, setting
+from wavecast.cli.terminal import say, show_json, show_notes, show_table
+from wavecast.formatting import TextTable, duration, percent, setting
 from wavecast.traces.base.errors import InputError
 
 if TYPE_CHECKING:
@@ -76,14 +76,14 @@ def calibrate(
 def show_live(result: LiveCalibration) -> None:
     say(f"{result.device}, starting from {result.base.name}")
     rows = [(k, setting(v), result.machine.origin(k)) for k, v in result.measured.items()]
-    show_table(("setting", "value", "origin"), rows, ("value",))
+    show_table(TextTable(("setting", "value", "origin"), rows, ("value",)))
     paths: dict[str, list[str]] = {}
     for each in result.transfers:
         path = f"{each['op']}, {each['host_memory']}"
         paths.setdefault(path, []).append(duration(each["solo_ns"]))
     sizes = list(dict.fromkeys(f"{each['bytes']:,} B" for each in result.transfers))
     say()
-    show_table(("transfer", *sizes), ([path, *times] for path, times in paths.items()), sizes)
+    show_table(TextTable(("transfer", *sizes), [[k, *times] for k, times in paths.items()], sizes))
     say()
     say(f"Note: {len(result.assumed)} settings are assumed; `wavecast devices FILE` shows which.")
 
@@ -91,18 +91,14 @@ def show_live(result: LiveCalibration) -> None:
 def show_calibration(result: Calibration) -> None:
     rows = [(k, setting(result.base.get(k)), setting(v)) for k, v in result.fitted.items()]
     if rows:
-        show_table(("setting", "base", "fitted"), rows, ("base", "fitted"))
+        show_table(TextTable(("setting", "base", "fitted"), rows, ("base", "fitted")))
     for key, cause in result.undetermined.items():
         say(f"{key} is not determined, and stays {setting(result.base.get(key))}: {cause}")
     for title, errors in (("held out", result.held_out), ("fitted to", result.training)):
         if errors:
-            rows = [
-                (LABELS[m], f"{e['before']:.2%}", f"{e['after']:.2%}") for m, e in errors.items()
-            ]
+            when = ("before", "after")
+            shares = [(LABELS[m], *(percent(e[key]) for key in when)) for m, e in errors.items()]
             say()
-            show_table(
-                (f"mean error on runs {title}", "before", "after"), rows, ("before", "after")
-            )
+            show_table(TextTable((f"mean error on runs {title}", *when), shares, when))
     say()
-    for note in result.notes:
-        say(f"Note: {note}")
+    show_notes(result.notes)

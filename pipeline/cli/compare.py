@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -18,8 +18,8 @@ from wavecast.cli.options import (
     WindowOption,
     assignments,
 )
-from wavecast.cli.terminal import say, show_json, show_table
-from wavecast.formatting import cell, duration
+from wavecast.cli.terminal import say, show_json, show_notes, show_table
+from wavecast.formatting import TextTable, duration, percent
 from wavecast.traces.base.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from wavecast.comparison import Comparison, Gate
 
 MOST_SHOWN = 10
+SIGNED = ("makespan_error", "duration_error", "slowdown")
 
 
 def compare(
@@ -118,17 +119,13 @@ def _check_options(
         raise InputError("expected PREDICTED and MEASURED, or --baseline OLD NEW")
 
 
-def _percent(share: float | None, sign: str = "") -> str:
-    return "-" if share is None else f"{share:{sign}.2%}"
-
-
 def _show(result: Comparison, failures: list[str]) -> None:
     if "" in result.parts:
         _show_program(result)
     else:
         say(f"{len(result.parts):,} programs", "bold")
         for name in ("makespan_error", "end_error"):
-            sizes = (f"{key} {_percent(size)}" for key, size in result.statistics(name).items())
+            sizes = (f"{key} {percent(size)}" for key, size in result.statistics(name).items())
             say(f"{name.replace('_', ' '):16}{', '.join(sizes)}")
         worst = result.programs.iloc[:, :5]
         order = worst["makespan_error"].astype(float).abs().sort_values(ascending=False).index
@@ -145,13 +142,13 @@ def _show_program(result: Comparison) -> None:
     figures = result.parts[""].figures
     rows = []
     for name in ("makespan", "overlap", "kernel_utilisation", "transfer_utilisation"):
-        show, unit = (duration, "_ns") if name == "makespan" else (_percent, "")
+        show, unit = (duration, "_ns") if name == "makespan" else (percent, "")
         sides = [show(figures[f"{side}_{name}{unit}"]) for side in ("predicted", "measured")]
-        rows.append([name.replace("_", " "), *sides, _percent(figures[f"{name}_error"], "+")])
+        rows.append([name.replace("_", " "), *sides, percent(figures[f"{name}_error"], "+")])
     headings = ["", "predicted", "measured", "error"]
-    show_table(headings, rows, headings[1:])
-    say(f"Mean error of ends: {_percent(result.end_error)} of the makespan")
-    say(f"Mean error of durations: {_percent(result.duration_error)}")
+    show_table(TextTable(headings, rows, headings[1:]))
+    say(f"Mean error of ends: {percent(result.end_error)} of the makespan")
+    say(f"Mean error of durations: {percent(result.duration_error)}")
     say(f"The makespan is the span of the {figures['span']}; rows pair by {figures['paired_by']}.")
     if noise := result.noise:
         band = f"{duration(noise.low_ns)} to {duration(noise.high_ns)}"
@@ -165,25 +162,9 @@ def _show_gate(result: Gate) -> None:
     checks = result.checks.sort_values(["passed", "slowdown"], ascending=[True, False])
     _show_frame("Checks", checks.drop(columns="passed"))
     _show_frame("Unpaired", result.unpaired)
-    for note in result.notes:
-        say(f"Note: {note}", "dim")
+    show_notes(result.notes)
 
 
 def _show_frame(title: str, frame: pd.DataFrame) -> None:
-    from wavecast.comparison.tables import records
-
-    if not len(frame):
-        return
-    say()
-    say(title + (f" ({MOST_SHOWN} of {len(frame):,})" if len(frame) > MOST_SHOWN else ""), "bold")
-    headings = {
-        n: n if "." in n else n.removesuffix("_ns").replace("_", " ") for n in frame.columns
-    }
-    rows = [[_cell(*pair) for pair in row.items()] for row in records(frame.head(MOST_SHOWN))]
-    numbers = [headings[name] for name in frame.select_dtypes("number").columns]
-    show_table(list(headings.values()), rows, numbers)
-
-
-def _cell(column: str, value: Any) -> str:
-    signed = column in ("makespan_error", "duration_error", "slowdown")
-    return _percent(value, "+") if signed else cell(column, value)
+    if len(frame):
+        show_table(TextTable.of(frame, MOST_SHOWN, SIGNED), title)

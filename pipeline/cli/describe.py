@@ -6,6 +6,7 @@ import typer
 
 from wavecast.cli.options import JsonOption
 from wavecast.cli.terminal import say, show_json, show_table
+from wavecast.formatting import TextTable
 
 if TYPE_CHECKING:
     from wavecast.describing import KernelDescription
@@ -69,7 +70,8 @@ def describe(
 def _show(kernels: list["KernelDescription"]) -> None:
     """Show one kernel on each device."""
     say(f"{kernels[0].name}, in groups of {kernels[0].group_size}", "bold")
-    show_table(("device", *NUMBERS, "limited by", "next level"), map(_row, kernels), NUMBERS)
+    headings = ("device", *NUMBERS, "limited by", "next level")
+    show_table(TextTable(headings, [*map(_row, kernels)], NUMBERS))
     if read := [each.name for each in kernels[0].resources.arguments if each.read_only]:
         say(f"Read-only arguments: {', '.join(read)}")
     for note in dict.fromkeys(note for kernel in kernels for note in kernel.notes):

@@ -8,7 +8,7 @@ import typer
 
 from wavecast.cli.options import JsonOption
 from wavecast.cli.terminal import say, show_json, show_table
-from wavecast.formatting import setting
+from wavecast.formatting import TextTable, setting
 from wavecast.traces.base import files
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def devices(
         rows = [
             (f"{part}.{key}", setting(value), sheet.origins[key]) for key, value in sheet.values
         ]
-        show_table(["key", "value", "origin"], rows, right=["value"])
+        show_table(TextTable(["key", "value", "origin"], rows, ["value"]))
         say()
 
 
@@ -55,7 +55,7 @@ def examples() -> None:
         rows.append(
             (f"{files.EXAMPLE_PREFIX}{name}", first_line.lstrip("# ") or "A measured trace.")
         )
-    show_table(["name", "what it is"], rows)
+    show_table(TextTable(["name", "what it is"], rows))
     say(f"The files are in {files.CONFIGS / 'examples'}", "dim")
 
 
@@ -83,6 +83,6 @@ def _list_presets(as_json: bool) -> None:
         )
         for each in machines
     ]
-    show_table(["device", *numbers, "runtime", "board"], rows, right=numbers)
+    show_table(TextTable(["device", *numbers, "runtime", "board"], rows, numbers))
     say()
-    show_table(["runtime", "driver"], [(each.name, each.summary) for each in runtimes])
+    show_table(TextTable(["runtime", "driver"], [(each.name, each.summary) for each in runtimes]))

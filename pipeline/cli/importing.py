@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from wavecast.cli.options import AnnotationsOption, KernelsOption, trace_output
-from wavecast.cli.terminal import say
+from wavecast.cli.terminal import say, show_notes
 
 
 def import_trace(
@@ -37,5 +37,4 @@ def import_trace(
     say(f"Read {', '.join(path.name for path in with_companions(files))}")
     source = f" on {trace.recorded_on}" if trace.recorded_on else ""
     say(f"Wrote {out}: {len(trace):,} rows, {trace.is_command.sum():,} of them commands{source}")
-    for note in trace.metadata.notes:
-        say(f"Note: {note}", "dim")
+    show_notes(trace.metadata.notes)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from wavecast.cli.options import JsonOption, TraceArgument, trace_output
-from wavecast.cli.terminal import say, show_json
+from wavecast.cli.terminal import say, show_json, show_notes
 from wavecast.formatting import duration
 
 OpenCLOption = Annotated[
@@ -44,7 +44,6 @@ def measure(
     if result.noise is not None:
         ends = f"{duration(min(result.makespans_ns))} to {duration(max(result.makespans_ns))}"
         say(f"The median of {runs} runs, which took {ends}: a spread of {result.noise:.1%}")
-    for note in result.notes:
-        say(f"Note: {note}")
+    show_notes(result.notes)
     if out is not None:
         say(f"Wrote {out}")

@@ -22,7 +22,7 @@ from wavecast.cli.options import (
     trace_output,
 )
 from wavecast.cli.side_by_side import show_side_by_side
-from wavecast.cli.terminal import say, show_json
+from wavecast.cli.terminal import say, show_json, show_notes
 from wavecast.cli.why import show_why
 from wavecast.formatting import duration
 from wavecast.traces.base.errors import InputError
@@ -139,8 +139,7 @@ def show_prediction(predicted: Prediction, why: bool = False) -> None:
     show_why(predicted.explanation, full=why)
     say()
     draw(predicted)
-    for note in predicted.notes:
-        say(f"Note: {note}", "dim")
+    show_notes(predicted.notes)
 
 
 def _show_figures(predicted: Prediction) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from wavecast.cli.terminal import say, show_table
-from wavecast.formatting import duration
+from wavecast.formatting import TextTable, duration
 
 if TYPE_CHECKING:
     from wavecast.prediction import Prediction
@@ -18,7 +18,7 @@ def show_side_by_side(predictions: Mapping[str, Prediction]) -> None:
     """Print a row for each device, with its speedup over the first that finishes."""
     first_ns = next((each.makespan_ns for each in predictions.values() if each.makespan_ns), 0)
     rows = [(name, *_figures(each, first_ns)) for name, each in predictions.items()]
-    show_table(HEADINGS, rows, right=("makespan", "range", "speedup", "overlap"))
+    show_table(TextTable(HEADINGS, rows, ("makespan", "range", "speedup", "overlap")))
     devices_of_note: dict[str, list[str]] = {}
     for name, predicted in predictions.items():
         if predicted.reason:

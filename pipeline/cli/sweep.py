@@ -9,8 +9,8 @@ import typer
 
 from wavecast.cli.options import FAILED, JsonOption, assignments
 from wavecast.cli.predict import show_prediction
-from wavecast.cli.terminal import say, show_json, show_table
-from wavecast.formatting import cell
+from wavecast.cli.terminal import say, show_json, show_notes, show_table
+from wavecast.formatting import TextTable
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.base.files import destination
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 MOST_TRACES_SHOWN = 10
 MOST_POINTS_ANALYSED = 250_000
-"""A larger sweep leaves the Pareto front and influences, which read it again, to `report`."""
+"""The Pareto front and influences read every point again, so above this only `report` has them."""
 INTERRUPTED = 130
 
 
@@ -140,10 +140,9 @@ def show_results(results: Results, count: int = 5, brief: bool = False) -> None:
             show_points("Best over all traces (geometric mean)", best, results)
         if not brief:
             _show_analysis(results, count)
-        if _all_measured(results):
+        if all(trace["measured"] for trace in results.manifest["traces"]):
             _show_accuracy(results, count)
-    for note in results.notes:
-        say(f"Note: {note}", "dim")
+    show_notes(results.notes)
 
 
 def _show_reasons(results: Results) -> None:
@@ -174,18 +173,16 @@ def _show_analysis(results: Results, count: int) -> None:
     shares = results.influence()
     if len(shares):
         shown = shares[shares["trace"].isin(shares["trace"].unique()[:MOST_TRACES_SHOWN])]
-        _show_frame("Influence: each parameter's own share of the variance of log makespan", shown)
-
-
-def _all_measured(results: Results) -> bool:
-    return all(trace["measured"] for trace in results.manifest["traces"])
+        title = "Influence: each parameter's own share of the variance of log makespan"
+        show_table(TextTable.of(shown), title)
 
 
 def _show_accuracy(results: Results, count: int) -> None:
     table = results.accuracy()
     closest = table.groupby("design")["mean_error"].mean().nsmallest(count).index
     shown = table[table["design"].isin(closest)].sort_values("mean_error").head(4 * count)
-    _show_frame("Against the measured runs, closest first", shown.dropna(axis=1, how="all"))
+    table = shown.dropna(axis=1, how="all")
+    show_table(TextTable.of(table), "Against the measured runs, closest first")
 
 
 def show_points(title: str, points: pd.DataFrame, results: Results) -> None:
@@ -193,13 +190,4 @@ def show_points(title: str, points: pd.DataFrame, results: Results) -> None:
         *(points.columns[0], "device", *results.parameters, "makespan_ns", "speedup"),
         *(*results.manifest["study"]["derived"], *results.objectives, "overlap", "bottleneck"),
     ]
-    _show_frame(title, points[[name for name in dict.fromkeys(wanted) if name in points]])
-
-
-def _show_frame(title: str, frame: pd.DataFrame) -> None:
-    rows = [[cell(name, row[name]) for name in frame.columns] for row in frame.to_dict("records")]
-    headings = {name: name.removesuffix("_ns") for name in frame.columns}
-    numeric = [heading for name, heading in headings.items() if frame[name].dtype.kind in "if"]
-    say()
-    say(title, "bold")
-    show_table(list(headings.values()), rows, right=numeric)
+    show_table(TextTable.of(points.filter(list(dict.fromkeys(wanted)))), title)

@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from wavecast.formatting import one_line
+from wavecast.formatting import TextTable, one_line
 from wavecast.traces.base.errors import CompileError, InputError
 
 PIPED_WIDTH = 160
@@ -69,17 +69,23 @@ def tell_error(error: Exception) -> None:
         tell(line)
 
 
-def show_table(
-    headings: Sequence[str], rows: Iterable[Sequence[object]], right: Collection[str] = ()
-) -> None:
-    """Print a table whose columns named in *right* are aligned as numbers."""
-    table = Table(box=None, pad_edge=False)
-    for heading in headings:
-        justify = "right" if heading in right else "left"
-        table.add_column(Text(one_line(heading, LONGEST_CELL)), justify=justify, overflow="fold")  # type: ignore[arg-type]
-    for row in rows:
-        table.add_row(*(Text(one_line(cell, LONGEST_CELL)) for cell in row))
-    console().print(table)
+def show_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        say(f"Note: {note}", "dim")
+
+
+def show_table(table: TextTable, title: str = "") -> None:
+    if title:
+        shown = len(table.rows)
+        say()
+        say(f"{title} ({shown} of {shown + table.left_out:,})" if table.left_out else title, "bold")
+    grid = Table(box=None, pad_edge=False)
+    for heading in table.headings:
+        justify = "right" if heading in table.numeric else "left"
+        grid.add_column(Text(one_line(heading, LONGEST_CELL)), justify=justify, overflow="fold")  # type: ignore[arg-type]
+    for row in table.rows:
+        grid.add_row(*(Text(one_line(cell, LONGEST_CELL)) for cell in row))
+    console().print(grid)
 
 
 def show_json(data: object) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from wavecast.cli.terminal import say, show_table
-from wavecast.formatting import duration
+from wavecast.formatting import TextTable, duration
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,25 +50,19 @@ def _show_path(path: pd.DataFrame) -> None:
     keys = ["op", "name", "cause", "held"]
     groups = path.fillna({"name": "", "held": ""}).groupby(keys).duration_ns.agg(["sum", "size"])
     longest = groups.nlargest(MOST_ROWS_SHOWN, "sum").reset_index()
-    say()
-    say("Critical path, longest parts first", "bold")
-    rows = (
-        (*labels, duration(time_ns), f"{count:,}") for *labels, time_ns, count in longest.values
-    )
-    show_table([*keys, "time", "segments"], rows, right=("time", "segments"))
+    rows = [(*labels, duration(ns), f"{count:,}") for *labels, ns, count in longest.values]
+    numeric = ("time", "segments")
+    show_table(TextTable([*keys, *numeric], rows, numeric), "Critical path, longest parts first")
 
 
 def _show_worst(title: str, table: pd.DataFrame, total: str) -> None:
-    """Print the rows with the largest *total*, and the sum of all, under the causes that occur."""
+    """Print the rows with the largest *total*, then the sum of all rows, by cause."""
     worst = table[table[total] > 0].nlargest(MOST_ROWS_SHOWN, total).fillna({"name": ""})
     say()
     say(f"{title}, {'worst first' if len(worst) else 'none'}", "bold")
     if not len(worst):
         return
     times = [name for name in table.columns if name.endswith("_ns") and table[name].any()]
-    headings = [name.removesuffix("_ns").replace("_", " ") for name in times]
-    rows = [
-        [*row[:3], *map(duration, row[3:])] for row in worst[["id", "op", "name", *times]].values
-    ]
-    rows.append(["all", "", "", *map(duration, table[times].astype(float).sum())])
-    show_table(["id", "op", "name", *headings], rows, right=headings)
+    shown = TextTable.of(worst[["id", "op", "name", *times]].astype({"id": str}))
+    sums = ["all", "", "", *map(duration, table[times].astype(float).sum())]
+    show_table(shown._replace(rows=[*shown.rows, sums]))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,10 @@ from wavecast.comparison.tables import parse_share, records, save_table, stacked
 from wavecast.display import Shown
 from wavecast.models.hardware.machine import Machine
 from wavecast.traces.base.files import PathLike
+from wavecast.traces.table.spans import Span
+
+if TYPE_CHECKING:
+    from wavecast.figures.runs import RunsView
 
 
 def compare(
@@ -197,6 +201,20 @@ class Comparison(Shown):
         rows = [self.commands.assign(paired=True), self.unpaired.assign(paired=False)]
         table = pd.concat([rows[0].astype({"measured_id": "Int64"}), rows[1]], ignore_index=True)
         save_table(table, self.to_dict(), path)
+
+    def view(self) -> RunsView:
+        from wavecast.figures.panels import Panel
+        from wavecast.figures.runs import RunsView, worst_programs
+
+        errors, panels = self.to_dict(), []
+        names, notes = worst_programs(errors)
+        for name in names:
+            part = self.parts[name]
+            for title, side in (("predicted", part.predicted), ("measured", part.measured)):
+                if not side.problem:
+                    span = Span(0, side.typical_ns, side.has_calls)
+                    panels.append(Panel(f"{name} {title}".strip(), side.typical, span))
+        return RunsView("Predicted against measured", panels, errors, notes=notes)
 
     @property
     def _only(self) -> Program | None:

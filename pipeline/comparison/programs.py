@@ -139,5 +139,4 @@ def _shares(side: Side) -> dict[str, float | None]:
     kernels = trace.ops[ran] <= LAST_LAUNCH
     busy = [busy_ns(starts[rows], ends[rows]) for rows in (kernels, ~kernels)]
     overlap = overlap_ns(starts, ends, kernels, ~kernels) / max(min(busy), 1)
-    makespan_ns = int(side.makespans_ns[side.runs.index(trace)])
-    return dict(zip(names, [overlap, *(each / makespan_ns for each in busy)], strict=True))
+    return dict(zip(names, [overlap, *(each / side.typical_ns for each in busy)], strict=True))

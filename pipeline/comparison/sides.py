@@ -38,6 +38,10 @@ class Side:
         return self.runs[int(order[(len(order) - 1) // 2])]
 
     @property
+    def typical_ns(self) -> int:
+        return int(self.makespans_ns[self.runs.index(self.typical)])
+
+    @property
     def makespan_ns(self) -> int | None:
         return None if self.problem else round(float(np.median(self.makespans_ns)))
 

@@ -1,30 +1,23 @@
 """Pages, pictures and Perfetto files of traces, predictions, comparisons and sweeps."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 from wavecast.comparison.inputs import check_output
-from wavecast.comparison.requests import Options, Request
-from wavecast.reports.figure import PICTURES, Figure
-from wavecast.reports.lanes import VIEWS
-from wavecast.reports.perfetto import save_perfetto
-from wavecast.reports.runs import Runs
-from wavecast.reports.subjects import Devices, Subject, requests_for, resolve
-from wavecast.traces.base.errors import InputError, quote
+from wavecast.comparison.requests import Options
+from wavecast.display import check_lanes
+from wavecast.figures.figure import PICTURES, Figure
+from wavecast.figures.perfetto import save_perfetto
+from wavecast.figures.runs import RunsView
+from wavecast.reports.contents import Devices, Reportable, requests_for, view_of
+from wavecast.traces.base.errors import InputError
 from wavecast.traces.base.files import PathLike, guarding, locate
-
-if TYPE_CHECKING:
-    from wavecast.reports.sweeps import Sweep
-
-__all__ = ["Figure", "notebook_html", "plot", "report"]
 
 FORMS = (".html", *PICTURES, ".json")
 
 
 def report(
-    subject: Subject,
+    subject: Reportable,
     out: PathLike,
     *,
     measured: Any = None,
@@ -40,29 +33,25 @@ def report(
     `predict` takes.
     """
     out, requests = locate(out), requests_for(device, options)
-    if out.suffix.lower() not in FORMS:
+    if (suffix := out.suffix.lower()) not in FORMS:
         raise InputError(f"{out}: the suffix chooses the form; use one of {', '.join(FORMS)}")
-    _check_lanes(lanes)
+    check_lanes(lanes)
     check_output(out)
     with guarding(out):
-        _save(resolve(subject, measured, requests), out, lanes)
+        view = view_of(subject, measured, requests)
+        if suffix == ".html":
+            view.page().save(out)
+        elif suffix in PICTURES:
+            view.figure(lanes).save(out)
+        elif isinstance(view, RunsView):
+            save_perfetto(view.panels, out)
+        else:
+            raise InputError(f"{out}: Perfetto shows timelines, not sweeps")
     return out
 
 
-def _save(found: Runs | Sweep, out: Path, lanes: str) -> None:
-    suffix = out.suffix.lower()
-    if suffix == ".html":
-        found.page().save(out)
-    elif suffix in PICTURES:
-        found.figure(lanes).save(out)
-    elif isinstance(found, Runs):
-        save_perfetto(found.panels, out)
-    else:
-        raise InputError(f"{out}: Perfetto shows timelines, not sweeps")
-
-
 def plot(
-    subject: Subject,
+    subject: Reportable,
     *,
     measured: Any = None,
     device: Devices = None,
@@ -70,18 +59,6 @@ def plot(
     **options: Unpack[Options],
 ) -> Figure:
     """Return the main figure of `report`, with *lanes* by `queue` or by `resource`."""
-    _check_lanes(lanes)
-    with guarding():  # A pipe is read more than once.
-        return resolve(subject, measured, requests_for(device, options)).figure(lanes)
-
-
-def notebook_html(subject: Subject) -> str:
-    """Return how a result shows itself in Jupyter."""
-    found = resolve(subject, None, [Request()])
-    # A sweep's figure reads every point again, which is too slow for a mere glance.
-    return found.summary().to_fragment(found.figure() if isinstance(found, Runs) else None)
-
-
-def _check_lanes(lanes: str) -> None:
-    if lanes not in VIEWS:
-        raise InputError(f"lanes: {quote(lanes)} is neither {' nor '.join(VIEWS)}")
+    check_lanes(lanes)
+    with guarding():  # Keeps a pipe's contents, which are read more than once.
+        return view_of(subject, measured, requests_for(device, options)).figure(lanes)

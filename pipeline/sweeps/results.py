@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wavecast.display import Shown
+from wavecast.sweeps.columns import FACTOR_SUFFIX
 from wavecast.sweeps.folder import DATASETS, Folder
 from wavecast.sweeps.selection import lowest, undominated
 from wavecast.traces.base.errors import InputError, quote, suggest
@@ -23,6 +24,7 @@ from wavecast.traces.table.trace import Array
 if TYPE_CHECKING:
     import pandas as pd
 
+    from wavecast.figures.sweeps import SweepView
     from wavecast.prediction import Prediction
 
 
@@ -176,6 +178,13 @@ class Results(Shown):
             "best_aggregate": best["aggregate"],
             "notes": list(self.notes),
         }
+
+    def view(self) -> SweepView:
+        from wavecast.figures.sweeps import SweepView
+
+        study = self.manifest, self.parameters, self.objectives
+        state = self.statuses, self.finished, self.notes
+        return SweepView(self, self.folder.url, *study, *state, FACTOR_SUFFIX)
 
     def _best(self, count: int, dataset: str) -> pa.Table:
         return self._select(lambda costs: lowest(costs, count), self.objectives, dataset)

@@ -7,8 +7,7 @@ import pandas as pd
 import pytest
 
 import wavecast as wc
-from wavecast.reports import timeline
-from wavecast.reports.panels import Panel
+from wavecast.figures import timeline
 
 from helpers import SHARED, kernel, needs_shared, predict_rows, row, run_cli, transfer
 
@@ -111,7 +110,7 @@ def test_overlapping_spans_do_not_hide_each_other():
 
 
 def test_utilisation_is_the_busy_share():
-    figure = timeline.utilisation([Panel.of("", chain())])
+    figure = timeline.utilisation([chain().panel()])
     assert words(figure, -2) == ["to device 25%", "compute 88%"]
 
 

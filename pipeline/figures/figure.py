@@ -96,7 +96,7 @@ def text(field: str, **more: Any) -> Spec:
 
 
 def label(name: object, longest: int = 200) -> str:
-    """Return a user's name as one line that SVG can hold."""
+    """Return a user's name as one line, without the characters that SVG forbids."""
     line = re.sub("[\ud800-\udfff\ufffe\uffff]", "?", " ".join(printable(name).split()))
     return line if len(line) <= longest else f"{line[: longest - 1]}…"
 

@@ -1,15 +1,16 @@
-"""The runs that a report puts above each other."""
+"""A panel is the timeline of one run. A figure stacks several on one time axis."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from wavecast.formatting import duration
-from wavecast.prediction import Prediction
+from wavecast.models.analysis.explanation import Explanation
 from wavecast.traces.table.ops import LAST_TRANSFER, OP_NAMES, Op
 from wavecast.traces.table.spans import Span, measured_span
 from wavecast.traces.table.trace import Array, Trace
@@ -25,35 +26,49 @@ _KIND_OF_OP[[Op.READ, Op.MAP]] = DOWNLOAD
 _KIND_OF_OP[Op.HOST] = HOST
 
 
+class Forecast(NamedTuple):
+    """What a prediction tells beyond its timeline. The fields are those of `Prediction`."""
+
+    status: str
+    reason: str | None
+    makespan_ns: int | None
+    makespan_low_ns: int | None
+    makespan_high_ns: int | None
+    to_narrow: str | None
+    bottleneck: str
+    overlap: float
+    notes: tuple[str, ...]
+    explanation: Explanation
+
+
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """One timeline. Only a prediction knows its waits and its critical path."""
+    """One timeline. Only a predicted one has the causes of waits and a critical path."""
 
     title: str
     trace: Trace
     span: Span
-    prediction: Prediction | None = None
+    forecast: Forecast | None = None
 
     @staticmethod
-    def of(title: str, run: Trace | Prediction) -> Panel:
-        if isinstance(run, Trace):
-            return Panel(title, run, measured_span(run) or Span(0, 0, False))
-        # A program that is refused keeps the times that it came with, which are not predicted.
-        ran = run.status in ("ok", "incomplete", "deadlock")
-        trace = run.to_trace() if ran else run.program.take(np.zeros(0, np.int64))
-        return Panel(title, trace, measured_span(trace) or Span(0, 0, False), run)
+    def of(title: str, trace: Trace, forecast: Forecast | None = None) -> Panel:
+        # A program that cannot run keeps its input's times, which must not be drawn as predicted.
+        if forecast and forecast.status not in ("ok", "incomplete", "deadlock"):
+            trace = trace.take(np.zeros(0, np.int64))
+        return Panel(title, trace, measured_span(trace) or Span(0, 0, False), forecast)
 
     @property
-    def headline(self) -> str:
-        found = self.prediction
-        if found and found.status != "ok":
-            return found.status
-        time = duration(self.span.length_ns)
-        if found and found.to_narrow:
-            return (
-                f"{time} ({duration(found.makespan_low_ns)} to {duration(found.makespan_high_ns)})"
-            )
-        return time
+    def outcome(self) -> str:
+        """The makespan, or the status if that is not `ok`."""
+        status = self.forecast.status if self.forecast else "ok"
+        return duration(self.span.length_ns) if status == "ok" else status
+
+    @property
+    def makespan_range(self) -> str:
+        found = self.forecast
+        if not (found and found.status == "ok" and found.to_narrow):
+            return ""
+        return f"{duration(found.makespan_low_ns)} to {duration(found.makespan_high_ns)}"
 
     @cached_property
     def work(self) -> pd.DataFrame:
@@ -69,7 +84,7 @@ class Panel:
         ]
         spans = pd.concat(parts, ignore_index=True)
         rows = spans["row"].to_numpy()
-        # The path may pass through only a part of a command.
+        # The critical path may cover only a part of a command.
         running = self.path[self.path["cause"].isin(_RUNNING)].groupby("row")
         first, last = running["start"].min().reindex(rows), running["end"].max().reindex(rows)
         path_start = np.maximum(first.to_numpy(float), spans["start"])
@@ -85,10 +100,10 @@ class Panel:
     @cached_property
     def path(self) -> pd.DataFrame:
         """The segments of the critical path."""
-        if self.prediction is None or not self.prediction.makespan_ns:
+        if self.forecast is None or not self.forecast.makespan_ns:
             names = ("row", "kind", "start", "end", "cause")
             return pd.DataFrame(dict.fromkeys(names, np.zeros(0, int)))
-        path = self.prediction.critical_path
+        path = self.forecast.explanation.critical_path
         rows, cause = pd.Index(self.trace.ids).get_indexer(pd.Index(path["id"])), path["cause"]
         kinds = np.select(
             [cause.isin(["kernel", "transfer"]), cause.isin(["host", "setup"])],
@@ -116,15 +131,15 @@ class Panel:
 
     @cached_property
     def _delays(self) -> dict[str, pd.DataFrame]:
-        if self.prediction is None:
+        if self.forecast is None:
             queued = self.trace.known("queued_ns") & self.trace.known("start_ns")
             wait_ns = self.trace.values("start_ns") - self.trace.values("queued_ns")
             return {"waited": pd.DataFrame({"cause_unknown": wait_ns * queued}, self.trace.ids)}
         others = ["name", "op", "wait_ns", "solo_ns", "running_ns", "slowdown_ns"]
-        tables = {"waited": self.prediction.waits, "slowed": self.prediction.slowdowns}
+        why = self.forecast.explanation
         return {
             verb: table.set_index("id").drop(columns=others, errors="ignore")
-            for verb, table in tables.items()
+            for verb, table in (("waited", why.waits), ("slowed", why.slowdowns))
         }
 
     def _spans(self, wanted: Array, prefix: str, kinds: Array) -> pd.DataFrame:

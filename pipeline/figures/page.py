@@ -13,36 +13,23 @@ import jinja2
 import pandas as pd
 import vl_convert
 
-from wavecast.formatting import cell, printable
-from wavecast.reports.figure import Figure
+from wavecast.figures.figure import Figure
+from wavecast.formatting import TextTable, printable
 from wavecast.traces.base.files import PathLike, replacing
 
 MOST_ROWS_SHOWN = 15
 
 
 class Tile(NamedTuple):
-    """A headline figure."""
+    """A headline number at the top of a page."""
 
     name: str
     value: str
     detail: str = ""
 
 
-class Table(NamedTuple):
-    headings: list[str]
-    rows: list[list[str]]
-    numeric: list[bool]
-    left_out: int
-
-    @staticmethod
-    def of(frame: pd.DataFrame) -> Table:
-        shown = frame.head(MOST_ROWS_SHOWN).to_dict("records")
-        return Table(
-            [n if "." in n else n.removesuffix("_ns").replace("_", " ") for n in frame.columns],
-            [[cell(name, row[name]) for name in frame.columns] for row in shown],
-            [kind.kind in "iuf" for kind in frame.dtypes],
-            len(frame) - len(shown),
-        )
+def table_of(frame: pd.DataFrame) -> TextTable:
+    return TextTable.of(frame, MOST_ROWS_SHOWN)
 
 
 @dataclass(frozen=True)
@@ -50,8 +37,8 @@ class Section:
     title: str
     lead: str = ""
     views: Mapping[str, Figure] = field(default_factory=dict)
-    """Figures of which the reader picks one."""
-    table: Table | None = None
+    """Alternative figures, each with a button that shows it."""
+    table: TextTable | None = None
     cards: Sequence[tuple[Tile, Sequence[str]]] = ()
     items: Sequence[str] = ()
 
@@ -68,12 +55,12 @@ class Page:
     warnings: Sequence[str] = ()
 
     def to_html(self) -> str:
-        # The libraries stand inside a script element, which either of these would derail.
+        # The libraries are inlined in a script element, which these two strings would break.
         code = _libraries().replace("</script", "<\\/script").replace("<!--", "\\x3c!--")
         return _templates().get_template("page.html").render(page=self, libraries=code)
 
     def to_fragment(self, figure: Figure | None = None) -> str:
-        """Return a notebook's form: no script, and at most one picture."""
+        """Return HTML for a notebook, with no script and at most one picture."""
         picture = figure and b64encode(figure.to_svg().encode()).decode()
         return _templates().get_template("fragment.html").render(page=self, picture=picture)
 

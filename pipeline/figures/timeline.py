@@ -1,4 +1,4 @@
-"""Timelines above each other, on one axis of time."""
+"""Timelines stacked on one time axis."""
 
 from __future__ import annotations
 
@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from wavecast.formatting import duration
-from wavecast.reports.figure import (
+from wavecast.figures.figure import (
     BAND,
     GREY,
     INK,
@@ -21,8 +20,9 @@ from wavecast.reports.figure import (
     text,
     time_unit,
 )
-from wavecast.reports.lanes import RESOURCES, coverage, lanes, levels, stretches
-from wavecast.reports.panels import BLOCKED, HOST, KINDS, Panel
+from wavecast.figures.panels import BLOCKED, HOST, KINDS, Panel
+from wavecast.figures.tracks import RESOURCES, coverage, levels, stretches, tracks
+from wavecast.formatting import duration
 from wavecast.traces.table.ops import OP_NAMES
 
 COLOURS = ("#2f6fdb", "#e58a0c", "#17a589", "#8a74cc", "#d5dae3", "#6b7686")
@@ -30,41 +30,41 @@ MOST_SPANS = 6000
 MOST_QUEUES_DRAWN = 12
 BINS = 400
 WIDTH, MARGIN = 780, 100
-LANE, SUB_LANE, TALLEST_LANE, GAP = 20, 14, 84, 4
+TRACK, LEVEL, TALLEST_TRACK, GAP = 20, 14, 84, 4  # Heights in pixels.
 MOST_NAMED = 400
 
 _LEFT, _RIGHT = "scale('x', datum.x)", "scale('x', datum.x2)"
 
 
 def timeline(panels: Sequence[Panel], by: str = "queue") -> Figure:
-    """Return the panels with a lane for each `queue` or each `resource`."""
-    sheet = _Sheet(panels)
+    """Return the panels with a track for each `queue` or each `resource`."""
+    layout = _Layout(panels)
     for panel in panels:
-        sheet.heading(panel)
-        for name, spans in lanes(panel, by, MOST_QUEUES_DRAWN):
-            sheet.lane(panel, name, spans)
+        layout.heading(panel)
+        for name, spans in tracks(panel, by, MOST_QUEUES_DRAWN):
+            layout.track(panel, name, spans)
         if len(panel.path):
-            sheet.lane(panel, "critical path", panel.path)
-    return sheet.figure()
+            layout.track(panel, "critical path", panel.path)
+    return layout.figure()
 
 
 def utilisation(panels: Sequence[Panel]) -> Figure:
-    """Return the share of the time in which each resource is busy, as the run goes on."""
-    sheet = _Sheet(panels)
+    """Return a chart of how busy each resource is over time."""
+    layout = _Layout(panels)
     for panel in panels:
-        sheet.heading(panel)
+        layout.heading(panel)
         for kind, name in RESOURCES.items():
-            sheet.profile(name, kind, panel.work[panel.work["kind"] == kind], panel.span.length_ns)
-    return sheet.figure()
+            layout.profile(name, kind, panel.work[panel.work["kind"] == kind], panel.span.length_ns)
+    return layout.figure()
 
 
 @dataclass
-class _Sheet:
+class _Layout:
     """Marks laid out from the top down, with `y` in pixels and `x` in the axis's unit."""
 
     panels: Sequence[Panel]
     y: float = 0
-    summed: int = 0
+    aggregated: int = 0
     bars: list[Spec] = field(default_factory=list)
     bands: list[Spec] = field(default_factory=list)
     headings: list[Spec] = field(default_factory=list)
@@ -78,19 +78,21 @@ class _Sheet:
 
     def heading(self, panel: Panel) -> None:
         self.y += 10 if self.headings else 0
-        words = f"{label(panel.title, 70)}  ·  {panel.headline}"
-        if panel.prediction and panel.prediction.status == "ok":
-            words += f"  ·  bottleneck: {panel.prediction.bottleneck}"
+        words = f"{label(panel.title, 70)}  ·  {panel.outcome}"
+        if panel.makespan_range:
+            words += f" ({panel.makespan_range})"
+        if panel.forecast and panel.forecast.status == "ok":
+            words += f"  ·  bottleneck: {panel.forecast.bottleneck}"
         self.headings.append({"y": self.y + 12, "words": words})
         self.y += 27
 
-    def lane(self, panel: Panel, name: str, spans: pd.DataFrame) -> None:
+    def track(self, panel: Panel, name: str, spans: pd.DataFrame) -> None:
         drawn, rest = self._split(panel, spans)
         found = levels(drawn)
         first = int(found.max(initial=-1)) + 1
         kinds = np.unique(rest["kind"]).tolist()
         count = max(1, first + len(kinds))
-        height = min(TALLEST_LANE, max(LANE, count * SUB_LANE)) // (2 if "cause" in spans else 1)
+        height = min(TALLEST_TRACK, max(TRACK, count * LEVEL)) // (2 if "cause" in spans else 1)
         step = height / count
         thick = step - (1 if step > 4 and count > 1 else 0)
         tips = _tips(panel, drawn)
@@ -109,7 +111,7 @@ class _Sheet:
             for start, end, share in stretches(rest[rest["kind"] == kind], self.edges):
                 tip = f"{KINDS[kind]}, many short spans\n{_times(start, end)}\nbusy {share:.0%}"
                 self._bar(kind, start, end, level * step, thick, tip)["shade"] = 0.2 + 0.8 * share
-        self.summed += len(rest) * ("cause" not in spans)
+        self.aggregated += len(rest) * ("cause" not in spans)
         self._band(name, height)
 
     def profile(self, name: str, kind: int, spans: pd.DataFrame, length_ns: int) -> None:
@@ -124,7 +126,7 @@ class _Sheet:
         self._band(f"{name} {shares.mean():.0%}", height)
 
     def _split(self, panel: Panel, spans: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Return the spans to draw one by one, and those to sum up."""
+        """Return the spans to draw one by one, and those to aggregate."""
         most, total = MOST_SPANS // len(self.panels), len(panel.work)
         if (len(spans) if "cause" in spans else total) <= most:
             return spans, spans[:0]
@@ -162,13 +164,13 @@ class _Sheet:
         title = f"time, {self.unit}"
         if self.marked:
             title += "  ·  underlined: on the critical path"
-        if self.summed:
-            title += f"  ·  {self.summed:,} short spans are aggregated; darker is busier"
+        if self.aggregated:
+            title += f"  ·  {self.aggregated:,} short spans are aggregated; darker is busier"
         scale = {"domain": [0, self.length_ns / self.unit_ns], "nice": False}
         return number("x", scale=scale, axis={"title": title, "tickCount": 10, "grid": False})
 
     def _bar_layers(self) -> list[Spec]:
-        # A bar keeps a least width, or a short command in a long run would vanish.
+        # A bar has a minimum width, or a short command in a long run would vanish.
         gap = f"(datum.apart && {_RIGHT} - {_LEFT} > 4 ? 1 : datum.shade < 1 ? 0 : -1)"
         right = {"expr": f"max({_RIGHT} - {gap}, {_LEFT} + 0.7)"}
         bar = {"type": "rect", "clip": True, "aria": False, "x2": right}
@@ -186,7 +188,7 @@ class _Sheet:
         return [bars, layer(self.marked, {**bar, "color": INK}, **place, tooltip=tip)]
 
     def _name_layer(self) -> Spec:
-        """Return names on the longest bars, each shown while it has room."""
+        """Return labels for the longest bars. Each is hidden while its bar is too narrow."""
         longest = sorted(self.named, key=lambda bar: bar["x"] - bar["x2"])[:MOST_NAMED]
         room = f"({_RIGHT} - max(0, {_LEFT}) - 8)"
         mark = {

@@ -1,4 +1,4 @@
-"""Reports on sweeps. Points are summed up a part at a time, so any number of them fits."""
+"""Charts and pages of a sweep. They draw aggregates, so any number of points fits in memory."""
 
 from __future__ import annotations
 
@@ -8,16 +8,14 @@ from functools import cached_property
 from itertools import combinations
 from math import isqrt
 from pathlib import PurePath
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
-from wavecast.formatting import cell
-from wavecast.reports.figure import PALETTE, Figure, Spec, label, layer, number, text, time_unit
-from wavecast.reports.page import Page, Section, Table, Tile
-from wavecast.sweeps.columns import FACTOR_SUFFIX
-from wavecast.sweeps.results import Results
+from wavecast.figures.figure import PALETTE, Figure, Spec, label, layer, number, text, time_unit
+from wavecast.figures.page import Page, Section, Tile, table_of
+from wavecast.formatting import TextTable, cell
 from wavecast.traces.base.errors import InputError
 
 MOST_TRACES_DRAWN = 4
@@ -29,22 +27,40 @@ WIDTH = 760
 MOST_TICKS = 16
 
 
+class SweepQueries(Protocol):
+    """The tables that charts are drawn from. `Results` documents each."""
+
+    def best(self, count: int = ..., dataset: str = ...) -> pd.DataFrame: ...
+    def pareto(self) -> pd.DataFrame: ...
+    def influence(self) -> pd.DataFrame: ...
+    def summary(self, *by: str, bins: int = ...) -> pd.DataFrame: ...
+
+
 @dataclass(frozen=True)
-class Sweep:
-    results: Results
+class SweepView:
+    results: SweepQueries
+    url: str
+    manifest: dict[str, Any]
+    parameters: list[str]
+    objectives: dict[str, str]
+    statuses: dict[str, int]
+    finished: bool
+    notes: tuple[str, ...]
+    factor_suffix: str
+    """Ends the name of the column of a parameter that is swept as a factor."""
     _summaries: dict[tuple[str, ...], pd.DataFrame] = field(default_factory=dict)
 
     @property
     def title(self) -> str:
-        return f"Sweep {PurePath(self.results.folder.url).name}"
+        return f"Sweep {PurePath(self.url).name}"
 
     @property
     def objective(self) -> str:
-        return next(iter(self.results.objectives))
+        return next(iter(self.objectives))
 
     @cached_property
     def best(self) -> pd.DataFrame:
-        return self.results.best() if "ok" in self.results.statuses else pd.DataFrame({"trace": []})
+        return self.results.best() if "ok" in self.statuses else pd.DataFrame({"trace": []})
 
     @cached_property
     def influence(self) -> pd.DataFrame:
@@ -57,9 +73,9 @@ class Sweep:
     @cached_property
     def bins(self) -> int:
         """A small sample gets fewer bins, or most would be empty."""
-        manifest = self.results.manifest
-        each = len(self.results) // len(manifest["traces"])
-        return BINS if manifest["study"]["method"] == "grid" else min(BINS, max(8, isqrt(each)))
+        each = sum(self.statuses.values()) // len(self.manifest["traces"])
+        is_grid = self.manifest["study"]["method"] == "grid"
+        return BINS if is_grid else min(BINS, max(8, isqrt(each)))
 
     def figure(self, by: str = "") -> Figure:
         """Return each trace's objective against the parameter that matters most to it."""
@@ -69,23 +85,23 @@ class Sweep:
             for name in sorted(self._varying(trace), key=lambda name: not self._is_number(name))[:1]
         ]
         if not charts:
-            raise InputError(f"{self.results.folder.url}: no parameter varies among its ok points")
+            raise InputError(f"{self.url}: no parameter varies among its ok points")
         return Figure({"vconcat": charts, "resolve": {"scale": {"color": "independent"}}})
 
-    def summary(self) -> Page:
-        """Return the short form, for a notebook."""
+    def notebook_html(self) -> str:
+        """Return the best points. The figure is left out, as it reads every point again."""
         best = Section("Best points", table=self._table(self.best, "trace"))
-        return Page(self.title, [*self._tiles()], [best], self._warnings())
+        return Page(self.title, [*self._tiles()], [best], self._warnings()).to_fragment()
 
     def page(self) -> Page:
         drawn = self.traces[:MOST_TRACES_DRAWN]
         sections = [section for trace in drawn for section in self._sections(trace)]
-        notes = list(self.results.notes)
+        notes = list(self.notes)
         if len(drawn) < len(self.traces):
             notes.append(f"Charts are drawn for {len(drawn)} of {len(self.traces):,} traces.")
             each = self._table(self.best.drop_duplicates("trace"), "trace")
             sections.insert(0, Section("The best point of each trace", table=each))
-        if self.traces and self.results.manifest["study"]["aggregate"]:
+        if self.traces and self.manifest["study"]["aggregate"]:
             table = self._table(self.results.best(dataset="aggregate"))
             sections.insert(0, Section("Best over all traces (geometric mean)", table=table))
         sections.append(Section("Notes", items=notes))
@@ -94,14 +110,12 @@ class Sweep:
     def _warnings(self) -> list[str]:
         unfinished = "The sweep is unfinished, so better points may be missing."
         nothing = "No point is ok, so there is nothing to rank or draw."
-        return [unfinished] * (not self.results.finished) + [nothing] * (not self.traces)
+        return [unfinished] * (not self.finished) + [nothing] * (not self.traces)
 
     def _tiles(self) -> Iterator[Tile]:
-        counts = ", ".join(f"{count:,} {status}" for status, count in self.results.statuses.items())
-        yield Tile("points", f"{len(self.results):,}", counts)
-        yield Tile(
-            "method", self.results.manifest["study"]["method"], ", ".join(self.results.parameters)
-        )
+        counts = ", ".join(f"{count:,} {status}" for status, count in self.statuses.items())
+        yield Tile("points", f"{sum(self.statuses.values()):,}", counts)
+        yield Tile("method", self.manifest["study"]["method"], ", ".join(self.parameters))
         for point in self.best.drop_duplicates("trace").head(MOST_TRACES_DRAWN).to_dict("records"):
             value = cell(self.objective, point[self.objective])
             yield Tile(
@@ -126,7 +140,7 @@ class Sweep:
         pairs = combinations(varying[:MOST_MAPPED], 2)
         maps = {" and ".join(pair): self._heat_map(trace, *pair) for pair in pairs}
         yield Section(f"Heat maps{of}", lead, maps)
-        if len(self.results.objectives) > 1:
+        if len(self.objectives) > 1:
             front = self._front[self._front["trace"] == trace]
             lead = f"The {len(front):,} points that no other beats in every objective."
             if len(front) > MOST_FRONT_DRAWN:
@@ -138,17 +152,17 @@ class Sweep:
     def _front(self) -> pd.DataFrame:
         return self.results.pareto()
 
-    def _table(self, points: pd.DataFrame, *more: str) -> Table:
+    def _table(self, points: pd.DataFrame, *more: str) -> TextTable:
         wanted = [
-            *(points.columns[0], *more, *self.results.parameters, *self.results.objectives),
-            *("makespan_ns", "speedup", *self.results.manifest["study"]["derived"], "bottleneck"),
+            *(points.columns[0], *more, *self.parameters, *self.objectives),
+            *("makespan_ns", "speedup", *self.manifest["study"]["derived"], "bottleneck"),
         ]
-        return Table.of(points[[name for name in dict.fromkeys(wanted) if name in points]])
+        return table_of(points[[name for name in dict.fromkeys(wanted) if name in points]])
 
     def _varying(self, trace: str) -> list[str]:
         """Return the columns of the parameters that vary, the most influential first."""
         keys = self.influence.loc[self.influence["trace"] == trace, "parameter"]
-        return [key + FACTOR_SUFFIX * (key + FACTOR_SUFFIX in self.best) for key in keys]
+        return [key + self.factor_suffix * (key + self.factor_suffix in self.best) for key in keys]
 
     def _is_number(self, name: str) -> bool:
         return self.best[name].dtype.kind in "if"
@@ -189,7 +203,7 @@ class Sweep:
             encoding["color"] = text("b", sort=None, title=label(series))
         if self._is_number(name) and all(row["level"] is not None for row in rows):
             levels = sorted({row["level"] for row in rows})
-            # Left alone, a short axis of a count gets ticks between the whole numbers.
+            # By default, Vega puts ticks between the whole numbers of a short axis.
             is_count = all(level % 1 == 0 for level in levels) and len(levels) <= MOST_TICKS
             ticks = {"values": levels, "format": ",d"} if is_count else {}
             x = number("level", title=label(name), scale=_scale(levels), axis=ticks)
@@ -205,13 +219,13 @@ class Sweep:
         across, down = sorted(pair, key=lambda name: -self._levels(trace, name))
         rows, title = self._marks(trace, across, down)
         orders = [[row["a"] for row in self._marks(trace, name)[0]] for name in (across, down)]
-        # Ranks, not a list of names, give the order: such a list would become an expression.
+        # Sort by rank: Vega-Lite would turn a list of users' names into an expression.
         for row in rows:
             row |= {"across": orders[0].index(row["a"]), "down": orders[1].index(row["b"])}
         axis = {"labelAngle": 0, "labelOverlap": True, "labelSeparation": 8}
         x = text("a", sort={"field": "across", "op": "min"}, title=label(across), axis=axis)
         y = text("b", sort={"field": "down", "op": "min"}, title=label(down), axis=axis)
-        scale = {"scheme": "viridis", "reverse": self.results.objectives[self.objective] == "min"}
+        scale = {"scheme": "viridis", "reverse": self.objectives[self.objective] == "min"}
         colour = number("value", title=title, scale=scale)
         mark = {"type": "rect", "stroke": "white", "strokeWidth": 0.5}
         chart = layer(rows, mark, x=x, y=y, color=colour, tooltip=text("tip"))
@@ -235,9 +249,9 @@ class Sweep:
         return Figure({"layer": layers, "width": WIDTH, "height": 24 * len(rows)})
 
     def _pareto(self, front: pd.DataFrame) -> Figure:
-        first, second = list(self.results.objectives)[:2]
+        first, second = list(self.objectives)[:2]
         (y_title, y_size), (x_title, x_size) = (_axis(n, front[n]) for n in (first, second))
-        named = dict.fromkeys(["point", *self.results.objectives, *self.results.parameters])
+        named = dict.fromkeys(["point", *self.objectives, *self.parameters])
         rows = [
             {
                 "x": row[second] / x_size,
@@ -267,11 +281,7 @@ def _axis(column: str, values: pd.Series[Any]) -> tuple[str, float]:
 
 def _scale(values: list[float]) -> Spec:
     is_wide = bool(values) and 0 < 30 * min(values) <= max(values)
-    return (
-        {"type": "log", "nice": False, "padding": 12}
-        if is_wide
-        else {"zero": False, "nice": False, "padding": 12}
-    )
+    return {**({"type": "log"} if is_wide else {"zero": False}), "nice": False, "padding": 12}
 
 
 def _spread(points: pd.DataFrame, most: int) -> pd.DataFrame:

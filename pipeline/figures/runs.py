@@ -1,64 +1,54 @@
-"""Reports on runs: predictions, measured traces and comparisons."""
+"""Figures and pages of runs: predictions, measured traces and comparisons."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 
-from wavecast.advice import Advice, advise
-from wavecast.comparison import Comparison
+from wavecast.figures.figure import PALETTE, Figure, Spec, label, layer, number, text
+from wavecast.figures.page import Page, Section, Tile, table_of
+from wavecast.figures.panels import Forecast, Panel
+from wavecast.figures.timeline import timeline, utilisation
 from wavecast.formatting import cell, duration
-from wavecast.prediction import Prediction
-from wavecast.reports.figure import PALETTE, Figure, Spec, label, layer, number, text
-from wavecast.reports.lanes import VIEWS
-from wavecast.reports.page import Page, Section, Table, Tile
-from wavecast.reports.panels import Panel
-from wavecast.reports.timeline import timeline, utilisation
-from wavecast.traces.base.contents import rereadable
-from wavecast.traces.base.errors import InputError
-from wavecast.traces.reading import read_trace
-from wavecast.traces.table.spans import Span
+from wavecast.traces.table.trace import Trace
 
-MOST_ROWS_ADVISED = 20_000
 MOST_PROGRAMS_DRAWN = 4
 MOST_BARS = 40
 
 
 @dataclass(frozen=True)
-class Runs:
-    """What one report shows."""
+class RunsView:
+    """Timelines, with the errors and advice that go with them."""
 
     title: str
     panels: Sequence[Panel]
     errors: dict[str, Any] = field(default_factory=dict)
     """A comparison's `to_dict`."""
-    advice: Advice | None = None
+    advice: Callable[[], Section] | None = None
+    """Called only when advice is shown, since finding it takes many predictions."""
     notes: Sequence[str] = ()
 
     @property
-    def predicted(self) -> list[tuple[str, Prediction]]:
-        return [(panel.title, panel.prediction) for panel in self.panels if panel.prediction]
+    def predicted(self) -> list[tuple[str, Forecast]]:
+        return [(panel.title, panel.forecast) for panel in self.panels if panel.forecast]
 
     def figure(self, by: str = "queue") -> Figure:
         return timeline(self.panels, by)
 
-    def summary(self) -> Page:
-        """Return the short form, for a notebook."""
-        sections = [self._advice()] if self.advice is not None else []
-        return Page(self.title, [*self._tiles()], [*sections, self._notes()], self._warnings())
+    def notebook_html(self) -> str:
+        sections = [self._advice(), self._notes()]
+        page = Page(self.title, [*self._tiles()], sections, self._warnings())
+        return page.to_fragment(self.figure())
 
     def page(self) -> Page:
         how = "Hover for waits and their causes. Ctrl and the wheel zoom; drag to pan; "
-        views = {f"by {by}": self.figure(by) for by in VIEWS}
+        views = {f"by {by}": self.figure(by) for by in ("queue", "resource")}
         busy = "The share of each interval in which anything runs on the resource."
-        assumed = [line for _, each in self.predicted for line in each.assumptions]
+        assumed = [line for _, each in self.predicted for line in each.explanation.assumptions]
         sections = [
             Section("Timeline", f"{how}double-click to see it all.", views),
             self._advice(),
@@ -79,48 +69,26 @@ class Runs:
 
     def _tiles(self) -> Iterator[Tile]:
         for panel in self.panels:
-            value, _, spread = panel.headline.partition(" (")
-            found, details = panel.prediction, [spread.removesuffix(")")]
+            found, details = panel.forecast, [panel.makespan_range]
             if found and found.status == "ok" and len(self.panels) > 1:
                 details.append(f"bottleneck: {found.bottleneck}")
-            yield Tile(panel.title, value, "; ".join(filter(None, details)))
+            yield Tile(panel.title, panel.outcome, "; ".join(filter(None, details)))
         if (error := self.errors.get("makespan_error")) is not None:
             many = "programs" in self.errors
             name, value = ("mean error", f"{error:.1%}") if many else ("error", f"{error:+.1%}")
             yield Tile(
                 name, value, f"of the makespan; ends {cell('error', self.errors['end_error'])}"
             )
-        elif len(self.panels) == 1 and (only := self.panels[0].prediction) and only.status == "ok":
+        elif len(self.panels) == 1 and (only := self.panels[0].forecast) and only.status == "ok":
             yield Tile("bottleneck", only.bottleneck)
             yield Tile("overlap", f"{only.overlap:.0%}", "of kernels with transfers")
-            best = only.bounds.iloc[-1]
+            best = only.explanation.bounds.iloc[-1]
             yield Tile(
                 "with perfect overlap", duration(best["makespan_ns"]), f"limit: {best['limit']}"
             )
 
     def _advice(self) -> Section:
-        found = self.advice
-        if found is None:
-            if not self.predicted:
-                return Section("Advice")
-            first = self.predicted[0][1]
-            if len(first.program) > MOST_ROWS_ADVISED:
-                why = f"Left out above {MOST_ROWS_ADVISED:,} rows; run wavecast advise."
-                return Section("Advice", items=[why])
-            found = advise(first.program, first.machine, recorded_on=first.source)
-        title, cards = f"Advice for {found.baseline.device}", []
-        for item in found:
-            gain = f"saves {duration(item.saving_ns)} ({item.saving_share or 0:.0%})"
-            lines = [*(step.text for step in item.steps), *item.assumptions]
-            if item.flips_with:
-                lines.append(f"Uncertain: the saving is lost with {' or '.join(item.flips_with)}.")
-            then = f"then it takes {duration(item.makespan_ns)}"
-            name = item.title[:1].upper() + item.title[1:]
-            cards.append((Tile(name, "fix" if item.saving_ns is None else gain, then), lines))
-        if not cards:
-            return Section(title, items=[found.summary])
-        apart = " These are alternatives: their savings do not add up." * (len(cards) > 1)
-        return Section(title, found.summary + apart, cards=cards)
+        return self.advice() if self.advice else Section("Advice")
 
     def _critical_path(self) -> Section:
         rows = []
@@ -133,16 +101,17 @@ class Runs:
         table = pd.DataFrame(rows)
         table = table[sorted(table.columns, key=lambda name: name.startswith("with_"))]
         lead = "The chain of work that sets the makespan, by cause, and how short the run could be."
-        return Section("Critical path", lead, table=Table.of(table))
+        return Section("Critical path", lead, table=table_of(table))
 
     def _waits(self) -> Section:
         if not self.predicted:
             return Section("Waits")
         title, found = self.predicted[0]
-        worst = found.waits[found.waits["wait_ns"] > 0].nlargest(8, "wait_ns")
+        waits = found.explanation.waits
+        worst = waits[waits["wait_ns"] > 0].nlargest(8, "wait_ns")
         unused = [name for name in worst.columns if name.endswith("_ns") and not worst[name].any()]
         lead = f"From the enqueue until the command runs, by cause: {title}."
-        return Section("Longest waits", lead, table=Table.of(worst.drop(columns=unused)))
+        return Section("Longest waits", lead, table=table_of(worst.drop(columns=unused)))
 
     def _errors(self) -> Iterator[Section]:
         programs = pd.DataFrame(self.errors.get("programs", [])).iloc[:, :6]
@@ -150,20 +119,20 @@ class Runs:
             sizes = programs["makespan_error"].astype(float).abs()
             programs = programs.loc[sizes.sort_values(ascending=False).index]
             views = {"": _error_bars(programs.dropna(subset="makespan_error").head(MOST_BARS))}
-            yield Section("Programs, the largest error first", "", views, Table.of(programs))
+            yield Section("Programs, the largest error first", "", views, table_of(programs))
         parts = self.errors.get("divergence")
         lead = f"First divergence at {parts['command']}: {parts['reason']}." if parts else ""
         for title, key in (("op", "by_op"), ("kernel", "by_name")):
-            table = Table.of(pd.DataFrame(self.errors.get(key, [])))
+            table = table_of(pd.DataFrame(self.errors.get(key, [])))
             yield Section(f"Error by {title}", lead * (key == "by_op"), table=table)
         yield Section(
-            "Unpaired rows", table=Table.of(pd.DataFrame(self.errors.get("unpaired", [])))
+            "Unpaired rows", table=table_of(pd.DataFrame(self.errors.get("unpaired", [])))
         )
 
     def _notes(self) -> Section:
         notes = [*self.notes]
         for panel in self.panels:
-            found = panel.prediction
+            found = panel.forecast
             notes += found.notes if found else panel.trace.metadata.notes
             if found and found.makespan_ns and not panel.span.has_calls:
                 notes.append(
@@ -187,54 +156,28 @@ def _error_bars(programs: pd.DataFrame) -> Figure:
     )
 
 
-def compared(comparison: Comparison) -> Runs:
-    errors = comparison.to_dict()
-    names, notes = _worst(errors)
-    panels = []
-    for name in names:
-        part = comparison.parts[name]
-        for title, side in (("predicted", part.predicted), ("measured", part.measured)):
-            if side.problem:
-                continue
-            trace = side.typical
-            length_ns = int(side.makespans_ns[side.runs.index(side.typical)])
-            panels.append(
-                Panel(f"{name} {title}".strip(), trace, Span(0, length_ns, side.has_calls))
-            )
-    return Runs("Predicted against measured", panels, errors, notes=notes)
+def title_of(trace: Trace) -> str:
+    return Path(trace.origin.name).name
 
 
-def saved_comparison(path: Path) -> Runs | None:
-    """Return the runs in a table that `compare --out` wrote, or None for any other file."""
-    with rereadable(path) as source:
-        try:
-            stored = (pq.read_schema(source).metadata or {}).get(b"wavecast.comparison")
-        except (OSError, pa.ArrowException):
-            return None
-    if stored is None:
-        return None
-    try:
-        errors, table = json.loads(stored), pd.read_parquet(source)
-        names, notes = _worst(errors)
-        table = table[table["paired"]]
-        panels = [
-            _saved_side(table, errors, n, s) for n in names for s in ("predicted", "measured")
-        ]
-    except (KeyError, ValueError, OSError):
-        raise InputError(f"{path}: is not a table of predicted against measured runs") from None
-    return Runs(path.name, panels, errors, notes=notes)
+def advice_section(advice: dict[str, Any]) -> Section:
+    """Return a card for each suggestion in an `Advice.to_dict`."""
+    title, cards = f"Advice for {advice['device']}", []
+    for item in advice["advice"]:
+        gain = f"saves {duration(item['saving_ns'])} ({item['saving_share'] or 0:.0%})"
+        lines = [*(step["text"] for step in item["steps"]), *item["assumptions"]]
+        if item["flips_with"]:
+            lines.append(f"Uncertain: the saving is lost with {' or '.join(item['flips_with'])}.")
+        then = f"then it takes {duration(item['makespan_ns'])}"
+        name = item["title"][:1].upper() + item["title"][1:]
+        cards.append((Tile(name, "fix" if item["saving_ns"] is None else gain, then), lines))
+    if not cards:
+        return Section(title, items=[advice["summary"]])
+    apart = " These are alternatives: their savings do not add up." * (len(cards) > 1)
+    return Section(title, advice["summary"] + apart, cards=cards)
 
 
-def _saved_side(table: pd.DataFrame, errors: dict[str, Any], name: str, side: str) -> Panel:
-    rows = table[table["program"] == name] if name else table
-    figures = next(row for row in errors["programs"] if row["program"] == name) if name else errors
-    times = {f"{edge}_ns": rows[f"{side}_{edge}_ns"] for edge in ("start", "end")}
-    trace = read_trace(rows[["id", "op", "queue", "name"]].assign(**times))
-    length_ns = figures[f"{side}_makespan_ns"] or 0
-    return Panel(f"{name} {side}".strip(), trace, Span(0, length_ns, False))
-
-
-def _worst(errors: dict[str, Any]) -> tuple[list[str], list[str]]:
+def worst_programs(errors: dict[str, Any]) -> tuple[list[str], list[str]]:
     """Return the programs whose timelines are drawn, and a note if others are not."""
     programs = errors.get("programs", [{"program": "", "makespan_error": 0}])
     ordered = sorted(programs, key=lambda row: -abs(row["makespan_error"] or 0))

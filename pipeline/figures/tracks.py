@@ -1,4 +1,4 @@
-"""Dealing spans into lanes, and summing up those that are too many to draw."""
+"""A timeline's tracks: which spans go on which, and how to aggregate too many spans."""
 
 import heapq
 from collections.abc import Iterator
@@ -6,16 +6,15 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from wavecast.reports.panels import DOWNLOAD, HOST, KERNEL, UPLOAD, Panel
+from wavecast.figures.panels import DOWNLOAD, HOST, KERNEL, UPLOAD, Panel
 from wavecast.traces.table.spans import busy_shares
 from wavecast.traces.table.trace import Array
 
-VIEWS = ("queue", "resource")
 RESOURCES = {HOST: "host", UPLOAD: "to device", KERNEL: "compute", DOWNLOAD: "to host"}
 
 
-def lanes(panel: Panel, by: str, most: int | None = None) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Yield each lane's name and spans. Queues or threads past the *most* share a lane."""
+def tracks(panel: Panel, by: str, most: int | None = None) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Yield each track's name and spans. Queues or threads after the first *most* share one."""
     work = panel.work
     on_host = work["kind"] >= HOST
     if by == "queue":
@@ -41,7 +40,7 @@ def _numbered(
 
 
 def levels(spans: pd.DataFrame) -> Array:
-    """Return a sub-lane for each span, the lowest that is free, so that none overlap."""
+    """Stack overlapping spans within a track: return the lowest free level for each."""
     starts, ends = spans["start"].to_numpy(), spans["end"].to_numpy()
     order, found = np.lexsort((ends, starts)), np.zeros(len(spans), np.int64)
     busy: list[tuple[int, int]] = []
@@ -62,7 +61,7 @@ def coverage(spans: pd.DataFrame, edges: Array) -> Array:
 
 
 def stretches(spans: pd.DataFrame, edges: Array) -> Iterator[tuple[float, float, float]]:
-    """Yield the start, end and mean busy share of each stretch that is about evenly busy."""
+    """Merge adjacent intervals that are about equally busy. Yield start, end and busy share."""
     shares = coverage(spans, edges)
     steps = np.ceil(shares * 10)
     cuts = [0, *(np.flatnonzero(np.diff(steps)) + 1), len(steps)]

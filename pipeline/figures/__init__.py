@@ -1,0 +1,1 @@
+"""Charts, pages and Perfetto files. They take plain data, and neither read files nor predict."""
