@@ -105,8 +105,9 @@ def _named(kind: str, description: str) -> Schema:
 
 def _sheet(model: type[BaseModel], kind: str, **more: Schema) -> Schema:
     origin = {"type": ["string", "null"], "description": "Documented, fitted or assumed, and how."}
+    about: Schema = {"origin": origin, "also_seen": {"type": "integer", "minimum": 1}}
     settings = {
-        key: _as(value, _either(value, _object({"value": value, "origin": origin}, "value")))
+        key: _as(value, _either(value, _object({"value": value, **about}, "value")))
         for key, value in _fields(model).items()
     }
     return _object(

@@ -10,6 +10,7 @@ from wavecast.models.analysis.submission import CODE_KEY, Outcome, has_guessed_c
 from wavecast.models.engine.cpu import Simulation
 from wavecast.models.engine.residency import spinner
 from wavecast.models.engine.state import Verdict
+from wavecast.models.hardware.machine import Machine
 from wavecast.traces.table.ops import Op
 from wavecast.traces.table.trace import Array, Trace
 
@@ -107,10 +108,11 @@ def _settings_used(history: History) -> Iterator[tuple[str, str]]:
 
 
 def _rules_used(history: History, simulation: Simulation) -> Iterator[str]:
-    if _rests_on_ring_count(history, simulation):
+    fewer = _fewer_rings(history.machine)
+    if fewer and _differs_with_rings(history, simulation, fewer):
         yield (
             f"The driver is taken to offer all {history.machine.get('device.compute_rings')} "
-            f"rings; with the {LINUX_RINGS} seen under Linux the result differs "
+            f"rings; with the {fewer} seen under Linux the result differs "
             "(device.compute_rings)."
         )
     rows, holders, _ = history.ring_turns
@@ -128,17 +130,18 @@ def _rules_used(history: History, simulation: Simulation) -> Iterator[str]:
         )
 
 
-def _rests_on_ring_count(history: History, simulation: Simulation) -> bool:
-    key, machine = "device.compute_rings", history.machine
-    # Only AMD's driver was seen to offer fewer than the chip has.
-    is_doubtful = machine.is_assumed(key) or "AMD" in machine.origin(key)
-    if machine.get(key) <= LINUX_RINGS or not is_doubtful:
+def _fewer_rings(machine: Machine) -> int | None:
+    """Return the smaller number of rings that the driver may offer, if there is one."""
+    origin = machine.origin_of("device.compute_rings")
+    rings = origin.also_seen or (LINUX_RINGS if origin.is_assumed else None)
+    return rings if rings and rings < machine.get("device.compute_rings") else None
+
+
+def _differs_with_rings(history: History, simulation: Simulation, rings: int) -> bool:
+    queues = history.queue[history.uses_ring]
+    if np.count_nonzero(np.bincount(queues)) < 2 or queues.max() < rings:
         return False
-    if np.count_nonzero(np.bincount(history.queue[history.uses_ring])) < LINUX_RINGS:
-        return False
-    if history.queue[history.uses_ring].max() < LINUX_RINGS:
-        return False
-    fewer = simulation.run_points({key: LINUX_RINGS}, 1)[0]
+    fewer = simulation.run_points({"device.compute_rings": rings}, 1)[0]
     moved_ns = abs(fewer["makespan_ns"] - history.summary["makespan_ns"])
     return bool(moved_ns >= 1 or fewer["verdict"] != history.summary["verdict"])
 

@@ -8,6 +8,7 @@ from typing import Any, Generic, Self, TypeVar
 
 from pydantic import ValidationError
 
+from wavecast.models.hardware.origins import SettingOrigin
 from wavecast.models.hardware.settings import Description, Device, Runtime
 from wavecast.traces.base.documents import Place, describe_failure, read_yaml
 from wavecast.traces.base.errors import InputError, quote, suggest
@@ -26,17 +27,17 @@ SETTING_KEYS = (
     *(f"runtime.{key}" for key in Runtime.model_fields),
 )
 
-Kind = TypeVar("Kind", bound=Description)
+Values = TypeVar("Values", bound=Description)
 
 
 @dataclass(frozen=True)
-class Sheet(Generic[Kind]):
+class Spec(Generic[Values]):
     """A device or a runtime, with the origin of each of its settings."""
 
     name: str
     summary: str
-    values: Kind
-    origins: Mapping[str, str]
+    values: Values
+    origins: Mapping[str, SettingOrigin]
     files: tuple[Path, ...] = ()
 
     def changed(self, changes: Mapping[str, Any], origin: str) -> Self:
@@ -44,7 +45,7 @@ class Sheet(Generic[Kind]):
         if not changes:
             return self
         values = self.values.with_changes(changes)
-        origins = {**self.origins, **dict.fromkeys(changes, origin)}
+        origins = {**self.origins, **dict.fromkeys(changes, SettingOrigin.parse(origin))}
         return replace(self, values=values, origins=origins)
 
 
@@ -52,8 +53,8 @@ class Sheet(Generic[Kind]):
 class Machine:
     """A device under a runtime."""
 
-    device: Sheet[Device]
-    runtime: Sheet[Runtime]
+    device: Spec[Device]
+    runtime: Spec[Runtime]
     aliases: tuple[str, ...] = ()
 
     @property
@@ -74,43 +75,52 @@ class Machine:
         return self.device.files[-1].parent == CONFIGS / "devices"
 
     @property
+    def is_placeholder(self) -> bool:
+        """Whether the main rates are only those of some GPU or CPU, as the device is unknown."""
+        return self.origin_of("device.memory_gb_s").is_placeholder
+
+    @property
     def numbers(self) -> tuple[float, ...]:
         """Every setting, in the order of SETTING_KEYS."""
         return self.device.values.numbers + self.runtime.values.numbers
 
     def get(self, key: str) -> Any:
         """Return a setting such as `device.clock_mhz`."""
-        return getattr(self._sheet(key).values, key.partition(".")[2])
+        return getattr(self._spec(key).values, key.partition(".")[2])
 
     def origin(self, key: str) -> str:
-        return self._sheet(key).origins[key.partition(".")[2]]
+        """Return where a setting's value comes from, in words."""
+        return self.origin_of(key).text
+
+    def origin_of(self, key: str) -> SettingOrigin:
+        return self._spec(key).origins[key.partition(".")[2]]
 
     def is_assumed(self, key: str) -> bool:
-        return self.origin(key).lstrip().lower().startswith("assumed")
+        return self.origin_of(key).is_assumed
 
-    def _sheet(self, key: str) -> Sheet[Any]:
+    def _spec(self, key: str) -> Spec[Any]:
         return self.device if key.startswith("device.") else self.runtime
 
-    def under(self, runtime: Sheet[Runtime]) -> "Machine":
+    def under(self, runtime: Spec[Runtime]) -> "Machine":
         return replace(self, runtime=runtime)
 
     def overridden(self, overrides: Mapping[str, Any], origin: str = "overridden") -> "Machine":
         """Return the machine with `device.KEY` and `runtime.KEY` set, and `runtime` replaced."""
         changes: dict[str, dict[str, Any]] = {"device": {}, "runtime": {}}
-        sheets: dict[str, Sheet[Any]] = {"device": self.device, "runtime": self.runtime}
+        specs: dict[str, Spec[Any]] = {"device": self.device, "runtime": self.runtime}
         for key, value in overrides.items():
             if key == "runtime":
-                sheets["runtime"] = load_runtime(value)
+                specs["runtime"] = load_runtime(value)
             else:
                 part, _, setting = check_key(key).partition(".")
                 changes[part][setting] = value
-        for part, sheet in sheets.items():
+        for part, spec in specs.items():
             try:
-                sheets[part] = sheet.changed(changes[part], origin)
+                specs[part] = spec.changed(changes[part], origin)
             except ValidationError as error:
                 keys, cause = describe_failure(error)
                 raise InputError(f"{part}.{keys[0]}: {cause}") from None
-        return replace(self, device=sheets["device"], runtime=sheets["runtime"])
+        return replace(self, device=specs["device"], runtime=specs["runtime"])
 
 
 def check_key(key: str) -> str:
@@ -153,7 +163,7 @@ def load_machine(device: "Machine | PathLike", folder: Path = Path()) -> Machine
     return device if isinstance(device, Machine) else _load_device(device, folder, ())
 
 
-def load_runtime(runtime: PathLike, folder: Path = Path()) -> Sheet[Runtime]:
+def load_runtime(runtime: PathLike, folder: Path = Path()) -> Spec[Runtime]:
     """Return a preset, or the runtime in a file."""
     return _load_runtime(runtime, folder, ())
 
@@ -173,7 +183,7 @@ def _device_preset(name: str) -> Machine:
 
 
 @cache
-def _runtime_preset(name: str) -> Sheet[Runtime]:
+def _runtime_preset(name: str) -> Spec[Runtime]:
     return _load_runtime(CONFIGS / "runtimes" / f"{name}.yaml", Path(), ())
 
 
@@ -210,35 +220,35 @@ def _read_device(path: Path, within: tuple[Path, ...]) -> Machine:
     runtime = data.pop("runtime", None if base else "catalyst")
     if isinstance(runtime, dict):
         inherited = base.runtime if base else _runtime_preset("catalyst")
-        driver = _runtime_sheet(dict(runtime), place.at("runtime"), path, within, inherited)
+        driver = _runtime_spec(dict(runtime), place.at("runtime"), path, within, inherited)
     else:
         with place.at("runtime").blamed():
             driver = base.runtime if base and not runtime else load_runtime(runtime, path.parent)
     aliases = data.pop("aliases", [])
-    sheet = _sheet(Device, data, place, path, base.device if base else None)
+    spec = _spec(Device, data, place, path, base.device if base else None)
     return Machine(
-        sheet, driver, tuple(map(str, aliases if isinstance(aliases, list) else [aliases]))
+        spec, driver, tuple(map(str, aliases if isinstance(aliases, list) else [aliases]))
     )
 
 
-def _load_runtime(name: Any, folder: Path, within: tuple[Path, ...]) -> Sheet[Runtime]:
+def _load_runtime(name: Any, folder: Path, within: tuple[Path, ...]) -> Spec[Runtime]:
     if _is_path(name):
         path = locate(name, folder)
         data, place = _read(path, within)
-        return _runtime_sheet(data, place, path, (*within, path.resolve()), None)
+        return _runtime_spec(data, place, path, (*within, path.resolve()), None)
     if str(name).lower() not in preset_names("runtimes"):
         hint = suggest(name, preset_names("runtimes"))
         raise InputError(f"unknown runtime {quote(name)}; {hint}")
     return _runtime_preset(str(name).lower())
 
 
-def _runtime_sheet(
+def _runtime_spec(
     data: dict[str, Any],
     place: Place,
     path: Path,
     within: tuple[Path, ...],
-    base: Sheet[Runtime] | None,
-) -> Sheet[Runtime]:
+    base: Spec[Runtime] | None,
+) -> Spec[Runtime]:
     is_inline = base is not None
     if "extends" in data:
         with place.at("extends").blamed():
@@ -246,26 +256,30 @@ def _runtime_sheet(
     if is_inline and base:
         # The file's name is the device's.
         data = {"name": base.name, "summary": base.summary} | data
-    return _sheet(Runtime, data, place, path, base)
+    return _spec(Runtime, data, place, path, base)
 
 
-def _sheet(
-    kind: type[Kind], data: dict[str, Any], place: Place, path: Path, base: Sheet[Kind] | None
-) -> Sheet[Kind]:
-    """Return the sheet that *data* makes of *base*. A setting is a value, or has an origin too."""
+def _spec(
+    kind: type[Values], data: dict[str, Any], place: Place, path: Path, base: Spec[Values] | None
+) -> Spec[Values]:
+    """Return *base* with the settings in *data*: each a value, or a value with its origin."""
     name, summary = (
         str(data.pop("name", "") or uncompressed_name(path).stem),
         str(data.pop("summary", "") or ""),
     )
     values = base.values.model_dump() if base else {}
-    origins = (
-        dict(base.origins) if base else dict.fromkeys(kind.model_fields, "assumed: the default")
-    )
+    default = SettingOrigin.parse("assumed: the default")
+    origins = dict(base.origins) if base else dict.fromkeys(kind.model_fields, default)
     for key, entry in data.items():
         entry = entry if isinstance(entry, dict) else {"value": entry}
-        if "value" not in entry or not entry.keys() <= {"value", "origin"}:
+        if "value" not in entry or not entry.keys() <= {"value", "origin", "also_seen"}:
             raise place.at(key).error("expected a value, or `{value: ..., origin: ...}`")
+        also_seen = entry.get("also_seen")
+        is_count = type(also_seen) is int and also_seen > 0
+        if also_seen is not None and not (is_count and key == "compute_rings"):
+            raise place.at(key).error("`also_seen` is a count above 0, for `compute_rings` only")
         values[key] = entry["value"]
-        origins[key] = str(entry.get("origin") or f"given in {path.name}")
+        text = str(entry.get("origin") or f"given in {path.name}")
+        origins[key] = SettingOrigin.parse(text, also_seen)
     files = (*(base.files if base else ()), path)
-    return Sheet(name, summary, place.check(kind, values), origins, files)
+    return Spec(name, summary, place.check(kind, values), origins, files)

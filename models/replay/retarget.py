@@ -28,7 +28,7 @@ def recorded_machine(
     if not trace.recorded_on:
         return given
     named = trace.remember("source", lambda: _named_machine(trace))
-    return given if given is not None and is_guessed(named) else named
+    return given if given is not None and named.is_placeholder else named
 
 
 def _named_machine(trace: Trace) -> Machine:
@@ -46,13 +46,6 @@ def _named_machine(trace: Trace) -> Machine:
         return base.overridden(facts, "stored in the trace")
 
 
-def is_guessed(machine: Machine) -> bool:
-    """Return whether the device's main rates are stand-ins."""
-    return machine.origin("device.memory_gb_s").startswith(
-        ("assumed: the device", "assumed: a CPU")
-    )
-
-
 def source_for(source: Machine | None, target: Machine) -> Machine:
     """Return the device from which durations are carried to *target*, before its overrides.
 
@@ -61,7 +54,7 @@ def source_for(source: Machine | None, target: Machine) -> Machine:
     if source is None:
         return target
     shape = ("device.compute_units", "device.clock_mhz")
-    fits = is_guessed(source) or all(source.get(key) == target.get(key) for key in shape)
+    fits = source.is_placeholder or all(source.get(key) == target.get(key) for key in shape)
     names = {name.lower() for name in (source.name, *source.aliases)}
     is_named = any(alias.lower() in names for alias in target.aliases)
     return target if fits and is_named and not target.is_preset else source
@@ -72,7 +65,7 @@ def carried(program: Trace, source: Machine, target: Machine, rescale_cpu: bool 
     if source is target or source.name == target.name or not has_durations(program):
         return program
     leaves_cpu = source.device.values.is_cpu and not target.device.values.is_cpu
-    if not leaves_cpu and not is_guessed(source):
+    if not leaves_cpu and not source.is_placeholder:
         return program
     key = ("carried", leaves_cpu, rescale_cpu, source.name)
     return program.remember(key, lambda: _carried(program, source, leaves_cpu, rescale_cpu))

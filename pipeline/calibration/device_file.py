@@ -11,7 +11,7 @@ from ruamel.yaml.comments import CommentedMap
 from wavecast.models.hardware.machine import (
     FORMAT_VERSION,
     Machine,
-    Sheet,
+    Spec,
     load_machine,
     load_runtime,
 )
@@ -68,10 +68,10 @@ def _reference(parent: Path, path: PathLike) -> str:
     return relative if "/" in relative else f"./{relative}"
 
 
-def _changes(sheet: Sheet[Any], parent: Sheet[Any]) -> dict[str, Any]:
+def _changes(spec: Spec[Any], parent: Spec[Any]) -> dict[str, Any]:
     entries, inherited = {}, parent.values.model_dump()
-    for key, value in sheet.values.model_dump().items():
-        if (value, sheet.origins[key]) != (inherited[key], parent.origins[key]):
-            entries[key] = CommentedMap(value=value, origin=sheet.origins[key])
+    for key, value in spec.values.model_dump().items():
+        if (value, spec.origins[key]) != (inherited[key], parent.origins[key]):
+            entries[key] = CommentedMap(value=value, origin=spec.origins[key].text)
             entries[key].fa.set_flow_style()
     return entries

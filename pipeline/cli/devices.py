@@ -12,7 +12,7 @@ from wavecast.formatting import TextTable, setting
 from wavecast.traces.base import files
 
 if TYPE_CHECKING:
-    from wavecast.models.hardware.machine import Sheet
+    from wavecast.models.hardware.machine import Spec
 
 _HEADLINES = ("compute_units", "clock_mhz", "memory_gb_s", "compute_rings")
 
@@ -29,19 +29,19 @@ def devices(
     if name is None:
         _list_presets(as_json)
         return
-    sheets: dict[str, Sheet[Any]]
+    specs: dict[str, Spec[Any]]
     if name.lower() in preset_names("runtimes"):
-        sheets = {"runtime": load_runtime(name)}
+        specs = {"runtime": load_runtime(name)}
     else:
         machine = load_machine(name)
-        sheets = {"device": machine.device, "runtime": machine.runtime}
+        specs = {"device": machine.device, "runtime": machine.runtime}
     if as_json:
-        show_json({part: _as_dict(sheet) for part, sheet in sheets.items()})
+        show_json({part: _as_dict(spec) for part, spec in specs.items()})
         return
-    for part, sheet in sheets.items():
-        say(f"{sheet.name}: {sheet.summary}" if sheet.summary else sheet.name, "bold")
+    for part, spec in specs.items():
+        say(f"{spec.name}: {spec.summary}" if spec.summary else spec.name, "bold")
         rows = [
-            (f"{part}.{key}", setting(value), sheet.origins[key]) for key, value in sheet.values
+            (f"{part}.{key}", setting(value), spec.origins[key].text) for key, value in spec.values
         ]
         show_table(TextTable(["key", "value", "origin"], rows, ["value"]))
         say()
@@ -59,9 +59,9 @@ def examples() -> None:
     say(f"The files are in {files.CONFIGS / 'examples'}", "dim")
 
 
-def _as_dict(sheet: Sheet[Any]) -> dict[str, Any]:
-    values = {key: {"value": value, "origin": sheet.origins[key]} for key, value in sheet.values}
-    return {"name": sheet.name, "summary": sheet.summary, **values}
+def _as_dict(spec: Spec[Any]) -> dict[str, Any]:
+    values = {key: {"value": value, "origin": spec.origins[key].text} for key, value in spec.values}
+    return {"name": spec.name, "summary": spec.summary, **values}
 
 
 def _list_presets(as_json: bool) -> None:

@@ -3,6 +3,7 @@
 import re
 
 from wavecast.models.hardware.machine import Machine, load_machine
+from wavecast.models.hardware.origins import OriginKind
 from wavecast.traces.base.errors import InputError, quote
 
 PROCESSORS = (
@@ -70,7 +71,7 @@ def _chips_in(*names: str) -> set[str]:
 
 def _difference(machine: Machine, base: str) -> str | None:
     """Return what shows that *machine* is not the chip *base*."""
-    if machine.origin("device.vgpr_granule").startswith("assumed: as"):
+    if machine.origin_of("device.vgpr_granule").kind is OriginKind.BORROWED:
         return "only borrows its settings"  # As `calibrate --live` does for an unknown device.
     preset = load_machine(base)
     differing = [

@@ -10,6 +10,7 @@ from wavecast.models.hardware.machine import (
     load_machine,
     unknown_machine,
 )
+from wavecast.models.hardware.origins import OriginKind
 from wavecast.traces.capture.opencl import MOST_UNITS, is_cpu, queried_facts
 
 QUERIED = "queried: the OpenCL driver"
@@ -40,8 +41,8 @@ def _nearest(device: Any) -> Machine:
 
 def _cpu_shape(device: Any) -> dict[str, Any]:
     lanes, stand_in = max(device.native_vector_width_float, 1), unknown_machine(is_cpu=True)
-    own = {key: stand_in.get(key) for key in SETTING_KEYS if "a CPU" in stand_in.origin(key)}
-    return own | {
+    keys = [key for key in SETTING_KEYS if stand_in.origin_of(key).kind is OriginKind.ANY_CPU]
+    return {key: stand_in.get(key) for key in keys} | {
         "device.simd_lanes": lanes,
         "device.wave_size": lanes,
         "device.waves_per_cu": min(-(-device.max_work_group_size // lanes), MOST_UNITS),

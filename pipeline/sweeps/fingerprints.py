@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from wavecast import __version__, models, preparation, sweeps, traces
-from wavecast.models.hardware.machine import Machine, Sheet
+from wavecast.models.hardware.machine import Machine, Spec
 from wavecast.sweeps.plan import Plan, Subject
 from wavecast.sweeps.space import Choices
 from wavecast.traces.table.trace import Trace
@@ -57,7 +57,7 @@ def describe(plan: Plan) -> dict[str, Any]:
         "designs": plan.space.size,
         "traces": [_describe_subject(subject) for subject in plan.subjects],
         "devices": [_describe_machine(thing) for thing in things if isinstance(thing, Machine)],
-        "runtimes": [_describe_sheet(thing) for thing in things if isinstance(thing, Sheet)],
+        "runtimes": [_describe_spec(thing) for thing in things if isinstance(thing, Spec)],
     }
     stored: dict[str, Any] = json.loads(json.dumps(described, default=plain))
     return stored
@@ -90,14 +90,14 @@ def _describe_subject(subject: Subject) -> dict[str, Any]:
 
 def _describe_machine(machine: Machine) -> dict[str, Any]:
     return {
-        **_describe_sheet(machine.device),
+        **_describe_spec(machine.device),
         "aliases": machine.aliases,
-        "runtime": _describe_sheet(machine.runtime),
+        "runtime": _describe_spec(machine.runtime),
     }
 
 
-def _describe_sheet(sheet: Sheet[Any]) -> dict[str, Any]:
-    return {"name": sheet.name, **sheet.values.model_dump()}
+def _describe_spec(spec: Spec[Any]) -> dict[str, Any]:
+    return {"name": spec.name, **spec.values.model_dump()}
 
 
 def _hash_rows(trace: Trace) -> str:

@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from wavecast.models.engine.cpu import Simulation
-from wavecast.models.hardware.machine import Machine, Sheet, unknown_machine
+from wavecast.models.hardware.machine import Machine, Spec, find_preset, unknown_machine
+from wavecast.models.hardware.origins import SettingOrigin
 from wavecast.prediction import Prediction
 from wavecast.preparation import Reading
 from wavecast.sweeps.checksums import sealed_parquet
@@ -108,36 +109,56 @@ def _load_subject(folder: Folder, number: int, stored: Mapping[str, Any], name: 
 
 def _store(thing: Any) -> Any:
     if isinstance(thing, Machine):
-        sheets = {"device": _store(thing.device), "runtime": _store(thing.runtime)}
-        return {**sheets, "aliases": thing.aliases}
-    if not isinstance(thing, Sheet):
+        specs = {"device": _store(thing.device), "runtime": _store(thing.runtime)}
+        return {**specs, "aliases": thing.aliases}
+    if not isinstance(thing, Spec):
         return thing
     # A preset is known by its folder. A user's own paths stay out of a dataset that may be shared.
     files = [
         path.relative_to(CONFIGS if path.is_relative_to(CONFIGS) else path.parent).as_posix()
         for path in thing.files
     ]
-    values = thing.values.model_dump()
-    return {"name": thing.name, "values": values, "origins": dict(thing.origins), "files": files}
+    return {
+        "name": thing.name,
+        "values": thing.values.model_dump(),
+        "origins": {key: origin.text for key, origin in thing.origins.items()},
+        "also_seen": _also_seen(thing),
+        "files": files,
+    }
+
+
+def _also_seen(spec: Spec[Any]) -> dict[str, int]:
+    return {key: origin.also_seen for key, origin in spec.origins.items() if origin.also_seen}
 
 
 def _load_machine(stored: Mapping[str, Any]) -> Machine:
-    device = _load_sheet(stored["device"], unknown_machine(is_cpu=False).device)
+    device = _load_spec(stored["device"], unknown_machine(is_cpu=False).device)
     return Machine(device, _load_runtime(stored["runtime"]), tuple(stored["aliases"]))
 
 
-def _load_runtime(stored: Mapping[str, Any]) -> Sheet[Any]:
-    return _load_sheet(stored, unknown_machine(is_cpu=False).runtime)
+def _load_runtime(stored: Mapping[str, Any]) -> Spec[Any]:
+    return _load_spec(stored, unknown_machine(is_cpu=False).runtime)
 
 
-def _load_sheet(stored: Mapping[str, Any], base: Sheet[Any]) -> Sheet[Any]:
+def _load_spec(stored: Mapping[str, Any], base: Spec[Any]) -> Spec[Any]:
     """A setting that is newer than the sweep comes from *base*."""
     known = {key: value for key, value in stored["values"].items() if key in base.origins}
+    also_seen = stored.get("also_seen", {})
+    origins = {
+        key: SettingOrigin.parse(text, also_seen.get(key))
+        for key, text in stored["origins"].items()
+    }
+    if "also_seen" not in stored:
+        # Early sweeps kept only the text. Where that is a preset's, the preset has the rest.
+        for preset in filter(None, (find_preset(Path(name).stem) for name in stored["files"])):
+            for key, origin in preset.device.origins.items():
+                if stored["origins"].get(key) == origin.text and origin.also_seen:
+                    origins[key] = origin
     return replace(
         base.changed(known, "stored"),
         name=stored["name"],
         summary="",
-        origins={**base.origins, **stored["origins"]},
+        origins={**base.origins, **origins},
         files=tuple(CONFIGS / name for name in stored["files"]),
     )
 

@@ -29,10 +29,10 @@ def test_the_presets():
     + [(load_runtime, name) for name in preset_names("runtimes")],
 )
 def test_every_number_of_a_preset_has_an_origin(load, name):
-    sheet = load(name)
-    assert sheet.name == name
-    assert sheet.summary
-    assert [key for key, _ in sheet.values if not sheet.origins[key].startswith(ORIGINS)] == []
+    spec = load(name)
+    assert spec.name == name
+    assert spec.summary
+    assert [key for key, _ in spec.values if not spec.origins[key].text.startswith(ORIGINS)] == []
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,54 @@
+"""Where the value of a setting comes from."""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Self
+
+
+class OriginKind(Enum):
+    """In a device file, an origin opens with its kind. The longest match counts, in any case.
+
+    These openings are part of the file format: stored device files and sweeps have them.
+    """
+
+    DOCUMENTED = "documented"
+    MEASURED = "measured"
+    FITTED = "fitted"
+    QUERIED = "queried"
+    DEFINED = "defined"
+    ASSUMED = "assumed"
+    BORROWED = "assumed: as "
+    """Taken over from another device."""
+    ANY_GPU = "assumed: the device is not a preset"
+    """A placeholder for a GPU of which nothing is known."""
+    ANY_CPU = "assumed: a cpu"
+    """A placeholder for a CPU of which nothing is known."""
+    GIVEN = ""
+    """The user gave the value, and its origin names no other kind."""
+
+
+_LONGEST_FIRST = sorted(OriginKind, key=lambda kind: -len(kind.value))
+_PLACEHOLDERS = (OriginKind.ANY_GPU, OriginKind.ANY_CPU)
+
+
+@dataclass(frozen=True)
+class SettingOrigin:
+    kind: OriginKind
+    text: str
+    """As it is written and shown."""
+    also_seen: int | None = None
+    """Another value that the same chip was seen to have, under another driver."""
+
+    @classmethod
+    def parse(cls, text: str, also_seen: int | None = None) -> Self:
+        opening = text.lstrip().lower()
+        kind = next(kind for kind in _LONGEST_FIRST if opening.startswith(kind.value))
+        return cls(kind, text, also_seen)
+
+    @property
+    def is_placeholder(self) -> bool:
+        return self.kind in _PLACEHOLDERS
+
+    @property
+    def is_assumed(self) -> bool:
+        return self.is_placeholder or self.kind in (OriginKind.ASSUMED, OriginKind.BORROWED)
