@@ -16,6 +16,7 @@ from wavecast.models.analysis.timeline import running_times, solo_times, timelin
 from wavecast.models.engine import summaries as results
 from wavecast.models.engine.cpu import Run, Simulation
 from wavecast.models.hardware.machine import Machine
+from wavecast.models.options import PredictionOptions, lists_options
 from wavecast.models.replay.retarget import has_durations
 from wavecast.preparation import Reading, prepare
 from wavecast.traces.base.files import PathLike
@@ -31,17 +32,12 @@ if TYPE_CHECKING:
     from wavecast.models.analysis.explanation import Explanation
 
 
+@lists_options
 def predict(
     trace: TraceLike,
     device: Machine | PathLike | None = None,
     overrides: Mapping[str, Any] | None = None,
-    *,
-    edits: Mapping[str, Any] | None = None,
-    recorded_on: Machine | PathLike | None = None,
-    annotations: Mapping[str, Any] | PathLike | None = None,
-    kernels: PathLike | None = None,
-    window: str | None = None,
-    rescale_cpu: bool = False,
+    **options: Any,
 ) -> Prediction:
     """Predict how *trace* runs on *device*: a preset's name, a device file or a Machine.
 
@@ -51,12 +47,11 @@ def predict(
     is replayed on its own. Bad input raises InputError; a program that cannot run is a status.
     *kernels* is a folder of sources, from which kernels' work and registers are described.
     """
-    overrides, edits = dict(overrides or {}), dict(edits or {})
+    chosen = PredictionOptions.of(options)
+    overrides, edits = dict(overrides or {}), dict(chosen.edits or {})
     edits |= {key: overrides.pop(key) for key in list(overrides) if str(key).startswith("edit.")}
-    reading = Reading(
-        recorded_on=recorded_on, annotations=annotations, kernels=kernels, window=window
-    )
-    program, machine, source = prepare(trace, device, overrides, reading, rescale_cpu)
+    reading = Reading(**{key: getattr(chosen, key) for key in vars(Reading())})
+    program, machine, source = prepare(trace, device, overrides, reading, chosen.rescale_cpu)
     if edits:
         from wavecast.models.edits import edit
 

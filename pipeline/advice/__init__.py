@@ -9,6 +9,7 @@ from wavecast.advice.items import Advice, Suggestion, suggestion
 from wavecast.advice.search import Search
 from wavecast.advice.wording import steps_of
 from wavecast.models.hardware.machine import Machine
+from wavecast.models.options import lists_options
 from wavecast.prediction import predict
 from wavecast.traces.base.files import PathLike
 from wavecast.traces.reading import TraceLike
@@ -16,6 +17,7 @@ from wavecast.traces.reading import TraceLike
 __all__ = ["Advice", "Suggestion", "advise"]
 
 
+@lists_options
 def advise(
     trace: TraceLike,
     device: Machine | PathLike | None = None,
