@@ -103,6 +103,11 @@ def source_hash(package: Path) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
 
+def cache_folder(function: Callable[..., Any]) -> Path:
+    """Return the folder where Numba caches *function*. Raise RuntimeError if none is writable."""
+    return Path(FunctionCache(function).cache_path)
+
+
 class _Cache(FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Load without setting the compiler up, which takes longer than a small prediction."""

@@ -15,34 +15,26 @@ from queue import LifoQueue
 from typing import Any
 
 import numpy as np
-from numba.core.caching import FunctionCache
 
 from wavecast.models.compiled import compiler
 from wavecast.models.compiled.records import NUMBERS_DTYPE
 from wavecast.models.engine.cpu import Simulation
+from wavecast.models.engine.cuda_layout import BLOCK, BLOCKS_PER_SM, WARP, WORD_BYTES, Tables
 from wavecast.models.engine.state import Blame, Mark, State, Summary
 from wavecast.models.lowering.program import MILESTONES
 from wavecast.traces.base.errors import InputError, SweepError
 from wavecast.traces.base.files import replacing
 from wavecast.traces.table.trace import Array
 
-Tables = tuple[Any, Any, Any]
-"""A Program, a State and a Batch."""
-
-WARP = 32
-WORD = 8
-BLOCK = 64
-BLOCKS_PER_SM = 4
-"""More threads than this leave each fewer registers, and run no faster."""
 STREAMS = 3
-"""Batches at a time: the next fills the card while one's slowest points end."""
+"""Batches in flight. The next batch fills the GPU while the slowest points of one finish."""
 MEMORY_SHARE = 0.6
-"""Of what is free on the card when a process first uses it."""
+"""The share of the GPU's free memory that a process may use, measured when it opens the GPU."""
 FEWEST_POINTS = 256
-"""One core ends a smaller batch before a GPU's thread ends one point."""
+"""Smaller batches run on the CPU, which finishes them before a GPU thread finishes one point."""
 MOST_SORTED_KEYS = 16
 
-_ALIGNMENT = WARP * WORD
+_ALIGNMENT = WARP * WORD_BYTES
 _opening = threading.Lock()
 
 
@@ -59,9 +51,9 @@ def run_points(simulation: Simulation, points: Mapping[str, Any], count: int) ->
 
 
 def alike_together(points: Mapping[str, Any], count: int) -> Array:
-    """Return an order of the points in which a warp's are alike, and so take the same branches."""
+    """Return an order that puts similar points in the same warp, to reduce branch divergence."""
     varied = {key: each for key, each in points.items() if np.ndim(each) and np.ptp(each)}
-    # The number of CUs decides a kernel's rounds, so neighbours must agree on it exactly.
+    # The CU count changes the control flow most, so points are grouped by its exact value first.
     cells = np.zeros(count, np.int64) + np.int64(varied.pop("device.compute_units", 0))
     levels = int((count / WARP / (np.ptp(cells) + 1)) ** (1 / max(len(varied), 1))) + 1
     for values in list(varied.values())[:MOST_SORTED_KEYS]:
@@ -95,7 +87,7 @@ def _card() -> "Card":
 
 
 def tables_for(simulation: Simulation, points: Mapping[str, Any], count: int) -> Tables:
-    """Return the kernel's tables. The State is one thread's, and only its shapes are real."""
+    """Return the kernel's arguments. The State only gives one thread's dtypes and lengths."""
 
     def shaped(dtype: Any, size: int) -> Array:
         return np.broadcast_to(np.zeros(1, dtype), size)
@@ -156,14 +148,14 @@ class Card:
 
 
 class _Stream:
-    """A queue of work on the card, with memory that it keeps from one launch to the next."""
+    """A CUDA stream, with a device allocation that it reuses from one launch to the next."""
 
     def __init__(self) -> None:
         self._handle = _call("cuStreamCreate", _driver().CUstream_flags.CU_STREAM_NON_BLOCKING)
         self._address = self._bytes = 0
 
     def run(self, kernel: Any, tables: Tables, most_threads: int, most_bytes: int) -> None:
-        """Fill in the batch's summaries, with as many threads as fit."""
+        """Fill in the batch's summaries, with as many threads as fit in *most_bytes*."""
         program, state, batch = tables
         found = batch.summaries
         shared_bytes = sum(_padded(table.nbytes) for table in (*program, *batch))
@@ -225,11 +217,11 @@ def _call(name: str, *arguments: Any) -> Any:
 
 
 def cubin_for(tables: Tables, capability: tuple[int, int]) -> bytes:
-    """Return the compiled kernel, from beside Numba's own cache if it is there and whole."""
+    """Return the compiled kernel, which is cached in the same folder as the CPU's code."""
     path = None
     # Where no folder is writable, or the file is damaged, the process compiles.
     with suppress(RuntimeError, OSError, EOFError, zlib.error):
-        path = Path(FunctionCache(cubin_for).cache_path, f"gpu-{_fingerprint(capability)}.cubin.gz")
+        path = compiler.cache_folder(cubin_for) / f"gpu-{_fingerprint(capability)}.cubin.gz"
         if cubin := gzip.decompress(path.read_bytes()):
             return cubin
     print("wavecast: compiling the model for the GPU; later runs start at once", file=sys.stderr)
@@ -243,9 +235,6 @@ def cubin_for(tables: Tables, capability: tuple[int, int]) -> bytes:
 
 
 def _fingerprint(capability: tuple[int, int]) -> str:
-    sources = [
-        Path(__file__).with_name(name).read_bytes() for name in ("cuda.py", "cuda_kernel.py")
-    ]
     versions = [metadata.version(name) for name in ("numba", "numba-cuda")]
-    engine = compiler.source_hash(Path(compiler.__file__).parent)
-    return hashlib.sha256(repr((engine, sources, versions, capability)).encode()).hexdigest()[:32]
+    engine = compiler.source_hash(Path(__file__).parent)
+    return hashlib.sha256(repr((engine, versions, capability)).encode()).hexdigest()[:32]

@@ -1,7 +1,7 @@
-"""The engine compiled for CUDA, a thread a point. Only the layout of its tables is new here.
+"""The engine compiled for CUDA, with one thread per point. Only its tables' layout differs.
 
-The 32 threads of a warp keep their tables interleaved word by word, so that one access to memory
-serves them all, and a row lies beside the same row of the other warps. No length is compiled in,
+The tables of a warp's 32 threads are interleaved word by word, so that their memory accesses
+coalesce. Row N of every warp is stored before row N + 1 of any. No table's length is compiled in,
 so one kernel runs every program.
 """
 
@@ -15,19 +15,19 @@ from numba import cuda, from_dtype, types
 from numba.cuda import cgutils
 from numba.cuda.extending import intrinsic, lower_builtin, models, register_model
 
-from wavecast.models.engine.cuda import BLOCK, BLOCKS_PER_SM, WARP, WORD, Tables
+from wavecast.models.engine.cuda_layout import BLOCK, BLOCKS_PER_SM, WARP, WORD_BYTES, Tables
 from wavecast.models.engine.points import Batch, run_batch
 from wavecast.models.engine.state import State
 from wavecast.models.lowering.program import Program
 
 _SINGLE = ("numbers", "loop", "chip", "summary")
-"""These have one row, which lives in registers as far as they go."""
+"""Tables with a single row. Each is a local variable, so it can be kept in registers."""
 _UNUSED = ("marks", "blames")
 _LONG = ir.IntType(64)
 
 
 class _Table(types.Array):  # type: ignore[misc]
-    """A pointer, a length and the step between rows. The words of *lanes* threads alternate."""
+    """A pointer, a length and a row stride. The words of *lanes* threads are interleaved."""
 
     def __init__(self, dtype: np.dtype[Any], lanes: int = 1) -> None:
         self.row_bytes, self.lanes = dtype.itemsize, lanes
@@ -46,7 +46,7 @@ class _Table(types.Array):  # type: ignore[misc]
 
 
 def _spread(offset: int, lanes: int) -> int:
-    return offset // WORD * WORD * lanes + offset % WORD
+    return offset // WORD_BYTES * WORD_BYTES * lanes + offset % WORD_BYTES
 
 
 @register_model(_Table)
@@ -86,7 +86,7 @@ def _set(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(context.cast(builder, arguments[2], signature.args[2], table.dtype), row)
         return
     source, target = (builder.bitcast(each, _LONG.as_pointer()) for each in (arguments[2], row))
-    for word in range(table.row_bytes // WORD):
+    for word in range(table.row_bytes // WORD_BYTES):
         place = [_LONG(word * table.lanes)]
         builder.store(builder.load(builder.gep(source, place)), builder.gep(target, place))
 
@@ -102,11 +102,13 @@ def _own_state(_: Any, first_state: Any, warp: Any, lane: Any) -> Any:
                 builder, builder.extract_value(arguments[0], index)
             )
             if name in _SINGLE:
-                words = ir.ArrayType(_LONG, table.row_bytes // WORD)
+                words = ir.ArrayType(_LONG, table.row_bytes // WORD_BYTES)
                 row = cgutils.alloca_once(builder, words, zfill=True)
                 data, length = builder.bitcast(row, data.type), _LONG(1)
             else:
-                for place, size in zip(arguments[1:], (WARP * table.row_bytes, WORD), strict=True):
+                for place, size in zip(
+                    arguments[1:], (WARP * table.row_bytes, WORD_BYTES), strict=True
+                ):
                     data = builder.gep(data, [builder.mul(place, _LONG(size))], inbounds=True)
                 length = _LONG(0) if name in _UNUSED else length
             tables.append(cgutils.make_anonymous_struct(builder, [data, length, step]))

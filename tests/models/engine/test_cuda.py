@@ -204,7 +204,7 @@ def test_the_kernel_is_compiled_again_after_damage_or_a_change_of_the_engine(tmp
     versions = iter([b"first", b"second", b"third"])
     compiler = SimpleNamespace(compile_kernel=lambda *_: next(versions))
     monkeypatch.setitem(sys.modules, "wavecast.models.engine.cuda_kernel", compiler)
-    monkeypatch.setattr(gpu, "FunctionCache", lambda _: SimpleNamespace(cache_path=tmp_path))
+    monkeypatch.setattr(gpu.compiler, "cache_folder", lambda _: tmp_path)
     monkeypatch.setattr(gpu.metadata, "version", lambda _: "1")
     load = partial(gpu.cubin_for, (), (9, 0))
     assert [load(), load()] == [b"first", b"first"]
