@@ -20,15 +20,15 @@ from distributed.comm import inproc
 
 from wavecast.sweeps import tasks
 from wavecast.sweeps.fingerprints import release
-from wavecast.sweeps.folder import Span
+from wavecast.sweeps.folder import DesignRange
 from wavecast.sweeps.plan import Plan
-from wavecast.sweeps.tasks import Job, Part
+from wavecast.sweeps.tasks import EncodedPart, Job
 from wavecast.traces.base.errors import InputError, SweepError
 
 CONNECT_TIMEOUT_S = 10
 TASKS_PER_THREAD = 2
 POLL_S = 0.5
-DESERTED_S = 60.0
+NO_WORKERS_S = 60.0
 """How long a sweep whose workers have all gone waits for another."""
 LOST = "lost the connection to the Dask scheduler"
 
@@ -51,7 +51,7 @@ def connected(client: Client | None, scheduler: str | None) -> Iterator[Client]:
 
 @contextmanager
 def _watched(client: Client) -> Iterator[None]:
-    """Check the workers. Dask reports a lost scheduler in many ways, depending on the moment."""
+    """Check the workers' versions, and turn Dask's many errors for a lost scheduler into one."""
     try:
         _check_workers(client)
         yield
@@ -65,7 +65,7 @@ def _watched(client: Client) -> Iterator[None]:
 
 @contextmanager
 def _without_dasks_log() -> Iterator[None]:
-    """A client logs tracebacks while it tries to reconnect. Our own error gives the cause."""
+    """Silence the tracebacks that a client logs while it reconnects. Our error gives the cause."""
     logs = map(logging.getLogger, ("distributed", "distributed.client"))
     levels = {log: log.level for log in logs}
     for each in levels:
@@ -117,7 +117,7 @@ def _connect(scheduler: str) -> Client:
 
 def _check_workers(client: Client) -> None:
     def installed() -> str:
-        # A nested function travels by value, so it runs where wavecast is missing too.
+        # A nested function is pickled by value, so it also runs on a worker without wavecast.
         try:
             from wavecast.sweeps import fingerprints
         except ImportError:
@@ -132,91 +132,95 @@ def threads(client: Client) -> int:
     return max(1, sum(client.nthreads().values()))
 
 
-class _Flight:
-    """The tasks in flight, on a cluster whose workers come and go."""
+class _RunningTasks:
+    """The tasks in running, on a cluster whose workers come and go."""
 
-    def __init__(self, client: Client, subjects: int) -> None:
-        self.client, self.subjects = client, subjects
-        self.running: dict[Future, Span] = {}
+    def __init__(self, client: Client, traces: int) -> None:
+        self.client, self.traces = client, traces
+        self.batches: dict[Future, DesignRange] = {}
         self.done: SimpleQueue[Future] = SimpleQueue()
-        self.threads, self.asked_s = 0, -POLL_S
-        self.manned_s: float | None = None
+        self.threads, self.polled_s = 0, -POLL_S
+        self.workers_seen_s: float | None = None
 
-    def room(self) -> int:
+    def free_slots(self) -> int:
         self._count_threads()
-        return max(TASKS_PER_THREAD * max(self.threads, 1) - len(self.running), 0)
+        return max(TASKS_PER_THREAD * max(self.threads, 1) - len(self.batches), 0)
 
-    def add(self, future: Future, span: Span) -> None:
-        self.running[future] = span
+    def add(self, future: Future, batch: DesignRange) -> None:
+        self.batches[future] = batch
         future.add_done_callback(self.done.put)
 
-    def next_part(self) -> Part:
-        future = self._patiently(self.done.get)
+    def next_part(self) -> EncodedPart:
+        future = self._wait_while_workers_live(self.done.get)
         # Not `future.result()`: that never returns if the last worker dies holding the part.
         gathering = self.client.gather(future, asynchronous=True)
         fetch = asyncio.run_coroutine_threadsafe(gathering, self.client.loop.asyncio_loop)
         try:
-            part: Part = self._patiently(fetch.result)
+            part: EncodedPart = self._wait_while_workers_live(fetch.result)
         except KilledWorker:
-            # Dask blames every task that a dying worker held, so more verdicts may follow.
+            # Dask blames every task that a dying worker held, so wait for it to mark the others.
             time.sleep(POLL_S)
-            raise self._killers() from None
+            raise self._killed_workers_error() from None
         except CancelledError as error:
             if getattr(error, "reason", None) == "scheduler-connection-lost":
                 raise SweepError(LOST) from None
-            batch = self.running[future].points(self.subjects)
+            batch = self.batches[future].label(self.traces)
             raise SweepError(f"{batch} was cancelled: {error}") from None
         finally:
             fetch.cancel()
-        del self.running[future]
+        del self.batches[future]
         future.release()
         return part
 
-    def _patiently(self, wait: Callable[..., Awaited]) -> Awaited:
+    def _wait_while_workers_live(self, wait: Callable[..., Awaited]) -> Awaited:
         while True:
             with suppress(Empty, TimeoutError):
                 return wait(timeout=POLL_S)
             self._count_threads()
-            if not self.threads and any(each.status == "error" for each in self.running):
-                raise self._killers()
+            if not self.threads and any(each.status == "error" for each in self.batches):
+                raise self._killed_workers_error()
             # Dask blames a task only after several deaths, which a small cluster may not reach.
-            if self.manned_s is not None and self.asked_s - self.manned_s > DESERTED_S:
-                first = min(self.running.values()).points(self.subjects)
+            if (
+                self.workers_seen_s is not None
+                and self.polled_s - self.workers_seen_s > NO_WORKERS_S
+            ):
+                first = min(self.batches.values()).label(self.traces)
                 raise SweepError(
                     f"every worker has died or left, and {first} is the first unfinished"
                 )
 
     def _count_threads(self) -> None:
-        if time.monotonic() - self.asked_s >= POLL_S:
+        if time.monotonic() - self.polled_s >= POLL_S:
             if self.client.status != "running":
                 raise SweepError(LOST)
-            self.threads, self.asked_s = sum(self.client.nthreads().values()), time.monotonic()
-            self.manned_s = self.asked_s if self.threads else self.manned_s
+            self.threads, self.polled_s = sum(self.client.nthreads().values()), time.monotonic()
+            self.workers_seen_s = self.polled_s if self.threads else self.workers_seen_s
 
-    def _killers(self) -> SweepError:
-        blamed = sorted(span for each, span in self.running.items() if each.status == "error")
-        batches = " or ".join(span.points(self.subjects) for span in blamed)
-        return SweepError(f"{batches} killed every worker that ran it")
+    def _killed_workers_error(self) -> SweepError:
+        blamed = sorted(batch for each, batch in self.batches.items() if each.status == "error")
+        labels = " or ".join(batch.label(self.traces) for batch in blamed)
+        return SweepError(f"{labels} killed every worker that ran it")
 
 
-def run_spans(
-    client: Client, job: Job, plan: Plan, spans: Iterable[Span]
-) -> Generator[Part, None, None]:
-    """Yield each span's part as it is done. The plan travels once to each worker."""
+def run_batches(
+    client: Client, job: Job, plan: Plan, batches: Iterable[DesignRange]
+) -> Generator[EncodedPart, None, None]:
+    """Yield each batch's part as it is done. The plan is sent to each worker once."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
-        shared = client.submit(tasks.load_plan, job, pickle.dumps(plan), key=f"plan-{job.name}")
-    waiting, flight = iter(spans), _Flight(client, len(plan.subjects))
+        # A task rather than scattered data, so that Dask can recompute it when a worker dies.
+        shared = client.submit(tasks.SharedPlan, pickle.dumps(plan), key=f"plan-{job.name}")
+    waiting, running = iter(batches), _RunningTasks(client, len(plan.subjects))
     try:
         while True:
-            for span in islice(waiting, flight.room()):
-                key = f"designs-{job.name}-{span.start}-{span.stop}"
-                flight.add(client.submit(tasks.run_span, job, shared, span, key=key), span)
-            if not flight.running:
+            for batch in islice(waiting, running.free_slots()):
+                key = f"designs-{job.name}-{batch.start}-{batch.stop}"
+                running.add(client.submit(tasks.run_task, job, shared, batch, key=key), batch)
+            if not running.batches:
                 return
-            yield flight.next_part()
+            yield running.next_part()
     finally:
-        if flight.running:
+        if running.batches:
             tasks.abandoned.add(job.name)
-        for future in (*flight.running, shared):
+        for future in (*running.batches, shared):
             future.release()

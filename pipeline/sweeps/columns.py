@@ -21,4 +21,4 @@ RESULT_FIELDS: dict[str, pa.DataType] = {
 }
 NUMERIC_RESULTS = [name for name, kind in RESULT_FIELDS.items() if kind != pa.string()]
 MEASURED_RESULTS = ["measured_ns", "error"]
-"""Only where some trace of the study has a timeline."""
+"""These columns exist only if one of the study's traces has measured times."""

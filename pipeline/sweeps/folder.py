@@ -16,7 +16,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from wavecast.sweeps import checksums
 from wavecast.sweeps.columns import FORMAT_VERSION
-from wavecast.traces.base.errors import InputError
+from wavecast.traces.base.errors import InputError, quote, suggest
 from wavecast.traces.base.files import PathLike
 
 MANIFEST = "sweep.json"
@@ -24,7 +24,7 @@ NOTES = "notes.json"
 INPUTS = "inputs"
 UNFINISHED = "UNFINISHED"
 DATASETS = ("timelines", "aggregate", "points")
-"""In the order of writing: a part of `points` says that the others' parts are there too."""
+"""In the order of writing, so a part in `points` implies its parts in the other datasets."""
 
 MOST_FAULTS_NAMED = 10
 
@@ -33,8 +33,8 @@ _PART = re.compile(r"part-(\d{10})-(\d{10})\.parquet")
 _SCRATCH = re.compile(r"\.scratch-[0-9a-f]{32}")
 
 
-class Span(NamedTuple):
-    """The designs from `start` up to, but without, `stop`."""
+class DesignRange(NamedTuple):
+    """The designs numbered `start` to `stop - 1`: one task's batch, or the rows of one part."""
 
     start: int
     stop: int
@@ -52,12 +52,12 @@ class Span(NamedTuple):
         return f"{dataset}/{self.file_name}"
 
     @staticmethod
-    def named(file_name: str) -> "Span | None":
+    def named(file_name: str) -> "DesignRange | None":
         match = _PART.fullmatch(file_name)
-        return Span(int(match[1]), int(match[2])) if match else None
+        return DesignRange(int(match[1]), int(match[2])) if match else None
 
-    def points(self, subjects: int) -> str:
-        return f"the batch of points {self.start * subjects:,} to {self.stop * subjects - 1:,}"
+    def label(self, traces: int) -> str:
+        return f"the batch of points {self.start * traces:,} to {self.stop * traces - 1:,}"
 
 
 class DamageError(InputError):
@@ -65,6 +65,8 @@ class DamageError(InputError):
 
 
 class Folder:
+    """Each dataset is a subfolder of *parts*: Parquet files that hold a range of designs each."""
+
     def __init__(self, url: PathLike) -> None:
         self.url = os.fspath(url)
         with self.blamed("opened"):
@@ -84,18 +86,31 @@ class Folder:
             listed = self.files.ls(self.path(*folder), detail=False)
         return sorted(path.rstrip("/").rpartition("/")[2] for path in listed)
 
-    def parts(self, dataset: str = "points") -> list[Span]:
-        return list(filter(None, map(Span.named, self.names(dataset))))
+    def parts(self, dataset: str = "points") -> list[DesignRange]:
+        return list(filter(None, map(DesignRange.named, self.names(dataset))))
 
-    def readable_parts(self) -> list[Span]:
-        """Return the parts. Only an unfinished sweep may lack some."""
+    def readable_parts(self) -> list[DesignRange]:
+        """Return the parts of `points`. A gap is an error unless the sweep is unfinished."""
         # The marker is looked at first, since a running sweep may finish in between.
         was_finished, parts = UNFINISHED not in self.names(), self.parts()
-        if was_finished and (gaps := self._gaps(parts, self.manifest()["designs"])):
+        if was_finished and (gaps := self.gaps(parts)):
             raise self._missing(gaps[0].file_in("points"))
         return parts
 
-    def read(self, dataset: str, part: Span, columns: Sequence[str] | None = None) -> pa.Table:
+    def tables(self, columns: Sequence[str] | None, dataset: str = "points") -> Iterator[pa.Table]:
+        """Yield these columns, or all, of each part in order."""
+        if dataset not in self.datasets:
+            raise InputError(f"{self.url}: the study did not ask for {quote(dataset)}")
+        for part in self.readable_parts():
+            table = self.read(dataset, part, columns)
+            for name in set(columns or ()) - set(table.column_names):
+                known = self.read(dataset, part).column_names
+                raise InputError(f"no column {quote(name)}; {suggest(name, known)}")
+            yield table
+
+    def read(
+        self, dataset: str, part: DesignRange, columns: Sequence[str] | None = None
+    ) -> pa.Table:
         content = self.read_parquet_bytes(part.file_in(dataset))
         with self._damaged(part.file_in(dataset)):
             table = pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)
@@ -117,7 +132,7 @@ class Folder:
             return checksums.checked_json(document, name) if has_checksums else document
 
     def verify(self, names: Iterable[str]) -> None:
-        """Check these files, and name all that are damaged, so that one resumption mends them."""
+        """Check these files. The error names all damaged ones, so one rerun can remake them."""
         faults = {}
         for name in names:
             try:
@@ -162,28 +177,28 @@ class Folder:
     def keep_notes(self, notes: Iterable[str]) -> None:
         self.write_json({"notes": sorted(notes)}, NOTES)
 
-    def missing(self, designs: int) -> list[Span]:
-        """Return the spans that no part covers."""
-        return self._gaps(self.parts(), designs)
-
-    def _gaps(self, parts: list[Span], designs: int) -> list[Span]:
-        edges = [0, *(edge for part in parts for edge in part), designs]
+    def gaps(self, parts: list[DesignRange]) -> list[DesignRange]:
+        """Return the ranges of the study's designs that none of *parts* covers."""
+        edges = [0, *(edge for part in parts for edge in part), self.manifest()["designs"]]
         if edges != sorted(edges):
             raise InputError(
                 f"{self.url}: its parts overlap, so some were copied in from elsewhere"
             )
-        return [Span(*gap) for gap in zip(edges[::2], edges[1::2], strict=True) if gap[0] < gap[1]]
+        return [
+            DesignRange(*gap)
+            for gap in zip(edges[::2], edges[1::2], strict=True)
+            if gap[0] < gap[1]
+        ]
 
     @property
     def datasets(self) -> list[str]:
-        """Those that the study asks for."""
+        """The datasets that the study asks for."""
         study = self.manifest()["study"]
         return [name for name in DATASETS if study.get(name, True)]
 
     @property
     def is_finished(self) -> bool:
-        designs = self.manifest()["designs"]
-        has_gaps = (self._gaps(self.parts(dataset), designs) for dataset in self.datasets)
+        has_gaps = (self.gaps(self.parts(dataset)) for dataset in self.datasets)
         return UNFINISHED not in self.names() and not any(has_gaps)
 
     def manifest(self) -> dict[str, Any]:
@@ -195,7 +210,7 @@ class Folder:
             manifest: dict[str, Any] = json.loads(content)
             if not isinstance(manifest, dict) or "format" not in manifest:
                 raise ValueError("it does not describe a sweep")
-            # Either key will do, so that damage to one cannot turn the checks off.
+            # Either key turns checking on, so that damage to one key cannot turn it off.
             if manifest.keys() & {"checksums", checksums.KEY}:
                 manifest = checksums.checked_json(manifest, MANIFEST)
         if manifest["format"] != FORMAT_VERSION:
@@ -206,7 +221,7 @@ class Folder:
         return manifest
 
     def make(self, folder: str = "") -> None:
-        """Make a folder, but never a bucket: a write into a missing one then says what is wrong."""
+        """Make a folder, but never a bucket. If that is missing, the first write reports it."""
         with self.blamed():
             if self._can_make_folders:
                 self.files.makedirs(self.path(folder).rstrip("/"), exist_ok=True)
@@ -218,7 +233,7 @@ class Folder:
         return self.is_local or not bucket or bool(self.files.exists(bucket))
 
     def write(self, content: bytes, name: str) -> None:
-        """Write a file that appears under its name only once it is whole."""
+        """Write a file atomically: under a scratch name, then renamed."""
         scratch = f".scratch-{uuid4().hex}"
         self.make(name.rpartition("/")[0])
         with self.blamed():
@@ -243,9 +258,9 @@ class Folder:
 
     @contextmanager
     def blamed(self, action: str = "written", name: str = "") -> Iterator[None]:
-        """Turn a failure of the file system into one line.
+        """Turn a failure of the file system into a one-line InputError.
 
-        Remote ones raise their own libraries' errors, which have no base but Exception in common.
+        Remote file systems raise their own libraries' errors, so any Exception is caught.
         """
         try:
             yield
@@ -272,9 +287,9 @@ class Folder:
         if MANIFEST in names:
             self.manifest()
         for dataset in DATASETS:
-            # Readers of Parquet folders skip names that start so, and would mix in any other.
+            # Parquet readers skip names that start with . or _, and read all others as results.
             for name in self.names(dataset):
-                if not name.startswith((".", "_")) and not Span.named(name):
+                if not name.startswith((".", "_")) and not DesignRange.named(name):
                     raise InputError(f"{self.url}: {dataset}/{name} is not the sweep's; move it")
 
     def open_for(self, described: dict[str, Any]) -> None:
@@ -291,13 +306,13 @@ class Folder:
             )
 
     def tidy(self) -> None:
-        """Remove what an interruption left, and parts whose companions have been deleted."""
+        """Remove scratch files, and parts whose designs are missing from another dataset."""
         for name in filter(_SCRATCH.fullmatch, self.names()):
             self.remove(name)
         parts = {name: set(self.parts(name)) for name in self.datasets}
         whole = set.intersection(*parts.values())
-        for dataset, spans in parts.items():
-            for orphan in spans - whole:
+        for dataset, present in parts.items():
+            for orphan in present - whole:
                 self.remove(dataset, orphan.file_name)
 
     def mark_unfinished(self) -> None:

@@ -1,4 +1,4 @@
-"""One sweep at a time in a folder, with nothing left to clear up after a kill."""
+"""Locking a folder for one sweep at a time. A killed sweep's lock needs no cleaning up."""
 
 import threading
 import time
@@ -43,7 +43,7 @@ def _system_lock(folder: Folder) -> Iterator[None]:
 
 @contextmanager
 def _lease(folder: Folder) -> Iterator[None]:
-    """An object store has no locks, so the holder keeps changing a file; a dead one's stays."""
+    """Object stores have no locks. The holder rewrites a file; an unchanging file is stale."""
     path, stop = folder.path(LOCK), threading.Event()
 
     def read() -> bytes | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from wavecast.sweeps.folder import DATASETS, Folder, Span
+from wavecast.sweeps.folder import DATASETS, DesignRange, Folder
 from wavecast.sweeps.tasks import to_parquet
 
 MOST_PARTS = 100
@@ -21,7 +21,7 @@ def merge_small_parts(folder: Folder) -> None:
         return
     for run in _runs_of_small_parts(folder):
         if len(run) > 1:
-            whole = Span(min(run).start, max(run).stop)
+            whole = DesignRange(min(run).start, max(run).stop)
             for dataset in run[min(run)]:
                 table = pa.concat_tables([tables[dataset] for tables in run.values()])
                 folder.write(to_parquet(table, whole.file_in(dataset)), _staged(dataset, whole))
@@ -29,12 +29,11 @@ def merge_small_parts(folder: Folder) -> None:
 
 
 def finish_merges(folder: Folder) -> None:
-    """Put staged files in their parts' place. `points` is staged last, so it vouches for all."""
+    """Replace small parts with their merged files. A merge is complete once `points` is staged."""
     names = folder.names()
+    merged = (DesignRange.named(name.removeprefix(_STAGED + "points-")) for name in names)
     with folder.blamed():
-        for whole in filter(
-            None, (Span.named(name.removeprefix(_STAGED + "points-")) for name in names)
-        ):
+        for whole in filter(None, merged):
             for dataset in (each for each in DATASETS if _staged(each, whole) in names):
                 for part in folder.parts(dataset):
                     if whole.start <= part.start < whole.stop:
@@ -46,13 +45,13 @@ def finish_merges(folder: Folder) -> None:
                 folder.remove(name)
 
 
-def _staged(dataset: str, span: Span) -> str:
-    return f"{_STAGED}{dataset}-{span.file_name}"
+def _staged(dataset: str, part: DesignRange) -> str:
+    return f"{_STAGED}{dataset}-{part.file_name}"
 
 
-def _runs_of_small_parts(folder: Folder) -> Iterator[dict[Span, Tables]]:
+def _runs_of_small_parts(folder: Folder) -> Iterator[dict[DesignRange, Tables]]:
     datasets = [dataset for dataset in DATASETS if folder.parts(dataset)]
-    run: dict[Span, Tables] = {}
+    run: dict[DesignRange, Tables] = {}
     rows = 0
     for part in folder.parts():
         paths = [folder.path(dataset, part.file_name) for dataset in datasets]

@@ -8,7 +8,7 @@ import numpy as np
 
 from wavecast.models.engine.cpu import Simulation
 from wavecast.sweeps.designs import Designs
-from wavecast.sweeps.folder import Span
+from wavecast.sweeps.folder import DesignRange
 from wavecast.sweeps.plan import Plan
 from wavecast.sweeps.tables import allowed, evaluate
 from wavecast.sweeps.tasks import to_parquet
@@ -21,12 +21,12 @@ SLICE_S = 0.5
 MOST_TASK_ROWS = 65_536
 MOST_SLICE_ROWS = 32_768
 GPU_ROWS = 524_288
-"""A GPU runs a thread a point, so it idles on much less."""
+"""Rows in a task on a GPU. It runs one thread per point, so small tasks leave it mostly idle."""
 GPU_CORES = 40
-"""Assumed: the cores that a GPU is worth in the engine, as an H100 is on random points."""
+"""Assumed: a GPU runs the engine as fast as this many cores, as an H100 does on random points."""
 DESIGNS_AT_ONCE = 2**18
 LEAST_SHARE = 0.05
-"""Constraints drop whole regions, so tasks are cut as if at least this share were kept."""
+"""Tasks are sized as if the constraints kept at least this share, since kept points cluster."""
 
 
 class Census(NamedTuple):
@@ -35,7 +35,7 @@ class Census(NamedTuple):
     points: int
     exact: bool
     examples: list[int]
-    """Designs that are kept, from all over the space."""
+    """The first, middle and last of the designs that meet them."""
 
 
 class Pace(NamedTuple):
@@ -46,11 +46,11 @@ class Pace(NamedTuple):
     bytes: float
     points_per_design: float
     lowers_often: bool
-    """Neighbouring points need lowerings of their own, and that work holds the GIL."""
+    """Whether the program is lowered again every few points. Lowering holds the GIL."""
     on_gpu: bool
 
     def task_size(self, designs: int, threads: int) -> int:
-        """Return the designs in a task: short enough to balance the threads and to lose little."""
+        """Return how many designs a task gets. Short tasks balance load, and a stop loses less."""
         if self.on_gpu:
             return self.slice_size
         even_s = self.work_s(designs) / (threads * TASKS_PER_THREAD)
@@ -76,11 +76,8 @@ def take_census(plan: Plan, most_points: int) -> Census:
         return Census(plan.points, True, [0, size // 2, size - 1])
     exact = size <= most
     numbers = np.arange(size) if exact else np.sort(np.random.default_rng(0).choice(size, most))
-    draws, points, is_kept = plan.space.draw(numbers), 0, np.zeros(len(numbers), bool)
-    for subject in plan.subjects:
-        kept = allowed(plan, Designs(subject, plan.space.parameters, draws, len(numbers)))
-        points, is_kept[kept] = points + len(kept), True
-    found = numbers[is_kept]
+    kept = _meeting_constraints(plan, numbers)
+    points, found = len(kept), np.unique(kept)
     examples = found[[0, len(found) // 2, -1]].tolist() if points else [0]
     return Census(round(points * size / len(numbers)), exact, examples)
 
@@ -90,15 +87,19 @@ def keeps_a_point(plan: Plan) -> bool:
     census = take_census(plan, 2**14)
     if census.points or census.exact:
         return census.points > 0
-    for span in cut([Span(0, plan.space.size)], DESIGNS_AT_ONCE):
-        draws = plan.space.draw(np.arange(*span))
-        for subject in plan.subjects:
-            if len(allowed(plan, Designs(subject, plan.space.parameters, draws, span.size))):
-                return True
-    return False
+    batches = cut([DesignRange(0, plan.space.size)], DESIGNS_AT_ONCE)
+    return any(len(_meeting_constraints(plan, np.arange(*batch))) for batch in batches)
+
+
+def _meeting_constraints(plan: Plan, numbers: Array) -> Array:
+    """Return each of the numbered designs once for every trace with which it meets them."""
+    drawn = plan.space.parameters, plan.space.draw(numbers), len(numbers)
+    return np.concatenate([numbers[allowed(plan, Designs(each, *drawn))] for each in plan.subjects])
 
 
 class _TimedEngine:
+    """The CPU backend, counting its time and the lowered programs that it is given."""
+
     def __init__(self) -> None:
         self.seconds, self.lowerings = 0.0, 0
 
@@ -111,7 +112,7 @@ class _TimedEngine:
 
 
 def measure_pace(plan: Plan, census: Census, backend: str, budget_s: float) -> Pace:
-    """Run ever longer spans from all over the space for about *budget_s*, always on the CPU."""
+    """Time growing samples from across the space for about *budget_s*, always on the CPU."""
     # The first run loads the compiled code.
     evaluate(plan, census.examples[0], census.examples[0] + 1, Simulation.run_points)
     size, started = min(2, plan.space.size), time.thread_time()
@@ -141,7 +142,7 @@ def measure_pace(plan: Plan, census: Census, backend: str, budget_s: float) -> P
     )
 
 
-def cut(gaps: Iterable[Span], size: int) -> Iterator[Span]:
+def cut(gaps: Iterable[DesignRange], size: int) -> Iterator[DesignRange]:
     for gap in gaps:
         for start in range(gap.start, gap.stop, size):
-            yield Span(start, min(start + size, gap.stop))
+            yield DesignRange(start, min(start + size, gap.stop))

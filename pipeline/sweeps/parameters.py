@@ -33,18 +33,17 @@ class WrittenRange(Settings):
 
 @dataclass(frozen=True)
 class Domain:
-    """What one key accepts."""
+    """The values that one parameter of a study accepts."""
 
     kind: Any
     """`int`, `float`, another type for pydantic to check, or None for anything."""
     load: Callable[[Any], tuple[Any, str]] | None = None
-    """For names of devices and the like: returns the thing, and the name to show."""
+    """For `device` and `runtime`: loads one by name, and returns it with the name to show."""
 
     def read(self, key: str, value: Any) -> Any:
         if self.kind in (int, float):
-            if key not in SETTINGS and (
-                value is None or (value is False and key.startswith("edit."))
-            ):
+            is_off = value is None or (value is False and key.startswith("edit."))
+            if is_off and key not in SETTINGS:
                 return None
             return (parse_whole if self.kind is int else parse_amount)(value, units_of(key))
         return value if self.kind is None else TypeAdapter(self.kind).validate_python(value)

@@ -14,9 +14,9 @@ from contextlib import contextmanager
 from multiprocessing.connection import Connection
 
 from wavecast.sweeps import tasks
-from wavecast.sweeps.folder import Span
+from wavecast.sweeps.folder import DesignRange
 from wavecast.sweeps.plan import Plan
-from wavecast.sweeps.tasks import Job, Part
+from wavecast.sweeps.tasks import EncodedPart, Job
 from wavecast.traces.base.errors import SweepError
 
 _plan: Plan
@@ -34,17 +34,17 @@ def delegating(job: Job, plan: Plan, count: int) -> Iterator[None]:
         pool.submit(int)
     here = threading.Lock()
 
-    def run(span: Span) -> Part | None:
+    def run(batch: DesignRange) -> EncodedPart | None:
         if here.acquire(blocking=False):
             try:
-                return tasks.compute_part(job, plan, span)
+                return tasks.compute_part(job, plan, batch)
             finally:
                 here.release()
         try:
-            return pool.submit(_run, job, span).result()
+            return pool.submit(_run, job, batch).result()
         except BrokenProcessPool:
             raise SweepError(
-                f"a worker process died in {span.points(len(plan.subjects))}"
+                f"a worker process died in {batch.label(len(plan.subjects))}"
             ) from None
 
     tasks.delegates[job.name] = run
@@ -69,5 +69,5 @@ def _start(plan: Plan, watched: Connection) -> None:
     threading.Thread(target=follow, daemon=True).start()
 
 
-def _run(job: Job, span: Span) -> Part | None:
-    return tasks.run_span(job, _plan, span)
+def _run(job: Job, batch: DesignRange) -> EncodedPart | None:
+    return tasks.compute_part(job, _plan, batch)

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
-if TYPE_CHECKING:
-    from wavecast.sweeps.results import Results
+from wavecast.sweeps.folder import Folder
 
 
-def accuracy(results: Results) -> pd.DataFrame:
+def accuracy(folder: Folder, parameters: list[str]) -> pd.DataFrame:
     """Return a row for each design and family. A point that is not `ok` counts as `failed`."""
-    names = [trace["name"] for trace in results.manifest["traces"]]
-    pattern = results.manifest["study"]["family"]
+    manifest = folder.manifest()
+    names = [trace["name"] for trace in manifest["traces"]]
+    pattern = manifest["study"]["family"]
     families = {name: _family(name, pattern) for name in names}
-    described = list(dict.fromkeys(["device", *results.parameters]))
+    described = list(dict.fromkeys(["device", *parameters]))
     tables = []
-    # A part holds whole designs, so each can be summed up alone.
-    for table in results.tables(["point", "trace", *described, "measured_ns", "error"]):
+    # No design is split between parts, so each part can be summarised alone.
+    for table in folder.tables(["point", "trace", *described, "measured_ns", "error"]):
         points = table.to_pandas().dropna(subset="measured_ns")
         points = points.assign(design=points["point"] // len(names))
         tables.append(_summarise(points.assign(family=points["trace"].map(families)), described))

@@ -15,9 +15,9 @@ import pyarrow.compute as pc
 
 from wavecast.display import Shown
 from wavecast.sweeps.columns import FACTOR_SUFFIX
-from wavecast.sweeps.folder import DATASETS, Folder
+from wavecast.sweeps.folder import Folder
 from wavecast.sweeps.selection import lowest, undominated
-from wavecast.traces.base.errors import InputError, quote, suggest
+from wavecast.traces.base.errors import InputError, quote
 from wavecast.traces.base.files import PathLike
 from wavecast.traces.table.trace import Array
 
@@ -37,7 +37,7 @@ def load_results(folder: PathLike) -> Results:
 
 @dataclass(frozen=True, repr=False)
 class Results(Shown):
-    """A sweep's dataset. Only `ok` points are ranked, and only against those of their trace."""
+    """A sweep's dataset. Only `ok` points are ranked, and each trace's points separately."""
 
     folder: Folder
 
@@ -90,14 +90,7 @@ class Results(Shown):
         self, columns: Sequence[str] | None = None, dataset: str = "points"
     ) -> Iterator[pa.Table]:
         """Yield the parts of `points`, `aggregate` or `timelines` in order."""
-        if dataset not in DATASETS or not self.manifest["study"].get(dataset, True):
-            raise InputError(f"{self.folder.url}: the study did not ask for {quote(dataset)}")
-        for part in self.folder.readable_parts():
-            table = self.folder.read(dataset, part, columns)
-            for name in set(columns or ()) - set(table.column_names):
-                known = self.folder.read(dataset, part).column_names
-                raise InputError(f"no column {quote(name)}; {suggest(name, known)}")
-            yield table
+        return self.folder.tables(columns, dataset)
 
     def to_pandas(
         self, columns: Sequence[str] | None = None, dataset: str = "points"
@@ -106,15 +99,15 @@ class Results(Shown):
         return self._frame(list(self.tables(columns, dataset)))
 
     def best(self, count: int = 5, dataset: str = "points") -> pd.DataFrame:
-        """Return each trace's best points by the objectives, the first one deciding."""
+        """Return each trace's best points by the first objective. Later objectives break ties."""
         return self._frame([self._best(count, dataset)])
 
     def pareto(
         self, objectives: Mapping[str, str] | None = None, dataset: str = "points"
     ) -> pd.DataFrame:
-        """Return each trace's points that no other beats in one objective and equals in the rest.
+        """Return each trace's Pareto front: the points that no other point dominates.
 
-        *objectives* maps columns to `min` or `max`. Of equal points, the first stands for all.
+        *objectives* maps columns to `min` or `max`. Of equal points, only the first is returned.
         """
         for name, goal in (objectives or {}).items():
             if goal not in ("min", "max"):
@@ -122,10 +115,10 @@ class Results(Shown):
         return self._frame([self._select(undominated, objectives or self.objectives, dataset)])
 
     def influence(self) -> pd.DataFrame:
-        """Return each varying parameter's own share of the variance of log makespan, by trace."""
+        """Return, by trace, the share of log makespan's variance that each parameter explains."""
         from wavecast.sweeps.summaries import influence
 
-        return influence(self)
+        return influence(self.folder, self.parameters, self.columns, len(self))
 
     def summary(self, *by: str, objective: str | None = None, bins: int = 40) -> pd.DataFrame:
         """Return the mean and best of an objective for each trace and value of the columns *by*.
@@ -137,7 +130,7 @@ class Results(Shown):
         if bins < 1:
             raise InputError(f"bins must be at least 1, not {bins}")
         names = [name for name in dict.fromkeys(by) if name != "trace"]
-        return summary(self, names, objective or next(iter(self.objectives)), bins)
+        return summary(self.folder, names, objective or next(iter(self.objectives)), bins)
 
     def predict(self, point: int) -> Prediction:
         """Run one point again, for its timeline and explanation. Only the folder is read."""
@@ -161,13 +154,13 @@ class Results(Shown):
 
         if not self.is_measured:
             raise InputError(f"{self.folder.url}: none of the study's traces has measured times")
-        return accuracy(self)
+        return accuracy(self.folder, self.parameters)
 
     def to_dict(self, count: int = 5) -> dict[str, Any]:
         """Return the statuses and each trace's *count* best points, as `--json` prints them."""
         best = {}
         for dataset in ("points", "aggregate"):
-            wanted = "ok" in self.statuses and self.manifest["study"].get(dataset, True)
+            wanted = "ok" in self.statuses and dataset in self.folder.datasets
             best[dataset] = self._best(count, dataset).to_pylist() if wanted else []
         return {
             "out": self.folder.url,
@@ -192,15 +185,14 @@ class Results(Shown):
     def _select(
         self, choose: Callable[[Array], Array], goals: Mapping[str, str], dataset: str
     ) -> pa.Table:
-        """Return the rows that *choose* keeps of each trace, reading only what ranks them."""
-        keys = ["point"] if dataset == "points" else ["design"]
-        traces = len(self.manifest["traces"]) if dataset == "points" else 1
+        """Return the rows that *choose* keeps for each trace. It sees only the goals' columns."""
+        key, traces = "point" if dataset == "points" else "design", self._rows_per_design(dataset)
         signs = np.array([1 if goal == "min" else -1 for goal in goals.values()])
         numbers, costs = np.zeros(0, np.int64), np.zeros((0, len(goals)))
-        for table in self.tables(list(dict.fromkeys([*keys, "status", *goals])), dataset):
+        for table in self.tables(list(dict.fromkeys([key, "status", *goals])), dataset):
             found = np.column_stack([_numbers(table, name) for name in goals]) * signs
             usable = np.asarray(pc.equal(table["status"], "ok")) & ~np.isnan(found).any(axis=1)
-            numbers = np.concatenate([numbers, np.asarray(table[keys[0]])[usable]])
+            numbers = np.concatenate([numbers, np.asarray(table[key])[usable]])
             costs = np.concatenate([costs, found[usable]])
             kept = np.concatenate([rows[choose(costs[rows])] for rows in _alike(numbers % traces)])
             numbers, costs = numbers[kept], costs[kept]
@@ -212,13 +204,16 @@ class Results(Shown):
         if not parts:
             raise self._nothing_yet()
         starts = [part.start for part in parts]
-        designs = numbers // (len(self.manifest["traces"]) if dataset == "points" else 1)
+        designs = numbers // self._rows_per_design(dataset)
         wanted, found = pa.array(numbers), []
         for index in {bisect_right(starts, design) - 1 for design in designs.tolist()} or {0}:
             table = self.folder.read(dataset, parts[index])
             found.append(table.filter(pc.is_in(table[0], wanted)))
         table = pa.concat_tables(found)
         return table.take(pc.index_in(wanted, table[0].combine_chunks()).drop_null())
+
+    def _rows_per_design(self, dataset: str) -> int:
+        return len(self.manifest["traces"]) if dataset == "points" else 1
 
     def _nothing_yet(self) -> InputError:
         return InputError(f"{self.folder.url}: the sweep has not finished any point yet")
@@ -237,5 +232,5 @@ def _numbers(table: pa.Table, name: str) -> Array:
 
 
 def _alike(codes: Array) -> list[Array]:
-    """Return the rows that have each code."""
+    """Return the row numbers grouped by their code."""
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])

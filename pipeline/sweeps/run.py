@@ -14,7 +14,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from wavecast.models.engine.cpu import Simulation
 from wavecast.models.replay.retarget import carried, source_for
 from wavecast.sweeps import fingerprints, pacing, processes
-from wavecast.sweeps.folder import DATASETS, NOTES, UNFINISHED, Folder, Span
+from wavecast.sweeps.folder import DATASETS, NOTES, UNFINISHED, DesignRange, Folder
 from wavecast.sweeps.inputs import store_inputs
 from wavecast.sweeps.locks import locked
 from wavecast.sweeps.merging import finish_merges, merge_small_parts
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 PACE_BUDGET_S = 0.2
 PROCESSES_WORTH_S = 4.0
-"""Work below this ends sooner on threads, since a process takes seconds to start."""
+"""A sweep with less work than this stays on threads, since a process takes seconds to start."""
 NOTES_LOST = f"{NOTES} was lost, so guesses behind the points from before then may not be listed."
 
 
@@ -40,13 +40,13 @@ class Estimate(NamedTuple):
     """What a dry run finds. Time and disk are scaled up from a small sample."""
 
     points: int
-    """After the constraints."""
+    """The points that meet the constraints."""
     exact: bool
     """Whether `points` is a count, rather than estimated from a sample."""
     unconstrained_points: int
     core_seconds: float
     cores: int
-    """Of this machine."""
+    """The cores of this machine."""
     bytes: int
 
     @property
@@ -63,7 +63,9 @@ class _Options(TypedDict, total=False):
     processes: bool
 
 
-class _Means(NamedTuple):
+class _Execution(NamedTuple):
+    """Where and how the tasks run. None of this changes the results."""
+
     client: Client | None
     scheduler: str | None
     backend: str
@@ -118,8 +120,8 @@ def sweep(
     if not out:
         raise InputError("a sweep needs a folder for its results: give --out, or --dry-run")
     plan, folder = prepare(study, overrides), Folder(out)
-    means = _Means(client, scheduler, backend, batch_size, progress, processes)
-    backend_named(backend, here=means.is_local)
+    execution = _Execution(client, scheduler, backend, batch_size, progress, processes)
+    backend_named(backend, here=execution.is_local)
     folder.refuse_foreign_files()
     with locked(folder):
         folder.open_for(fingerprints.describe(plan))
@@ -128,9 +130,9 @@ def sweep(
         folder.verify(part.file_in(name) for name in folder.datasets for part in folder.parts(name))
         store_inputs(folder, plan)
         notes = _notes_so_far(folder)
-        if gaps := folder.missing(plan.space.size):
+        if gaps := folder.gaps(folder.parts()):
             folder.mark_unfinished()
-            _fill(folder, plan, gaps, notes, means)
+            _fill(folder, plan, gaps, notes, execution)
         if UNFINISHED in folder.names():
             merge_small_parts(folder)
             folder.remove(UNFINISHED)
@@ -169,39 +171,43 @@ def _estimate(plan: Plan, backend: str) -> Estimate:
     return Estimate(census.points, census.exact, plan.points, seconds, CPU_COUNT, size)
 
 
-def _fill(folder: Folder, plan: Plan, gaps: list[Span], notes: set[str], means: _Means) -> None:
-    pace = pacing.measure_pace(plan, pacing.take_census(plan, 2**14), means.backend, PACE_BUDGET_S)
-    job = Job(uuid4().hex[:12], fingerprints.release(), means.backend, pace.slice_size)
+def _fill(
+    folder: Folder, plan: Plan, gaps: list[DesignRange], notes: set[str], execution: _Execution
+) -> None:
+    pace = pacing.measure_pace(
+        plan, pacing.take_census(plan, 2**14), execution.backend, PACE_BUDGET_S
+    )
+    job = Job(uuid4().hex[:12], fingerprints.release(), execution.backend, pace.slice_size)
     left, subjects = sum(gap.size for gap in gaps), len(plan.subjects)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    bar = Progress(*columns, console=Console(stderr=True), disable=not means.progress)
+    bar = Progress(*columns, console=Console(stderr=True), disable=not execution.progress)
     with ExitStack() as stack:
         # Processes start while Dask is imported, and stop first, as its threads wait on them.
         helpers = ExitStack()
-        if _wants_processes(means, pace, left):
+        if _wants_processes(execution, pace, left):
             stack.enter_context(helpers).enter_context(
                 processes.delegating(job, plan, CPU_COUNT - 1)
             )
         from wavecast.sweeps import cluster
 
-        client = stack.enter_context(cluster.connected(means.client, means.scheduler))
+        client = stack.enter_context(cluster.connected(execution.client, execution.scheduler))
         stack.push(helpers)
         stack.enter_context(bar)
-        if means.progress and not client.nthreads():
+        if execution.progress and not client.nthreads():
             bar.console.print("Waiting for the scheduler's first worker.")
         size = pace.task_size(left, cluster.threads(client))
-        size = size if means.batch_size is None else max(1, means.batch_size // subjects)
+        size = size if execution.batch_size is None else max(1, execution.batch_size // subjects)
         done = bar.add_task("points", total=plan.points, completed=plan.points - left * subjects)
-        parts = cluster.run_spans(client, job, plan, pacing.cut(gaps, size))
+        parts = cluster.run_batches(client, job, plan, pacing.cut(gaps, size))
         for part in stack.enter_context(closing(parts)):
             if not part.notes <= notes and len(notes) < MOST_NOTES:
                 notes |= part.notes
                 folder.keep_notes(notes)
             for dataset in filter(part.files.__contains__, DATASETS):
-                folder.write(part.files[dataset], part.span.file_in(dataset))
-            bar.advance(done, part.span.size * subjects)
+                folder.write(part.files[dataset], part.batch.file_in(dataset))
+            bar.advance(done, part.batch.size * subjects)
 
 
-def _wants_processes(means: _Means, pace: pacing.Pace, designs: int) -> bool:
-    can = means.processes and means.is_local and not pace.on_gpu and CPU_COUNT > 1
+def _wants_processes(execution: _Execution, pace: pacing.Pace, designs: int) -> bool:
+    can = execution.processes and execution.is_local and not pace.on_gpu and CPU_COUNT > 1
     return can and pace.lowers_often and pace.work_s(designs) > PROCESSES_WORTH_S

@@ -6,7 +6,7 @@ from wavecast.traces.table.trace import Array
 
 
 def lowest(costs: Array, count: int) -> Array:
-    """Return the *count* best rows. The first column decides, and of equals the first row."""
+    """Return the *count* best rows, comparing column by column. Ties go to the earlier row."""
     rows = np.arange(len(costs))
     if len(costs) > count > 0:
         rows = np.flatnonzero(costs[:, 0] <= np.partition(costs[:, 0], count - 1)[count - 1])
@@ -14,7 +14,7 @@ def lowest(costs: Array, count: int) -> Array:
 
 
 def undominated(costs: Array) -> Array:
-    """Return the rows that no other beats or, coming earlier, equals in every column."""
+    """Return the Pareto front. Of rows that are equal in every column, only the first is kept."""
     rows = np.lexsort(costs.T[::-1])
     if costs.shape[1] <= 2:
         last = costs[rows, -1]

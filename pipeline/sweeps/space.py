@@ -15,14 +15,14 @@ SOBOL_BITS = 30
 
 @dataclass(frozen=True)
 class Choices:
-    """A parameter that takes listed values. A point's draw is an index into them."""
+    """A parameter that takes listed values. Its *draw* for a design is an index into them."""
 
     key: str
     values: Sequence[Any]
     column: pa.Array
     """The values as the dataset shows them."""
     relative: bool = False
-    """The values are multiples of each chip's own."""
+    """Whether the values are factors on each device's own value, as in `0.5x`."""
 
     @property
     def steps(self) -> int:
@@ -50,7 +50,7 @@ class Choices:
 
 @dataclass(frozen=True)
 class Range:
-    """A parameter that runs from one number to another. A point's draw is its value."""
+    """A parameter that runs from one number to another. Its *draw* for a design is the value."""
 
     key: str
     low: float
@@ -71,7 +71,7 @@ class Range:
     def at_fraction(self, fractions: Array) -> Array:
         if self.steps is not None:
             return self.at_step((fractions * self.steps).astype(np.int64))
-        # Whole numbers at the ends are as likely as those between.
+        # The margin makes the first and last integers as likely as the others.
         return self._between(fractions, 0.5 if self.whole else 0)
 
     def _between(self, fractions: Array, margin: float) -> Array:
@@ -79,7 +79,7 @@ class Range:
         values = low * (high / low) ** fractions if self.log else low + (high - low) * fractions
         if self.whole:
             return np.clip(np.floor(values + 0.5), self.low, self.high).astype(np.int64)
-        # Twelve digits, so that 0.1 to 0.5 in five steps has 0.3 and a filter can find it.
+        # Round to twelve digits, so that 0.1 to 0.5 in five steps gives exactly 0.3.
         scale = 10.0 ** np.clip(11 - np.floor(np.log10(np.abs(values) + 1e-300)), 0, 22)
         return np.asarray(np.round(values * scale) / scale)
 
@@ -95,7 +95,7 @@ class Range:
 
 Parameter = Choices | Range
 Axis = Sequence[Parameter]
-"""Parameters that move together."""
+"""Parameters that vary in step, as listed under `together`."""
 
 
 @dataclass(frozen=True)
@@ -154,10 +154,14 @@ def _hashed_fractions(designs: Array, seed: int, axis: int) -> Array:
 
 
 def _sobol_generators(axes: int, samples: int, seed: int) -> Array:
-    """Return the first point of SciPy's scrambled sequence, then what each Gray-code bit flips."""
+    """Return point 0 of SciPy's scrambled sequence, then each Gray-code bit's direction number."""
     from scipy.stats import qmc
 
     engine = qmc.Sobol(max(axes, 1), bits=SOBOL_BITS, rng=seed)
-    # The public way to the direction numbers, `fast_forward`, walks through every point.
-    directions = engine._sv.T[: (samples - 1).bit_length()]
-    return np.vstack([engine.random(1) * 2**SOBOL_BITS, directions]).astype(np.int64)
+    points = [engine.random(1)]
+    for bit in range((samples - 1).bit_length()):
+        # On to point 2**(bit + 1) - 1, whose Gray code has only this bit set.
+        points.append(engine.fast_forward(2**bit - 1).random(1))
+    generators: Array = (np.vstack(points) * 2**SOBOL_BITS).astype(np.int64)
+    generators[1:] ^= generators[0]
+    return generators

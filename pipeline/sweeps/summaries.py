@@ -1,25 +1,23 @@
-"""How a result depends on the parameters, added up a part at a time."""
+"""How a result depends on the parameters, accumulated one part at a time."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from wavecast.sweeps.columns import FACTOR_SUFFIX
-
-if TYPE_CHECKING:
-    from wavecast.sweeps.results import Results
+from wavecast.sweeps.folder import Folder
 
 MOST_GRID_LEVELS = 256
 MOST_SAMPLED_LEVELS = 32
 LOG_RATIO = 100
-"""Bins are equal in the logarithm where the values span this factor."""
+"""Bins are spaced logarithmically if the largest value is this many times the smallest."""
 BATCH_ROWS = 100_000
 
 _TOTALS = {"count": "sum", "sum": "sum", "min": "min", "max": "max"}
@@ -27,7 +25,7 @@ _TOTALS = {"count": "sum", "sum": "sum", "min": "min", "max": "max"}
 
 @dataclass
 class Levels:
-    """The values of a column, or equal bins if it has more than `most` numbers."""
+    """The levels by which a column is grouped: its distinct values, or else `most` bins."""
 
     most: int
     seen: set[Any] = field(default_factory=set)
@@ -50,33 +48,31 @@ class Levels:
         return np.where(values.isna(), np.nan, marks[1::2][bins])
 
 
-def summary(results: Results, by: Sequence[str], objective: str, bins: int) -> pd.DataFrame:
+def summary(folder: Folder, by: Sequence[str], objective: str, bins: int) -> pd.DataFrame:
     totals = None
-    for frame, values in _binned(results, by, objective, bins):
+    for frame, values in _binned(folder, by, objective, bins):
         totals = _added(totals, frame, values, by)
     if totals is None:
         return pd.DataFrame(columns=["trace", *by, "points", "mean", "best"])
+    goals = folder.manifest()["study"]["objectives"]
     default = "max" if objective in ("speedup", "overlap") else "min"
     columns = {
         "points": totals["count"],
         "mean": totals["sum"] / totals["count"],
-        "best": totals[results.objectives.get(objective, default)],
+        "best": totals[goals.get(objective, default)],
     }
     return pd.DataFrame(columns).reset_index()
 
 
-def influence(results: Results) -> pd.DataFrame:
-    # A multiple of each chip's own value was chosen as the factor; the value also tells the chip.
-    names = {
-        key + FACTOR_SUFFIX if key + FACTOR_SUFFIX in results.columns else key: key
-        for key in results.parameters
-    }
-    is_grid = results.manifest["study"]["method"] == "grid"
-    each = len(results) // len(results.manifest["traces"])
+def influence(folder: Folder, keys: list[str], columns: list[str], points: int) -> pd.DataFrame:
+    # A parameter given as `0.5x` is grouped by its factor, since its value depends on the device.
+    names = {key + FACTOR_SUFFIX if key + FACTOR_SUFFIX in columns else key: key for key in keys}
+    manifest = folder.manifest()
+    is_grid, each = manifest["study"]["method"] == "grid", points // len(manifest["traces"])
     bins = MOST_GRID_LEVELS if is_grid else min(MOST_SAMPLED_LEVELS, max(2, math.isqrt(each)))
     totals: dict[str, pd.DataFrame] = {}
     squares = None
-    for frame, values in _binned(results, list(names), "makespan_ns", bins):
+    for frame, values in _binned(folder, list(names), "makespan_ns", bins):
         logs = pd.Series(np.log(np.maximum(values, 1)))
         squares = _added(squares, frame, logs**2, [])
         totals = {name: _added(totals.get(name), frame, logs, [name]) for name in names}
@@ -91,6 +87,7 @@ def influence(results: Results) -> pd.DataFrame:
 
 
 def _share(levels: pd.DataFrame, squares: float, is_grid: bool) -> float:
+    """Return the share of the variance that lies between the levels, as in a one-way ANOVA."""
     count = levels["count"].sum()
     centre = levels["sum"].sum() ** 2 / count
     total, between = squares - centre, (levels["sum"] ** 2 / levels["count"]).sum() - centre
@@ -103,14 +100,14 @@ def _share(levels: pd.DataFrame, squares: float, is_grid: bool) -> float:
 
 
 def _binned(
-    results: Results, by: Sequence[str], objective: str, bins: int
+    folder: Folder, by: Sequence[str], objective: str, bins: int
 ) -> Iterator[tuple[pd.DataFrame, pd.Series[float]]]:
-    """Yield each batch's `ok` points, as their levels and their values of the objective."""
+    """Yield the `ok` points in batches: the columns *by* as levels, and the objective's values."""
     levels = {name: Levels(bins) for name in by}
-    for table in _batches(results, by):
+    for table in _batches(folder, by):
         for name, each in levels.items():
             each.add(table[name].to_pandas())
-    for table in _batches(results, ["trace", "status", objective, *by]):
+    for table in _batches(folder, ["trace", "status", objective, *by]):
         frame = table.to_pandas(categories=["trace", "status"])
         frame = frame[(frame["status"] == "ok") & frame[objective].notna()]
         if len(frame):
@@ -118,10 +115,10 @@ def _binned(
             yield frame.assign(**binned), frame[objective].astype(float)
 
 
-def _batches(results: Results, columns: Sequence[str]) -> Iterator[pa.Table]:
+def _batches(folder: Folder, columns: Sequence[str]) -> Iterator[pa.Table]:
     """Join small parts, since grouping one costs about as much as grouping a large one."""
     held, rows = [], 0
-    for table in results.tables(list(dict.fromkeys(columns))):
+    for table in folder.tables(list(dict.fromkeys(columns))):
         held.append(table)
         rows += len(table)
         if rows >= BATCH_ROWS:

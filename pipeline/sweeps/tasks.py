@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -11,33 +12,51 @@ from wavecast.models.engine import cuda
 from wavecast.models.engine.cpu import Simulation
 from wavecast.sweeps.checksums import sealed_parquet
 from wavecast.sweeps.fingerprints import release
-from wavecast.sweeps.folder import Span
+from wavecast.sweeps.folder import DesignRange
 from wavecast.sweeps.plan import Plan
 from wavecast.sweeps.tables import evaluate
 from wavecast.traces.base.errors import InputError, quote
 
 abandoned: set[str] = set()
-"""Sweeps of this process that were interrupted. Their threads stop at the next slice."""
-delegates: dict[str, Callable[[Span], "Part | None"]] = {}
-"""Sweeps of this process whose threads hand their spans on to other processes."""
+"""The names of this process's interrupted jobs. Their tasks stop before the next slice."""
+delegates: dict[str, Callable[[DesignRange], "EncodedPart | None"]] = {}
+"""For each job that uses processes.py, the function that runs a batch there."""
 
 
 class Job(NamedTuple):
-    """What every task of one sweep is told."""
+    """The settings that all tasks of one sweep share."""
 
     name: str
     release: str
     backend: str
     slice_size: int
-    """Designs that are run at a time."""
+    """How many designs a task evaluates at once, which bounds its memory."""
 
 
-class Part(NamedTuple):
-    """A finished span: a Parquet file for each dataset, encoded where it was computed."""
+class EncodedPart(NamedTuple):
+    """A finished batch: a Parquet file for each dataset, encoded on the worker."""
 
-    span: Span
+    batch: DesignRange
     files: dict[str, bytes]
     notes: set[str]
+
+
+class SharedPlan:
+    """A plan that Dask can copy between workers while tasks are using it.
+
+    Tasks fill the plan's caches, so pickling the live plan could fail. Only the bytes are copied.
+    """
+
+    def __init__(self, pickled: bytes) -> None:
+        self.pickled = pickled
+
+    def __reduce__(self) -> tuple[type, tuple[bytes]]:
+        return SharedPlan, (self.pickled,)
+
+    @cached_property
+    def plan(self) -> Plan:
+        plan: Plan = pickle.loads(self.pickled)
+        return plan
 
 
 def backend_named(name: str, here: bool = False) -> Backend:
@@ -58,33 +77,26 @@ def check_release(wanted: str, found: str, where: str) -> None:
         )
 
 
-def load_plan(job: Job, pickled: bytes) -> Plan:
-    """A task rather than scattered data, so that Dask can make it again when a worker dies."""
-    check_release(job.release, release(), "a worker")
-    plan: Plan = pickle.loads(pickled)
-    return plan
-
-
-def run_span(job: Job, plan: Plan, span: Span) -> Part | None:
+def run_task(job: Job, shared: SharedPlan, batch: DesignRange) -> EncodedPart | None:
     check_release(job.release, release(), "a worker")
     delegate = delegates.get(job.name)
-    return delegate(span) if delegate else compute_part(job, plan, span)
+    return delegate(batch) if delegate else compute_part(job, shared.plan, batch)
 
 
-def compute_part(job: Job, plan: Plan, span: Span) -> Part | None:
+def compute_part(job: Job, plan: Plan, batch: DesignRange) -> EncodedPart | None:
     backend, slices = backend_named(job.backend), []
-    for start in range(span.start, span.stop, job.slice_size):
+    for start in range(batch.start, batch.stop, job.slice_size):
         if job.name in abandoned:
             return None
-        slices.append(evaluate(plan, start, min(start + job.slice_size, span.stop), backend))
+        slices.append(evaluate(plan, start, min(start + job.slice_size, batch.stop), backend))
     tables = {name: pa.concat_tables([each[name] for each in slices]) for name in slices[0]}
-    files = {name: to_parquet(table, span.file_in(name)) for name, table in tables.items()}
-    return Part(span, files, plan.notes.copy())
+    files = {name: to_parquet(table, batch.file_in(name)) for name, table in tables.items()}
+    return EncodedPart(batch, files, plan.notes.copy())
 
 
 def to_parquet(table: pa.Table, file: str = "") -> bytes:
-    """Return a part, with the checksum that it needs as this *file* of the folder."""
-    # Results hardly repeat, and a dictionary for them would cost more time than the rest.
+    """Encode a table. The checksum covers *file*, its path within the sweep's folder."""
+    # Result values rarely repeat, and dictionary encoding them would dominate the time.
     results = ("point", "design", "makespan", "overlap", "speedup")
     repeating = [
         name

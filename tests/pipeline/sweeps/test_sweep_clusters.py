@@ -227,7 +227,7 @@ def test_a_batch_that_kills_every_worker_is_named(cluster, tmp_path):
 def test_a_sweep_ends_when_its_last_worker_is_gone(cluster, tmp_path, monkeypatch):
     cluster.grow(1)
     on_workers(cluster, die_at(0))
-    monkeypatch.setattr(running, "DESERTED_S", 0)
+    monkeypatch.setattr(running, "NO_WORKERS_S", 0)
     with pytest.raises(wc.SweepError, match=r"every worker has died.* points 0 to 59"):
         wc.sweep("study.yaml", tmp_path, cluster.client, batch_size=60)
 

@@ -1,5 +1,6 @@
 """Studies: their spaces, expressions and edits, and the dry run."""
 
+import pickle
 import random
 
 import numpy as np
@@ -14,6 +15,7 @@ from wavecast.sweeps.fingerprints import without_prose
 from wavecast.sweeps.plan import read_plan
 from wavecast.sweeps.run import prepare
 from wavecast.sweeps.tables import evaluate
+from wavecast.sweeps.tasks import SharedPlan
 
 from helpers import run_cli
 
@@ -278,3 +280,12 @@ def test_a_damaged_study_runs_or_is_refused():
         evaluate(plan, 0, min(plan.space.size, 2), Simulation.run_points)
         ran += 1
     assert 20 < ran < 280
+
+
+def test_a_plan_is_copied_between_workers_without_what_running_tasks_change():
+    shared = SharedPlan(pickle.dumps(prepare(study({"workload.chunks": [2, 3]}), None)))
+    unused = pickle.dumps(shared)
+    found = evaluate(shared.plan, 0, 2, Simulation.run_points)
+    assert shared.plan.variants
+    assert pickle.dumps(shared) == unused
+    assert evaluate(pickle.loads(unused).plan, 0, 2, Simulation.run_points) == found
