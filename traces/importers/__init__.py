@@ -8,6 +8,7 @@ from wavecast.traces.base.contents import START_BYTES, read_bytes, refuse_binary
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.base.files import COMPRESSIONS, format_suffix, uncompressed_name
 from wavecast.traces.importers import atp, counters, intercept
+from wavecast.traces.importers.lines import with_line_feeds
 from wavecast.traces.recorder import journal
 from wavecast.traces.table.trace import Trace
 
@@ -23,7 +24,7 @@ _COMPANIONS = {"counter": ".csv", "occupancy": ".occupancy", "marker": ".clperfm
 
 
 def kind_of(path: Path) -> str | None:
-    start = start_of(path)
+    start = with_line_feeds(start_of(path))
     return next((kind for kind, recognises in _KINDS.items() if recognises(start)), None)
 
 

@@ -13,7 +13,7 @@ from wavecast.traces.base.errors import quote
 from wavecast.traces.base.files import uncompressed_name
 from wavecast.traces.capture.builder import build_trace, in_program_order
 from wavecast.traces.capture.calls import Calls
-from wavecast.traces.importers.atp_rows import Rows
+from wavecast.traces.importers.atp_rows import Rows, is_whole_time_row
 from wavecast.traces.importers.counters import device_metadata, ends_before_heading
 from wavecast.traces.importers.lines import Lines
 from wavecast.traces.table.schema import TEXT
@@ -92,6 +92,10 @@ def _read_calls(path: Path) -> tuple[dict[str, pa.Array], Regions]:
         np.concatenate([np.arange(blocks[thread].start, blocks[thread].stop) for thread in calls])
         for blocks in (calls, times)
     )
+    last = time_lines.argmax()
+    is_doubtful = lines.may_be_cut(time_lines[last])
+    if is_doubtful and not is_whole_time_row(lines, call_lines[last], time_lines[last]):
+        raise lines.cut_short()
     threads = np.repeat(list(calls), [len(rows) for rows in calls.values()])
     parts = (slice(at, at + ROWS_AT_ONCE) for at in range(0, len(threads), ROWS_AT_ONCE))
     tables = [Rows(lines, call_lines[part], time_lines[part]).read(threads[part]) for part in parts]
@@ -110,6 +114,8 @@ def _read_calls(path: Path) -> tuple[dict[str, pa.Array], Regions]:
 def _sections(lines: Lines) -> dict[str, Blocks]:
     marked = np.flatnonzero(lines.data[lines.starts[:-1]] == ord("="))
     titles = [int(index) for index in marked if lines[int(index)].startswith("=====")]
+    if titles and lines.may_be_cut(titles[-1]):
+        raise lines.cut_short()
     sections = {}
     for title, end in zip(titles, [*titles[1:], len(lines)], strict=False):
         for name, pattern in _TITLES.items():
@@ -155,6 +161,10 @@ def _regions(lines: Lines, blocks: Blocks) -> Regions:
         opened: list[str] = []
         for index in rows:
             marker = _MARKER.fullmatch(lines[index])
+            # A whole file ends by closing a region, and a time that lost digits runs backwards.
+            closes = marker and not marker[1] and int(marker[2]) >= (times[-1] if times else 0)
+            if lines.may_be_cut(index) and not closes:
+                raise lines.cut_short()
             if marker is None:
                 raise lines.error(index, f"expected a marker, not {quote(lines[index])}")
             opened = [*opened, marker[1].replace("&nbsp;", " ")] if marker[1] else opened[:-1]

@@ -1,5 +1,6 @@
 """The call rows and time rows of an AMD API trace, as the builder's calls."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from wavecast.traces.table.trace import Array
 RESULT = CallTexts.RESULT
 PLAIN_WORDS, COMMAND_WORDS = 4, 15
 DEVICE_WORD, BYTES_WORD, KERNEL_NAME_WORD = 14, 15, 16
+MOST_ROWS_SEARCHED = 100_000
 
 
 def _command(wait_for: int, **others: int) -> dict[str, int]:
@@ -89,6 +91,38 @@ _IMAGE_SHAPE = re.compile(
 )
 
 
+def _layout(function: str) -> dict[str, int]:
+    return next((layout for names, layout in _LAYOUTS.items() if function.startswith(names)), {})
+
+
+def is_whole_time_row(lines: Lines, call_line: int, time_line: int) -> bool:
+    """Return whether a time row that lacks its line end has its last field in full."""
+    call, words = lines[call_line], lines[time_line].split()
+    if len(words) < PLAIN_WORDS:
+        return False
+    layout = _layout(words[1])
+    if len(words) < COMMAND_WORDS:
+        made_command = "event" in layout and "queue" in layout and re.match("CL_SUCCESS|0x", call)
+        above = lines[time_line - 1].split()
+        # A time that lost digits is shorter than its neighbours.
+        digits = max(map(len, [words[2], *above[2:4], *above[6:10]]))
+        return len(words) == PLAIN_WORDS and not made_command and len(words[3]) >= digits
+    if "kernel" in layout:
+        return re.search(r"\}\s+\{[^{}]*\}$", lines[time_line]) is not None
+    if "buffer" in layout and "Unmap" not in words[1]:
+        return words[-1].isdecimal() and _is_size_of(int(words[-1][:20]), call, layout)
+    earlier = range(time_line)[:-MOST_ROWS_SEARCHED:-1]
+    return any(words[DEVICE_WORD] in lines[index].split()[DEVICE_WORD:] for index in earlier)
+
+
+def _is_size_of(size: int, call: str, layout: dict[str, int]) -> bool:
+    """Return whether a transfer's *call* asks for *size* bytes, or for a region that fits it."""
+    if "bytes" in layout:
+        return str(size) in call.split(";")[layout["bytes"] :][:1]
+    regions = re.findall(r"\[(\d{1,18}),(\d{1,18}),(\d{1,18})\]", call)
+    return bool(regions) and size % max(math.prod(map(int, regions[-1])), 1) == 0
+
+
 class Rows:
     """Some calls, each with a line in the call section and one in the time section."""
 
@@ -109,7 +143,7 @@ class Rows:
         codes = np.asarray(encoded.indices)
         for code, function in enumerate(encoded.dictionary.to_pylist()):
             rows = np.flatnonzero((codes == code) & succeeded)
-            layout = next((v for k, v in _LAYOUTS.items() if function.startswith(k)), {})
+            layout = _layout(function)
             if layout and len(rows):
                 keep[rows] = True
                 self._read_arguments(function, layout, rows)

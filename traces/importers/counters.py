@@ -4,7 +4,7 @@ import csv
 import math
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from wavecast.traces.base.errors import InputError, quote
 from wavecast.traces.capture.builder import choose_device
-from wavecast.traces.importers.lines import Lines
+from wavecast.traces.importers.lines import Lines, with_line_feeds
 from wavecast.traces.table.checks import check
 from wavecast.traces.table.ops import Op
 from wavecast.traces.table.schema import COLUMNS
@@ -52,14 +52,18 @@ class _Row:
     lines: Lines
     index: int
     cells: dict[str, str]
+    """By heading, in lower case."""
+
+    def has(self, name: str) -> bool:
+        return name.lower() in self.cells
 
     def text(self, name: str) -> str:
-        if name not in self.cells:
+        if not self.has(name):
             raise self.lines.error(self.index, f"the file has no column {name!r}")
-        return self.cells[name]
+        return self.cells[name.lower()]
 
     def number(self, name: str) -> float | None:
-        text = self.cells.get(name, "")
+        text = self.cells.get(name.lower(), "")
         if text in ("", "NA", "N/A", "NULL"):
             return None
         if not _NUMBER.fullmatch(text):
@@ -73,7 +77,7 @@ class _Row:
         return None if value is None else round(value * scale)
 
     def sizes(self, name: str) -> list[int] | None:
-        text = self.cells.get(name, "")
+        text = self.cells.get(name.lower(), "")
         if text.strip("{ }") in ("", "NULL", "NA"):
             return None
         sizes = [int(size) for size in re.findall(r"[0-9]{1,18}", text)]
@@ -83,18 +87,24 @@ class _Row:
 
 
 def recognises(start: bytes) -> bool:
-    heading = rb'(?m)^"?Method"?\s*[,;\t]\s*"?\s*ExecutionOrder'
-    return re.search(heading, start) is not None
+    return _has_headings(start, b"method", b"executionorder")
 
 
 def recognises_occupancy(start: bytes) -> bool:
-    return re.search(rb'(?m)^"?Thread ID"?\s*[,;\t]\s*"?Kernel Name', start) is not None
+    return _has_headings(start, b"thread id", b"kernel name", b"device name")
+
+
+def _has_headings(start: bytes, *wanted: bytes) -> bool:
+    """Return whether a line has all these cells, in any order and any case."""
+    lines = (line for line in start.lower().splitlines() if wanted[0] in line)
+    headings = ({cell.strip(b' "') for cell in re.split(rb"[,;\t]", line)} for line in lines)
+    return any(cells.issuperset(wanted) and b"op" not in cells for cells in headings)
 
 
 def ends_before_heading(start: bytes) -> bool:
     """Return whether a file could be a counter file that was cut before it can be recognised."""
-    rest = re.sub(rb"(?m)^#.*|[\s,;]", b"", start)
-    return b"MethodExecutionOrder".startswith(rest) and not recognises(start)
+    rest = re.sub(rb"(?m)^#.*|[\s,;]", b"", with_line_feeds(start).lower())
+    return b"methodexecutionorder".startswith(rest) and not recognises(start)
 
 
 def device_metadata(name: str) -> dict[str, Any]:
@@ -105,7 +115,34 @@ def device_metadata(name: str) -> dict[str, Any]:
     }
 
 
-def _rows(path: Path) -> Iterator[_Row]:
+def _is_whole_counter(row: _Row, name: str) -> bool:
+    """The profiler prints times with five decimals and counters with two."""
+    if not row.text(name):  # Only the layouts that list transfers leave cells empty.
+        return any(map(row.has, _TRANSFER_SIZES))
+    decimals = 5 if name.endswith("time") else 2
+    return re.search(rf"([.,]\d{{{decimals},}}|^NA|^NULL|\}})$", row.text(name)) is not None
+
+
+def _is_whole_occupancy(row: _Row, name: str) -> bool:
+    """The occupancy is not used, and a launch whose size lost digits is noted as unmatched."""
+    return name in ("kernel occupancy", "global work size") and bool(row.text(name))
+
+
+def _cells(lines: Lines, index: int, columns: int) -> list[str]:
+    line = lines.unstripped(index).strip(" \r\n")
+    line = re.sub(r"\{[^{}]*\}", lambda sizes: re.sub("[;,]", " ", sizes[0]), line)
+    # Some versions write commas between the headings, and another separator in the rows.
+    separator = max(",;\t", key=line.count)
+    try:
+        cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator))]
+    except csv.Error:
+        raise lines.error(index, "this is not a row of cells") from None
+    # Editors trim the tabs of empty cells at the end of a line.
+    return cells + [""] * (columns - len(cells)) if separator == "\t" else cells
+
+
+def _rows(path: Path, is_whole: Callable[[_Row, str], bool]) -> Iterator[_Row]:
+    """Yield a file's rows. *is_whole* judges the last cell of a file with no final line end."""
     lines, promised, count = Lines(path), 0, 0
     names: list[str] = []
     for index in range(len(lines)):
@@ -114,23 +151,20 @@ def _rows(path: Path) -> Iterator[_Row]:
             promised = int(stated[1])
         if not line.strip(",;") or line.lstrip('"').startswith("#"):
             continue
-        line = re.sub(r"\{[^{}]*\}", lambda sizes: re.sub("[;,]", " ", sizes[0]), line)
-        # Some versions write commas between the names, and another separator in the rows.
-        separator = max(",;\t", key=line.count)
-        try:
-            cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator))]
-        except csv.Error:
-            raise lines.error(index, "this is not a row of cells") from None
+        cells = _cells(lines, index, len(names))
         if not names:
-            names = cells if cells[-1] else cells[:-1]
+            names = "\n".join(cells).lower().rstrip().split("\n")
             continue
-        if separator == "\t":  # Empty cells at the end went with the line's white space.
-            cells += [""] * (len(names) - len(cells))
+        row = _Row(lines, index, dict(zip(names, cells, strict=False)))
         # The profiler has no counters for a CPU, and ends its rows early.
-        if any(cells[len(names) :]) or (len(cells) < len(names) and not cells[0].endswith("_CPU")):
+        is_short = len(cells) < len(names) and not row.cells.get("method", "").endswith("_CPU")
+        if lines.may_be_cut(index) and len(cells) <= len(names):
+            if is_short or not is_whole(row, names[len(cells) - 1]):
+                raise lines.cut_short()
+        elif is_short or any(cells[len(names) :]):
             raise lines.error(index, f"expected {len(names)} cells, not {len(cells)}")
         count += 1
-        yield _Row(lines, index, dict(zip(names, cells, strict=False)))
+        yield row
     if not names or count < promised:
         missing = f"after {count:,} of its {promised:,} kernels" if names else "before its heading"
         raise lines.error(max(len(lines) - 1, 0), f"the file ends {missing}; it is cut short")
@@ -138,7 +172,7 @@ def _rows(path: Path) -> Iterator[_Row]:
 
 def read_occupancy(path: Path) -> list[Launch]:
     launches = []
-    for row in _rows(path):
+    for row in _rows(path, _is_whole_occupancy):
         # Before GCN there are no scalar registers, and vector registers and units count otherwise.
         is_gcn = bool(row.whole("Number of SGPR used"))
         items, group_size = row.whole("Global work size"), row.whole("Work-group size")
@@ -157,7 +191,7 @@ def read_occupancy(path: Path) -> list[Launch]:
 
 def read_counters(path: Path) -> list[Launch]:
     launches = []
-    for row in _rows(path):
+    for row in _rows(path, _is_whole_counter):
         global_size = row.sizes("GlobalWorkSize")
         if global_size is None and any(row.number(name) is not None for name in _TRANSFER_SIZES):
             continue  # The oldest layouts list transfers too, without times.
@@ -172,10 +206,10 @@ def read_counters(path: Path) -> list[Launch]:
             "local_size": local_size,
             "work_items": items,
             "group_size": math.prod(local_size) if local_size else _small_group(row, items),
-            "lds_bytes": row.whole("LocalMemSize" if "LocalMemSize" in row.cells else "LocalMem"),
+            "lds_bytes": row.whole("LocalMemSize" if row.has("LocalMemSize") else "LocalMem"),
             "vgprs": row.whole("VGPRs") if is_gcn else None,
             "sgprs": row.whole("SGPRs"),
-            "solo_ns": row.whole("Time" if "Time" in row.cells else "KernelTime", 10**6),
+            "solo_ns": row.whole("Time" if row.has("Time") else "KernelTime", 10**6),
             **_work(row, items),
         }
         launches.append(Launch(row.index + 1, method[1], columns))
@@ -185,7 +219,7 @@ def read_counters(path: Path) -> list[Launch]:
 def _kernel_and_device(row: _Row) -> tuple[str, str] | None:
     """Return the two parts of `Method`. The very first profiler names no device."""
     text = row.text("Method")
-    if "MemTransferSize" in row.cells:
+    if row.has("MemTransferSize"):
         return (text, "") if text else None
     method = _METHOD.fullmatch(text)
     return (method[1], f"{method[2]} #{method[3] or 1}") if method else None

@@ -27,6 +27,7 @@ from wavecast.traces.importers.intercept_files import (
     read_chrome,
     read_log,
 )
+from wavecast.traces.importers.lines import with_line_feeds
 from wavecast.traces.table.schema import DEVICE_TIMES
 from wavecast.traces.table.trace import Metadata, Trace
 
@@ -109,7 +110,7 @@ def find_files(paths: Sequence[Path]) -> dict[str, Path]:
     files: dict[str, Path] = {}
     for path in paths:
         named = (name for name in _SIGNS if uncompressed_name(path).name.endswith(name))
-        kind = _kind(start_of(path)) or next(named, None)
+        kind = _kind(with_line_feeds(start_of(path))) or next(named, None)
         if kind is None:
             raise fault(path, 1, "this is neither the Intercept Layer's log nor its Chrome JSON")
         if not files.setdefault(kind, path).samefile(path):

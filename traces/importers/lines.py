@@ -13,6 +13,11 @@ from wavecast.traces.table.trace import Array
 SCAN_BYTES = 1 << 20
 
 
+def with_line_feeds(text: bytes) -> bytes:
+    """Return *text* with LF as its line end, if it has only CR."""
+    return text if b"\n" in text else text.replace(b"\r", b"\n")
+
+
 class Lines:
     """The lines of a file. Indices count from 0, and messages from 1."""
 
@@ -20,21 +25,31 @@ class Lines:
         self.path = path
         data = read_bytes(path)
         # Fields are cut as bytes, so only text with wide characters is worth decoding as a whole.
-        self.data = np.frombuffer(as_utf8(data) if b"\0" in data[:4] else data, np.uint8)
+        data = with_line_feeds(as_utf8(data) if b"\0" in data[:4] else data)
+        self.is_unterminated = bool(data[data.rfind(b"\n") + 1 :].strip())
+        """The last line has no line end: an editor dropped it, or the file is cut short."""
+        self.data = np.frombuffer(data + b"\n" if self.is_unterminated else data, np.uint8)
         ends = [
             np.flatnonzero(self.data[at : at + SCAN_BYTES] == ord("\n")) + (at + 1)
             for at in range(0, len(self.data), SCAN_BYTES)
         ]
         self.starts = np.concatenate([[0], *ends])
-        if self.data[self.starts[-1] :].tobytes().strip():
-            raise self.error(len(self), "the line has no end; the file seems to be cut short")
 
     def __len__(self) -> int:
         return len(self.starts) - 1
 
     def __getitem__(self, index: int) -> str:
-        line = self.data[self.starts[index] : self.starts[index + 1]]
-        return as_utf8(line.tobytes()).decode().strip()
+        return self.unstripped(index).strip()
+
+    def unstripped(self, index: int) -> str:
+        return as_utf8(self.data[self.starts[index] : self.starts[index + 1]].tobytes()).decode()
+
+    def may_be_cut(self, index: int) -> bool:
+        return self.is_unterminated and index == len(self) - 1
+
+    def cut_short(self) -> InputError:
+        cause = "the line has no end, and the file seems to be cut short; if not, add a line end"
+        return self.error(len(self) - 1, cause)
 
     def error(self, index: int, cause: str) -> InputError:
         return InputError(f"{self.path}, line {index + 1}: {cause}")

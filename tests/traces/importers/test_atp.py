@@ -115,7 +115,7 @@ def test_two_boards_of_one_kind_are_told_apart(tmp_path):
 
 
 def test_every_cut_is_refused_with_its_line(tmp_path):
-    for length in range(len(TEXT)):
+    for length in range(len(TEXT) - 1):
         with pytest.raises(wc.InputError, match=r"app\.atp, line \d+: "):
             wc.read_trace(saved(tmp_path, TEXT[:length]))
 
