@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from fsspec.implementations.local import LocalFileSystem
 
-from wavecast.sweeps import checksums
 from wavecast.sweeps.columns import FORMAT_VERSION
+from wavecast.traces.base import checksums
 from wavecast.traces.base.errors import InputError, quote, suggest
 from wavecast.traces.base.files import PathLike
 

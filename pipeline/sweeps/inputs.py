@@ -15,7 +15,6 @@ from wavecast.models.hardware.machine import Machine, Spec, find_preset, unknown
 from wavecast.models.hardware.origins import SettingOrigin
 from wavecast.prediction import Prediction
 from wavecast.preparation import Reading
-from wavecast.sweeps.checksums import sealed_parquet
 from wavecast.sweeps.designs import Designs
 from wavecast.sweeps.fingerprints import plain, release
 from wavecast.sweeps.folder import INPUTS, Folder
@@ -24,6 +23,7 @@ from wavecast.sweeps.parameters import SETTINGS
 from wavecast.sweeps.plan import Plan, Subject
 from wavecast.sweeps.space import Choices, Space
 from wavecast.sweeps.study import Study
+from wavecast.traces.base.checksums import sealed_parquet
 from wavecast.traces.base.documents import Place
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.base.files import CONFIGS

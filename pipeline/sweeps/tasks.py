@@ -10,11 +10,11 @@ import pyarrow as pa
 from wavecast.models.analysis.ranges import Backend
 from wavecast.models.engine import cuda
 from wavecast.models.engine.cpu import Simulation
-from wavecast.sweeps.checksums import sealed_parquet
 from wavecast.sweeps.fingerprints import release
 from wavecast.sweeps.folder import DesignRange
 from wavecast.sweeps.plan import Plan
 from wavecast.sweeps.tables import evaluate
+from wavecast.traces.base.checksums import sealed_parquet
 from wavecast.traces.base.errors import InputError, quote
 
 abandoned: set[str] = set()

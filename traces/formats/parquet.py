@@ -7,6 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from wavecast.traces.base.checksums import check_sealed_trace, write_sealed_trace
 from wavecast.traces.base.contents import START_BYTES, read_bytes, refuse_binary, rereadable
 from wavecast.traces.base.documents import Place
 from wavecast.traces.base.errors import InputError
@@ -25,10 +26,7 @@ from wavecast.traces.table.trace import Metadata, Origin, Trace
 
 def read_parquet(path: Path) -> Trace:
     try:
-        with (
-            rereadable(path) as source,
-            pq.ParquetFile(source, page_checksum_verification=True) as file,
-        ):
+        with rereadable(path) as source, _open_checked(source, str(path)) as file:
             check_row_count(file.metadata.num_rows, str(path))
             metadata = stored_metadata(file.schema_arrow, str(path))
             return checked_trace(_columns(file), metadata, Origin(str(path)))
@@ -41,11 +39,18 @@ def read_parquet(path: Path) -> Trace:
         raise InputError(f"{path}: damaged or cut short: {error}") from None
 
 
+def _open_checked(source: Path, name: str) -> pq.ParquetFile:
+    with Place(f"{name}: damaged").blamed():
+        check_sealed_trace(source)
+    # Older traces, and those of other tools, may have Parquet's page checksums instead.
+    return pq.ParquetFile(source, page_checksum_verification=True)
+
+
 def write_trace(trace: Trace, path: PathLike) -> None:
     check_trace_name(path)
     with replacing(path) as scratch:
         if is_parquet_name(path):
-            pq.write_table(trace.to_arrow(), scratch, compression="zstd", write_page_checksum=True)
+            write_sealed_trace(trace.to_arrow(), scratch, compression="zstd")
         else:
             write_csv(trace, scratch)
 

@@ -12,7 +12,8 @@ import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
 import wavecast as wc
-from wavecast.sweeps import checksums, merging
+from wavecast.sweeps import merging
+from wavecast.traces.base import checksums
 
 from helpers import run_cli
 

@@ -239,13 +239,13 @@ def test_odd_cells_raise_only_input_errors():
 
 
 def test_a_failed_write_leaves_the_old_file_whole(tmp_path, monkeypatch):
-    def fill_the_disk(_, path, **__):
+    def fill_the_disk(path, *_, **__):
         path.write_bytes(b"half")
         raise OSError(28, "full")
 
     target = tmp_path / "t.parquet"
     target.write_bytes(b"old")
-    monkeypatch.setattr(pq, "write_table", fill_the_disk)
+    monkeypatch.setattr(pq, "ParquetWriter", fill_the_disk)
     with pytest.raises(wc.InputError, match=r"t\.parquet: cannot be written: No space left"):
         sample().save(target)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == {target: b"old"}
