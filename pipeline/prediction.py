@@ -20,9 +20,8 @@ from wavecast.models.options import PredictionOptions, lists_options
 from wavecast.models.replay.retarget import has_durations
 from wavecast.preparation import Reading, prepare
 from wavecast.traces.base.files import PathLike
-from wavecast.traces.formats.frames import to_frame
 from wavecast.traces.reading import TraceLike
-from wavecast.traces.table.trace import Array, Trace
+from wavecast.traces.table.trace import Array, Trace, to_frame
 
 if TYPE_CHECKING:
     import pandas as pd

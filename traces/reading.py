@@ -12,10 +12,10 @@ import pyarrow as pa
 from wavecast.traces.base.contents import read_bytes, start_of
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.base.files import YAML_SUFFIXES, format_suffix, guarding, locate
-from wavecast.traces.formats.csv_files import find_header, read_csv
-from wavecast.traces.formats.parquet import read_parquet, stored_metadata
 from wavecast.traces.importers import import_files, is_profile
-from wavecast.traces.table.checks import checked_trace
+from wavecast.traces.readers.columns import checked_trace
+from wavecast.traces.readers.csv_files import find_header, read_csv
+from wavecast.traces.readers.parquet import read_parquet, stored_metadata
 from wavecast.traces.table.trace import Origin, Trace
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def _read(source: TraceLike, device: str | None) -> Trace:
 def _read_frame(source: object) -> Trace:
     import pandas as pd
 
-    from wavecast.traces.formats.frames import from_frame
+    from wavecast.traces.readers.frames import from_frame
 
     if not isinstance(source, pd.DataFrame):
         raise InputError(f"expected a trace, a path or a DataFrame, not {type(source).__name__}")

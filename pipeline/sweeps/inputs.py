@@ -27,7 +27,7 @@ from wavecast.traces.base.checksums import sealed_parquet
 from wavecast.traces.base.documents import Place
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.base.files import CONFIGS
-from wavecast.traces.formats.parquet import read_parquet
+from wavecast.traces.readers.parquet import read_parquet
 from wavecast.traces.workloads import Workload
 
 INDEX = f"{INPUTS}/index.json"

@@ -15,8 +15,8 @@ from wavecast.traces.base.documents import Place, Settings, read_yaml
 from wavecast.traces.base.errors import quote, suggest
 from wavecast.traces.base.files import locate
 from wavecast.traces.base.units import BYTES, Count, Positive, Size, Work, parse_amount
+from wavecast.traces.readers.cells import parse_cell
 from wavecast.traces.reading import TraceLike, read_trace
-from wavecast.traces.table.cells import parse_cell
 from wavecast.traces.table.checks import MOST_WHOLE, MOST_WORK
 from wavecast.traces.table.host_writes import with_host_writes
 from wavecast.traces.table.ops import Op

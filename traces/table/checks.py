@@ -1,14 +1,10 @@
-"""Checking a table that came from outside, and making a Trace of it."""
+"""Checking that a trace's values are in range and that its rows agree with each other."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import numpy as np
-import pyarrow as pa
 
 from wavecast.traces.base.errors import InputError
-from wavecast.traces.table.cells import convert_column
-from wavecast.traces.table.headings import KNOWN_HEADINGS, note_on_ignored, plain_heading
-from wavecast.traces.table.metadata import METADATA_COLUMNS, with_columns_metadata
 from wavecast.traces.table.ops import Op
 from wavecast.traces.table.schema import (
     AMOUNT,
@@ -18,54 +14,11 @@ from wavecast.traces.table.schema import (
     MOST_ROWS,
     WHOLE,
 )
-from wavecast.traces.table.trace import Array, Metadata, Origin, Trace, release_arrow_memory
+from wavecast.traces.table.trace import Array, Trace
 
 # Both keep the engine's floating-point arithmetic exact enough, and finite.
 MOST_WORK = 1e24
 MOST_WHOLE = 10**15
-
-
-def checked_trace(
-    columns: Iterable[tuple[object, pa.Array]],
-    metadata: Metadata,
-    origin: Origin,
-    decimal_comma: bool = False,
-) -> Trace:
-    """Return a trace of the (heading, values) pairs. Raise InputError at the first fault."""
-    converted: dict[str, pa.Array] = {}
-    about: dict[str, pa.Array] = {}
-    present: set[str] = set()
-    ignored = []
-    for heading, values in columns:
-        name = plain_heading(heading)
-        if name not in KNOWN_HEADINGS:
-            ignored.append(heading)
-            continue
-        if name in present:
-            raise InputError(f"{origin.name}: column {name!r} appears twice")
-        present.add(name)
-        if name in METADATA_COLUMNS:
-            about[name] = values
-            continue
-        column = convert_column(name, values, origin, decimal_comma)
-        if name == "op" or not _says_nothing(name, column):
-            converted[name] = column
-    if about:
-        metadata = with_columns_metadata(metadata, about, origin.name)
-    if ignored:
-        note = note_on_ignored(ignored, present, origin.name)
-        metadata = metadata.model_copy(update={"notes": (*metadata.notes, note)})
-    if "op" not in converted:
-        raise InputError(f"{origin.name}: there is no column 'op', which every trace needs")
-    release_arrow_memory(len(converted["op"]))
-    return check(Trace(converted, metadata, origin))
-
-
-def _says_nothing(name: str, column: pa.Array) -> bool:
-    """Return whether a column holds only nulls or its default, and so need not be kept."""
-    if name in ("id", "thread") and not column.null_count:
-        return np.array_equal(column, np.arange(len(column)) * (name == "id"))
-    return bool(column.null_count == len(column))
 
 
 def check_row_count(rows: int, source: str) -> None:

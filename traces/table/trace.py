@@ -19,6 +19,7 @@ from wavecast.traces.base.errors import InputError
 from wavecast.traces.base.files import PathLike
 from wavecast.traces.table.ops import LAST_COMMAND, OP_NAMES
 from wavecast.traces.table.schema import CHOICES, COLUMNS, IDS, STANDARD_COLUMNS, TEXT
+from wavecast.traces.writers.trace_files import write_trace
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,6 +29,7 @@ Derived = TypeVar("Derived")
 
 FORMAT_VERSION = 1
 MOST_REMEMBERED = 16
+MOST_ROWS_CACHED = 100_000
 
 
 class Metadata(Settings):
@@ -239,15 +241,28 @@ class Trace:
 
     def to_pandas(self) -> pd.DataFrame:
         """Return the table with nullable integer columns, and its metadata in `attrs`."""
-        from wavecast.traces.formats.frames import to_frame
-
         return to_frame(self)
 
     def save(self, path: PathLike) -> None:
         """Write Parquet, or CSV if *path* ends in `.csv`, `.csv.gz` or the like."""
-        from wavecast.traces.formats.parquet import write_trace
+        write_trace(self.to_arrow(), path, has_metadata=self.metadata != Metadata())
 
-        write_trace(self, path)
+
+def to_frame(trace: Trace, like: Trace | None = None) -> pd.DataFrame:
+    """Return the trace as a DataFrame. Columns that it shares with *like* are converted once."""
+    from wavecast.traces.writers.frames import data_frame, pandas_column  # pandas is slow to load.
+
+    like = like if like and len(like) <= MOST_ROWS_CACHED else None
+    cache: dict[str, Any] = like.remember("frame", dict) if like else {}
+    columns = {}
+    for name in trace.column_names():
+        if like and trace.columns.get(name) is like.columns.get(name):
+            if name not in cache:
+                cache[name] = pandas_column(trace.full_column(name))
+            columns[name] = cache[name].copy()
+        else:
+            columns[name] = pandas_column(trace.full_column(name))
+    return data_frame(columns, trace.metadata.model_dump_json())
 
 
 def to_column(name: str, values: pa.Array | Array) -> pa.Array:

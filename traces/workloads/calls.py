@@ -10,7 +10,7 @@ import pyarrow as pa
 from wavecast.traces.base.documents import Place, Settings
 from wavecast.traces.base.errors import InputError, quote, suggest
 from wavecast.traces.base.units import parse_whole
-from wavecast.traces.table.cells import parse_cell
+from wavecast.traces.readers.cells import parse_cell
 from wavecast.traces.table.checks import check
 from wavecast.traces.table.schema import COLUMNS, MOST_ROWS, TIMES
 from wavecast.traces.table.trace import Array, Lists, Metadata, Origin, Trace, where_known

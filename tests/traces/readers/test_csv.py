@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import wavecast as wc
-from wavecast.traces.formats import csv_files
+from wavecast.traces.readers import csv_files
 from wavecast.traces.table import checks
 
 from helpers import run_cli

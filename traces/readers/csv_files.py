@@ -1,4 +1,4 @@
-"""The trace table as CSV, in the forms in which people and spreadsheets save it."""
+"""Reading a trace from CSV, in the forms in which people and spreadsheets save it."""
 
 import csv
 from pathlib import Path
@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
-from xopen import xopen
 
 from wavecast.traces.base.contents import (
     START_BYTES,
@@ -19,18 +18,15 @@ from wavecast.traces.base.contents import (
     start_of,
 )
 from wavecast.traces.base.errors import InputError, quote
-from wavecast.traces.table.cells import NOTHING
-from wavecast.traces.table.checks import check_row_count, checked_trace
-from wavecast.traces.table.headings import plain_heading
-from wavecast.traces.table.metadata import metadata_columns
-from wavecast.traces.table.schema import COLUMNS, IDS, NAMES, TEXT, TIMES
+from wavecast.traces.readers.columns import checked_trace
+from wavecast.traces.readers.headings import plain_heading
+from wavecast.traces.table.checks import check_row_count
+from wavecast.traces.table.schema import TEXT, TIMES
 from wavecast.traces.table.trace import Array, Metadata, Origin, Trace
+from wavecast.traces.writers.csv_files import FORMULA
 
 MOST_TITLE_LINES = 50
 SPREADSHEET_DIGITS = 15
-
-# A spreadsheet runs a cell that starts like a formula; an apostrophe in front keeps it text.
-_FORMULA = r"'*[=+\-@\t\r]"
 
 
 class Header(NamedTuple):
@@ -74,14 +70,6 @@ def read_csv(path: Path) -> Trace:
     trace = checked_trace(pairs, Metadata(), origin, decimal_comma=header.separator != ",")
     _refuse_rounded_times(trace)
     return trace
-
-
-def write_csv(trace: Trace, path: Path) -> None:
-    table = trace.to_arrow()
-    cells = {name: _as_cells(name, table[name]) for name in table.column_names}
-    cells |= {name: _as_text(column) for name, column in metadata_columns(trace).items()}
-    with xopen(path, "wb", threads=0) as file:
-        arrow_csv.write_csv(pa.table(cells), file)
 
 
 def _read_text(path: Path) -> tuple[bytes, Header]:
@@ -168,7 +156,7 @@ def _parse(text: bytes, header: Header, skip: int, uneven: list[Any], path: Path
 def _tidy(cells: pa.Array) -> pa.Array:
     cells = pc.utf8_trim_whitespace(cells)
     if pc.any(pc.starts_with(cells, "'")).as_py():
-        cells = pc.replace_substring_regex(cells, f"^'({_FORMULA})", r"\1")
+        cells = pc.replace_substring_regex(cells, f"^'({FORMULA})", r"\1")
     return pc.if_else(pc.equal(cells, ""), None, cells)
 
 
@@ -184,32 +172,3 @@ def _refuse_rounded_times(trace: Trace) -> None:
             "zeros, so a spreadsheet has rounded them; export them again as text, or count "
             "them from the start of the run"
         )
-
-
-def _as_cells(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if COLUMNS[name] in (IDS, NAMES):
-        column = pc.binary_join(
-            _quoted_items(column.cast(NAMES).combine_chunks()), pa.scalar(" ", TEXT)
-        )
-        if COLUMNS[name] == NAMES:
-            return pc.if_else(pc.equal(column, ""), pa.scalar("-", TEXT), _as_text(column))
-    return _as_text(column) if column.type == TEXT else column
-
-
-def _quoted_items(lists: pa.Array) -> pa.Array:
-    """Put quotes around the buffer names that would be read back as something else."""
-    items = lists.values
-    awkward = pc.or_(
-        pc.match_substring_regex(items, r"""^$|^-$|^\[|[,;'"]|[^!-~]"""),
-        pc.is_in(pc.utf8_lower(items), pa.array(sorted(NOTHING), TEXT)),
-    )
-    mark, nothing = pa.scalar('"', TEXT), pa.scalar("", TEXT)
-    quoted = pc.binary_join_element_wise(
-        mark, pc.replace_substring(items, '"', '""'), mark, nothing
-    )
-    items = pc.if_else(awkward, quoted, items)
-    return pa.ListArray.from_arrays(lists.offsets, items, mask=lists.is_null())
-
-
-def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.replace_substring_regex(column, f"^({_FORMULA})", r"'\1")

@@ -25,12 +25,12 @@ from wavecast.traces.table.schema import (
     WHOLE,
 )
 from wavecast.traces.table.trace import Origin
+from wavecast.traces.writers.csv_files import NOTHING
 
 _FLAGS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
 }
-NOTHING = {"", "nan", "na", "n/a", "#n/a", "<na>", "none", "null"}
 _LIST_ITEM = re.compile(r""""((?:[^"]|"")*)"|'([^']*)'|([^\s,;]+)""")
 _THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}(\s*[^\d\s.]+)?")
 # As a spreadsheet shows a long number, or as pandas prints a float.

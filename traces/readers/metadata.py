@@ -1,24 +1,15 @@
-"""A trace's metadata as it is stored: as JSON, or in two columns where a format has only cells.
-
-A line above a CSV file's header would trip `pandas.read_csv`, and be lost when the file is saved
-again. Columns survive that. `recorded_on` is in every row, so it outlasts deleted rows too.
-"""
+"""Reading a trace's metadata, from JSON or from the two columns in which CSV keeps it."""
 
 import json
 from collections.abc import Mapping
-from math import ceil
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from wavecast.traces.base.documents import Place
 from wavecast.traces.base.errors import InputError, quote
-from wavecast.traces.table.schema import TEXT
-from wavecast.traces.table.trace import FORMAT_VERSION, Metadata, Trace
-
-DEVICE_COLUMN, JSON_COLUMN = METADATA_COLUMNS = ("recorded_on", "wavecast")
-# A spreadsheet's cell holds 32,767 characters, and escaping can double a piece.
-PIECE_LENGTH = 16_000
+from wavecast.traces.table.trace import FORMAT_VERSION, Metadata
+from wavecast.traces.writers.csv_files import DEVICE_COLUMN, JSON_COLUMN
 
 
 def parse_metadata(stored: object, source: str) -> Metadata:
@@ -34,21 +25,6 @@ def parse_metadata(stored: object, source: str) -> Metadata:
             f"which reads version {FORMAT_VERSION}; upgrade wavecast"
         )
     return place.check(Metadata, data)
-
-
-def metadata_columns(trace: Trace) -> dict[str, pa.Array]:
-    """Return the columns that hold the trace's metadata, or none if it has none."""
-    if trace.metadata == Metadata():
-        return {}
-    # In ASCII, so that it does not matter in which encoding the file is saved again.
-    text = json.dumps(json.loads(trace.metadata.model_dump_json()), separators=(",", ":"))
-    cells = _pieces(text, len(trace))
-    return {
-        DEVICE_COLUMN: pa.repeat(pa.scalar(trace.recorded_on, TEXT), len(trace)),
-        JSON_COLUMN: pa.concat_arrays(
-            [pa.array(cells, TEXT), pa.nulls(len(trace) - len(cells), TEXT)]
-        ),
-    }
 
 
 def with_columns_metadata(
@@ -80,15 +56,6 @@ def _distinct(column: pa.Array | None) -> list[str]:
         return []
     cells = (str(cell).strip() for cell in pc.unique(column).drop_null().to_pylist())
     return [cell for cell in cells if cell]
-
-
-def _pieces(text: str, rows: int) -> list[str]:
-    """Return *text* as one cell or, if it is long, as cells of `[number, count, piece]`."""
-    length = max(PIECE_LENGTH, ceil(len(text) / rows))
-    pieces = [text[start : start + length] for start in range(0, len(text), length)]
-    if len(pieces) == 1:
-        return pieces
-    return [json.dumps([number, len(pieces), piece]) for number, piece in enumerate(pieces, 1)]
 
 
 def _joined(cells: list[str], source: str) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 
 from wavecast.traces.base.errors import InputError, quote
-from wavecast.traces.table.metadata import METADATA_COLUMNS
 from wavecast.traces.table.schema import COLUMNS
+from wavecast.traces.writers.csv_files import METADATA_COLUMNS
 
 KNOWN_HEADINGS = (*COLUMNS, *METADATA_COLUMNS)
 # Two swapped letters in four are this alike. `remarks` and `reads` are 0.67.

@@ -1,4 +1,4 @@
-"""Parquet, the format in which traces are stored."""
+"""Reading a trace from Parquet, the format in which traces are stored."""
 
 import json
 from collections.abc import Iterator
@@ -7,20 +7,16 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from wavecast.traces.base.checksums import check_sealed_trace, write_sealed_trace
+from wavecast.traces.base.checksums import check_sealed_trace
 from wavecast.traces.base.contents import START_BYTES, read_bytes, refuse_binary, rereadable
 from wavecast.traces.base.documents import Place
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.base.files import (
-    PathLike,
-    check_trace_name,
     format_suffix,
-    is_parquet_name,
-    replacing,
 )
-from wavecast.traces.formats.csv_files import write_csv
-from wavecast.traces.table.checks import check_row_count, checked_trace
-from wavecast.traces.table.metadata import parse_metadata
+from wavecast.traces.readers.columns import checked_trace
+from wavecast.traces.readers.metadata import parse_metadata
+from wavecast.traces.table.checks import check_row_count
 from wavecast.traces.table.trace import Metadata, Origin, Trace
 
 
@@ -44,15 +40,6 @@ def _open_checked(source: Path, name: str) -> pq.ParquetFile:
         check_sealed_trace(source)
     # Older traces, and those of other tools, may have Parquet's page checksums instead.
     return pq.ParquetFile(source, page_checksum_verification=True)
-
-
-def write_trace(trace: Trace, path: PathLike) -> None:
-    check_trace_name(path)
-    with replacing(path) as scratch:
-        if is_parquet_name(path):
-            write_sealed_trace(trace.to_arrow(), scratch, compression="zstd")
-        else:
-            write_csv(trace, scratch)
 
 
 def stored_metadata(schema: pa.Schema, source: str) -> Metadata:

@@ -1,1 +1,0 @@
-"""The trace table as Parquet, as CSV and as a DataFrame."""

@@ -1,0 +1,1 @@
+"""From Parquet, CSV and DataFrames to a checked trace. `reading.py` chooses the reader."""
