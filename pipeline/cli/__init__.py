@@ -25,7 +25,7 @@ from wavecast.cli import (
     schema,
     sweep,
 )
-from wavecast.cli.command import Command
+from wavecast.cli.command import CheckedCommand
 from wavecast.cli.options import FAILED
 from wavecast.cli.terminal import CheckedOutput, tell, tell_error
 from wavecast.traces.base.errors import InputError, SweepError
@@ -33,7 +33,7 @@ from wavecast.traces.base.errors import InputError, SweepError
 BAD_INPUT = 2
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-command = partial(app.command, cls=Command)
+command = partial(app.command, cls=CheckedCommand)
 command()(predict.predict)
 command()(sweep.sweep)
 command()(compare.compare)
@@ -66,7 +66,7 @@ def _wavecast(
 
 
 def run() -> None:
-    """The installed command. It is short-lived, and collecting while libraries load is wasted."""
+    """The installed command. It is short-lived, so it collects garbage rarely to start faster."""
     gc.set_threshold(200_000)
     try:
         main()

@@ -3,22 +3,16 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from wavecast.cli.options import (
     FAILED,
-    AnnotationsOption,
-    DeviceOption,
     JsonOption,
-    KernelsOption,
-    RecordedOnOption,
-    RescaleCpuOption,
-    SetOption,
     TraceArgument,
-    WindowOption,
-    assignments,
+    device_option,
+    predicting,
     trace_output,
 )
 from wavecast.cli.terminal import say, show_json, show_notes
@@ -28,15 +22,12 @@ if TYPE_CHECKING:
     from wavecast.advice import Advice, Suggestion
 
 
+@predicting
 def advise(
     trace: TraceArgument,
-    device: DeviceOption = None,
-    settings: SetOption = None,
-    recorded_on: RecordedOnOption = None,
-    annotations: AnnotationsOption = None,
-    kernels: KernelsOption = None,
-    window: WindowOption = None,
-    rescale_cpu: RescaleCpuOption = False,
+    device: Annotated[str | None, device_option("The device; by default the trace's own.")] = None,
+    *,
+    options: dict[str, Any],
     out: Annotated[
         Path | None, trace_output("Write the program with the best change made.")
     ] = None,
@@ -45,16 +36,7 @@ def advise(
     """List the changes that would make a program faster, with what each saves."""
     from wavecast import advice
 
-    found = advice.advise(
-        trace,
-        device,
-        assignments(settings),
-        recorded_on=recorded_on,
-        annotations=annotations,
-        kernels=kernels,
-        window=window,
-        rescale_cpu=rescale_cpu,
-    )
+    found = advice.advise(trace, device, **options)
     baseline = found.baseline
     if out is not None:
         (found.best.trace if found.best else baseline.program).save(out)

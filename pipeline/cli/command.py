@@ -1,4 +1,4 @@
-"""What holds for every command."""
+"""Checks that every command makes: no option is repeated, and no input is overwritten."""
 
 from collections import Counter
 from typing import Any
@@ -9,9 +9,9 @@ from wavecast.traces.base.errors import InputError
 from wavecast.traces.base.files import guarding
 
 
-class Command(TyperCommand):
+class CheckedCommand(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """Refuse a repeated option that takes one value, of which only the last would count."""
+        """Refuse a single-valued option given twice. Click would silently keep the last value."""
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for option, times in Counter(given).items():
             if times > 1 and isinstance(option, TyperOption) and _takes_one_value(option):

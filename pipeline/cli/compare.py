@@ -3,20 +3,15 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from wavecast.cli.options import (
     FAILED,
-    AnnotationsOption,
     JsonOption,
-    KernelsOption,
-    RecordedOnOption,
-    RescaleCpuOption,
-    SetOption,
-    WindowOption,
-    assignments,
+    device_option,
+    predicting,
 )
 from wavecast.cli.terminal import say, show_json, show_notes, show_table
 from wavecast.formatting import TextTable, duration, percent
@@ -31,6 +26,7 @@ MOST_SHOWN = 10
 SIGNED = ("makespan_error", "duration_error", "slowdown")
 
 
+@predicting
 def compare(
     paths: Annotated[
         list[str],
@@ -49,18 +45,9 @@ def compare(
         list[str] | None,
         typer.Option(metavar="5%", help="Also kernel:NAME=10% or region:NAME=3%. Default 5%."),
     ] = None,
-    device: Annotated[
-        str | None,
-        typer.Option(
-            "--device", "-d", metavar="NAME|FILE", help="First predict PREDICTED, or OLD and NEW."
-        ),
-    ] = None,
-    settings: SetOption = None,
-    recorded_on: RecordedOnOption = None,
-    annotations: AnnotationsOption = None,
-    kernels: KernelsOption = None,
-    window: WindowOption = None,
-    rescale_cpu: RescaleCpuOption = False,
+    device: Annotated[str | None, device_option("First predict PREDICTED, or OLD and NEW.")] = None,
+    *,
+    options: dict[str, Any],
     out: Annotated[
         Path | None, typer.Option(metavar="T.parquet", help="Write the result as a table.")
     ] = None,
@@ -69,27 +56,18 @@ def compare(
     """Compare a prediction with measured runs, or new runs with a baseline."""
     from wavecast import comparison
     from wavecast.comparison.inputs import check_output
-    from wavecast.comparison.requests import Options
     from wavecast.comparison.tables import check_table_name
 
     _check_options(paths, baseline, max_error, max_slowdown)
-    how: Options = {
-        "overrides": assignments(settings),
-        "recorded_on": recorded_on,
-        "annotations": annotations,
-        "kernels": kernels,
-        "window": window,
-        "rescale_cpu": rescale_cpu,
-    }
     if out is not None:
         check_output(out)
         check_table_name(out)
     result: Comparison | Gate
     if baseline:
-        result = comparison.gate(baseline, paths, max_slowdown or "5%", device=device, **how)
+        result = comparison.gate(baseline, paths, max_slowdown or "5%", device=device, **options)
         failures = result.failures
     else:
-        result = comparison.compare(paths[0], paths[1:], device=device, **how)
+        result = comparison.compare(paths[0], paths[1:], device=device, **options)
         failures = result.not_ok if max_error is None else result.failures(max_error)
     if out is not None:
         result.save(out)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wavecast.cli.options import JsonOption
+from wavecast.cli.options import JsonOption, device_option
 from wavecast.cli.terminal import say, show_json, show_table
 from wavecast.formatting import TextTable
 
@@ -33,10 +33,7 @@ def describe(
         list[str] | None, typer.Option("-I", metavar="FOLDER", help="Look here for headers.")
     ] = None,
     device: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--device", "-d", metavar="NAME|FILE", help="A GCN device; by default the four chips."
-        ),
+        list[str] | None, device_option("A GCN device; by default the four chips.")
     ] = None,
     group_size: Annotated[
         int | None, typer.Option(metavar="N", help="Work-items in a group; by default 256.")

@@ -15,7 +15,7 @@ MOST_QUEUES_DRAWN = 16
 WIDEST = 100
 LABEL_WIDTH = 18
 
-_LANES = {
+_TRACKS = {
     "upload": ((Op.WRITE, Op.UNMAP), "cyan"),
     "kernels": ((Op.KERNEL, Op.COPY, Op.FILL), "green"),
     "download": ((Op.READ, Op.MAP), "magenta"),
@@ -23,7 +23,7 @@ _LANES = {
 
 
 def draw(predicted: Prediction) -> None:
-    """Print a lane for host work and for each kind of command in each queue."""
+    """Print a track for host work and for each kind of command in each queue."""
     program, (starts, ends) = predicted.program, running_times(predicted.run)
     ran = (starts >= 0) & (ends >= 0)
     if not ran.any():
@@ -34,19 +34,19 @@ def draw(predicted: Prediction) -> None:
     edges = np.linspace(0, end_ns, width + 1)
     shades = " .+#" if screen.options.ascii_only else " ░▒█"
 
-    def lane(label: str, rows: Array, style: str) -> None:
+    def track(label: str, rows: Array, style: str) -> None:
         if rows.any():
             busy = busy_shares(starts[rows], ends[rows], edges)
             bar = "".join(shades[level] for level in np.digitize(busy, [1e-9, 0.35, 0.8]))
             screen.print(Text.assemble(label.ljust(LABEL_WIDTH), "|", (bar, style), "|"))
 
-    lane("host work", ran & (program.ops == Op.HOST), "yellow")
+    track("host work", ran & (program.ops == Op.HOST), "yellow")
     used = np.flatnonzero(np.bincount(queues[ran & program.is_command]))
     groups = {f"queue {queue}": queues == queue for queue in used[:MOST_QUEUES_DRAWN]}
     if len(used) > MOST_QUEUES_DRAWN:
         groups[f"{len(used) - MOST_QUEUES_DRAWN} more"] = queues >= used[MOST_QUEUES_DRAWN]
-    kinds = {name: ran & np.isin(program.ops, ops) for name, (ops, _) in _LANES.items()}
+    kinds = {name: ran & np.isin(program.ops, ops) for name, (ops, _) in _TRACKS.items()}
     for group, rows in groups.items():
-        for name, (_, style) in _LANES.items():
-            lane(f"{group} {name}", rows & kinds[name], style)
+        for name, (_, style) in _TRACKS.items():
+            track(f"{group} {name}", rows & kinds[name], style)
     say(f"{'':{LABEL_WIDTH}}0{duration(end_ns):>{width + 1}}")

@@ -3,22 +3,17 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from wavecast.cli.options import (
     FAILED,
-    AnnotationsOption,
-    EditOption,
     JsonOption,
-    KernelsOption,
-    RecordedOnOption,
-    RescaleCpuOption,
-    SetOption,
     TraceArgument,
-    WindowOption,
     assignments,
+    device_option,
+    predicting,
     trace_output,
 )
 from wavecast.cli.side_by_side import show_side_by_side
@@ -34,24 +29,21 @@ if TYPE_CHECKING:
 MOST_NAMED = 12
 
 
+@predicting
 def predict(
     trace: TraceArgument,
     devices: Annotated[
         list[str] | None,
+        device_option("The device; by default the trace's own. Repeat it to compare chips."),
+    ] = None,
+    *,
+    options: dict[str, Any],
+    edits: Annotated[
+        list[str] | None,
         typer.Option(
-            "--device",
-            "-d",
-            metavar="NAME|FILE",
-            help="The device; by default the trace's own. Repeat it to compare chips.",
+            "--edit", metavar="KEY=VALUE", help="Change the program first, such as queues=2."
         ),
     ] = None,
-    settings: SetOption = None,
-    edits: EditOption = None,
-    recorded_on: RecordedOnOption = None,
-    annotations: AnnotationsOption = None,
-    kernels: KernelsOption = None,
-    window: WindowOption = None,
-    rescale_cpu: RescaleCpuOption = False,
     out: Annotated[
         Path | None, trace_output("Write the predicted timeline; {device} stands for each device.")
     ] = None,
@@ -66,36 +58,16 @@ def predict(
     from wavecast.several_devices import require_source
     from wavecast.traces.reading import read_trace
 
-    overrides, changes = assignments(settings), assignments(edits, "--edit")
+    changes = assignments(edits, "--edit")
     names: list[str | None] = [*dict.fromkeys(devices or [])] or [None]
     outputs = _outputs(out, names)
     program = read_trace(trace)
     if len(names) > 1:
-        require_source(program, Reading(recorded_on=recorded_on, annotations=annotations))
-    predictions = [
-        prediction.predict(
-            program,
-            name,
-            overrides,
-            edits=changes,
-            recorded_on=recorded_on,
-            annotations=annotations,
-            kernels=kernels,
-            window=window,
-            rescale_cpu=rescale_cpu,
-        )
-        for name in names
-    ]
+        require_source(program, Reading(**{k: options[k] for k in ("recorded_on", "annotations")}))
+    predictions = [prediction.predict(program, name, edits=changes, **options) for name in names]
     for predicted, path in zip(predictions, outputs, strict=False):
         predicted.save(path)
-    if len(names) > 1:
-        _show_several(dict(zip(map(str, names), predictions, strict=True)), why, as_json)
-    elif as_json:
-        show_json(predictions[0].to_dict())
-    else:
-        show_prediction(predictions[0], why)
-    if any(predicted.status != "ok" for predicted in predictions):
-        raise typer.Exit(FAILED)
+    show_outcome(dict(zip(map(str, names), predictions, strict=True)), as_json, why)
 
 
 def _outputs(out: Path | None, devices: list[str | None]) -> list[Path]:
@@ -114,20 +86,27 @@ def _outputs(out: Path | None, devices: list[str | None]) -> list[Path]:
     return paths
 
 
-def _show_several(predictions: dict[str, Prediction], why: bool, as_json: bool) -> None:
+def show_outcome(predictions: dict[str, Prediction], as_json: bool, why: bool = False) -> None:
+    """Print each device's prediction, and exit with FAILED unless all are `ok`."""
+    first, *others = predictions.values()
     if as_json:
-        show_json({"predictions": [predicted.to_dict() for predicted in predictions.values()]})
-        return
-    if why:
+        listed = [predicted.to_dict() for predicted in predictions.values()]
+        show_json({"predictions": listed} if others else listed[0])
+    elif not others:
+        _show_prediction(first, why)
+    elif why:
         for predicted in predictions.values():
-            show_prediction(predicted, why)
+            _show_prediction(predicted, why)
             say()
-    show_side_by_side(predictions)
-    if not why:
+        show_side_by_side(predictions)
+    else:
+        show_side_by_side(predictions)
         say("--why explains each, with the assumptions on which it rests.", "dim")
+    if any(predicted.status != "ok" for predicted in predictions.values()):
+        raise typer.Exit(FAILED)
 
 
-def show_prediction(predicted: Prediction, why: bool = False) -> None:
+def _show_prediction(predicted: Prediction, why: bool) -> None:
     from wavecast.cli.gantt import draw
 
     machine, style = predicted.machine, "bold" if predicted.status == "ok" else "bold red"

@@ -57,7 +57,7 @@ def record(
 
         find_oclgrind()
     journal = _new_journal(out)
-    # Standard output is the program's, so all that follows is told on standard error.
+    # Standard output belongs to the recorded program, so messages go to standard error.
     with tempfile.TemporaryDirectory(prefix="wavecast-") if describe else nullcontext() as copies:
         code = run(command, journal, copies, _sizing_answers(machine) if machine else None)
         try:
@@ -104,7 +104,7 @@ def _check_command(command: list[str]) -> None:
 
 
 def _new_journal(out: Path) -> Path:
-    """Make an empty journal beside *out*, which shows before the run that *out* can be written."""
+    """Create an empty journal beside *out*. This finds an unwritable folder before the run."""
     if out.exists() and not out.is_file():
         raise InputError(f"{out}: cannot be written: it is not a regular file")
     try:
@@ -119,7 +119,7 @@ def _new_journal(out: Path) -> Path:
 def _save(
     journal: Path, out: Path, device: str | None, copies: str | None, machine: Machine | None
 ) -> Trace:
-    """Turn the journal into *out*. It stays if that fails and it has any command."""
+    """Convert the journal to *out*. If that fails, a journal with commands in it is kept."""
     from wavecast.traces.recorder.journal import read
 
     with reading(journal), journal.open("rb") as lines:
@@ -133,7 +133,7 @@ def _save(
         if machine:
             note = f"The program's sizing queries were answered as on {machine.name}."
             trace = trace.with_metadata(notes=(*trace.metadata.notes, note))
-        # Describing takes a while, and the recording must outlast a Ctrl-C in that time.
+        # Save before describing, which is slow, so that a Ctrl-C does not lose the recording.
         (trace.with_columns(work_from=None) if copies else trace).save(out)
     except InputError as error:
         raise InputError(f"{error}; the calls are kept in {journal}") from None

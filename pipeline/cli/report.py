@@ -1,26 +1,19 @@
 """`wavecast report`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
 from wavecast.cli.options import (
-    AnnotationsOption,
-    KernelsOption,
-    RecordedOnOption,
-    RescaleCpuOption,
-    SetOption,
-    WindowOption,
-    assignments,
+    device_option,
+    predicting,
 )
 from wavecast.cli.terminal import say
 from wavecast.traces.base.errors import InputError
 
-if TYPE_CHECKING:
-    from wavecast.comparison.requests import Options
 
-
+@predicting
 def report(
     paths: Annotated[
         list[str],
@@ -33,35 +26,22 @@ def report(
         Path | None,
         typer.Option(metavar="FILE", help="A page (.html), .svg, .pdf, .png, or Perfetto's .json."),
     ] = None,
-    devices: Annotated[
-        list[str] | None,
-        typer.Option("--device", "-d", metavar="NAME|FILE", help="Repeat it to compare chips."),
-    ] = None,
-    settings: SetOption = None,
-    recorded_on: RecordedOnOption = None,
-    annotations: AnnotationsOption = None,
-    kernels: KernelsOption = None,
-    window: WindowOption = None,
-    rescale_cpu: RescaleCpuOption = False,
+    devices: Annotated[list[str] | None, device_option("Repeat it to compare chips.")] = None,
+    *,
+    options: dict[str, Any],
     lanes: Annotated[
         str, typer.Option(metavar="queue|resource", help="A picture's lanes; a page has both.")
     ] = "queue",
 ) -> None:
     """Write a page or picture of a trace, comparison or sweep, or print a sweep's summary."""
-    how: Options = {
-        "overrides": assignments(settings),
-        "recorded_on": recorded_on,
-        "annotations": annotations,
-        "kernels": kernels,
-        "window": window,
-        "rescale_cpu": rescale_cpu,
-    }
     if out is None:
-        _show_sweep(paths, bool(devices) or any(how.values()))
+        _show_sweep(paths, bool(devices) or any(options.values()))
         return
     from wavecast import reports
 
-    reports.report(paths[0], out, measured=paths[1:] or None, device=devices, lanes=lanes, **how)
+    reports.report(
+        paths[0], out, measured=paths[1:] or None, device=devices, lanes=lanes, **options
+    )
     say(f"Wrote {out}")
 
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wavecast.cli.options import FAILED, JsonOption, assignments
-from wavecast.cli.predict import show_prediction
+from wavecast.cli.options import JsonOption, assignments
+from wavecast.cli.predict import show_outcome
 from wavecast.cli.terminal import say, show_json, show_notes, show_table
 from wavecast.formatting import TextTable
 from wavecast.traces.base.errors import InputError
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from wavecast.sweeps.results import Results
     from wavecast.sweeps.run import Estimate
 
+POINTS_SHOWN = 5
 MOST_TRACES_SHOWN = 10
 MOST_POINTS_ANALYSED = 250_000
 """The Pareto front and influences read every point again, so above this only `report` has them."""
@@ -97,12 +98,7 @@ def _rerun(folder: str, point: int, out: str | None, as_json: bool) -> None:
         if destination(out).is_relative_to(Path(results.folder.root).resolve()):
             raise InputError(f"{out}: this is inside the sweep's folder; write it elsewhere")
         predicted.save(out)
-    if as_json:
-        show_json(predicted.to_dict())
-    else:
-        show_prediction(predicted)
-    if predicted.status != "ok":
-        raise typer.Exit(FAILED)
+    show_outcome({predicted.device: predicted}, as_json)
 
 
 def _show_estimate(estimate: Estimate, backend: str) -> None:
@@ -126,7 +122,7 @@ def _long(seconds: float) -> str:
     return f"{seconds:.1f} s"
 
 
-def show_results(results: Results, count: int = 5, brief: bool = False) -> None:
+def show_results(results: Results, brief: bool = False) -> None:
     """Print the statuses and best points and, unless *brief*, the Pareto front and influences."""
     counts = ", ".join(f"{number:,} {status}" for status, number in results.statuses.items())
     say(f"{len(results):,} points in {results.folder.url.rstrip('/')}/points: {counts or 'none'}")
@@ -134,19 +130,19 @@ def show_results(results: Results, count: int = 5, brief: bool = False) -> None:
         say("The sweep is unfinished, so better points may be missing.", "bold red")
     _show_reasons(results)
     if "ok" in results.statuses:
-        _show_by_trace("Best for", results.best(count), results, max(2, count))
+        _show_by_trace("Best for", results.best(POINTS_SHOWN), results, POINTS_SHOWN)
         if results.manifest["study"]["aggregate"]:
-            best = results.best(count, "aggregate")
-            show_points("Best over all traces (geometric mean)", best, results)
+            best = results.best(POINTS_SHOWN, "aggregate")
+            _show_points("Best over all traces (geometric mean)", best, results)
         if not brief:
-            _show_analysis(results, count)
+            _show_analysis(results)
         if all(trace["measured"] for trace in results.manifest["traces"]):
-            _show_accuracy(results, count)
+            _show_accuracy(results)
     show_notes(results.notes)
 
 
 def _show_reasons(results: Results) -> None:
-    """Give the first example of each status that is not `ok`."""
+    """Print the first point with each status other than `ok`, and its reason."""
     wanted = results.statuses.keys() - {"ok"}
     tables = results.tables(["point", "status", "reason"])
     while wanted and (table := next(tables, None)) is not None:
@@ -161,15 +157,15 @@ def _show_by_trace(title: str, points: pd.DataFrame, results: Results, most: int
     for trace, rows in traces[:MOST_TRACES_SHOWN]:
         shown = rows.iloc[sorted({i * (len(rows) - 1) // (most - 1) for i in range(most)})]
         part = f" ({len(shown)} of {len(rows):,} points)" if len(shown) < len(rows) else ""
-        show_points(f"{title} {trace}{part}", shown, results)
+        _show_points(f"{title} {trace}{part}", shown, results)
     if len(traces) > MOST_TRACES_SHOWN:
         say()
         say(f"and {len(traces) - MOST_TRACES_SHOWN:,} more traces")
 
 
-def _show_analysis(results: Results, count: int) -> None:
+def _show_analysis(results: Results) -> None:
     if len(results.objectives) > 1:
-        _show_by_trace("Pareto front for", results.pareto(), results, max(2, 2 * count))
+        _show_by_trace("Pareto front for", results.pareto(), results, 2 * POINTS_SHOWN)
     shares = results.influence()
     if len(shares):
         shown = shares[shares["trace"].isin(shares["trace"].unique()[:MOST_TRACES_SHOWN])]
@@ -177,15 +173,15 @@ def _show_analysis(results: Results, count: int) -> None:
         show_table(TextTable.of(shown), title)
 
 
-def _show_accuracy(results: Results, count: int) -> None:
+def _show_accuracy(results: Results) -> None:
     table = results.accuracy()
-    closest = table.groupby("design")["mean_error"].mean().nsmallest(count).index
-    shown = table[table["design"].isin(closest)].sort_values("mean_error").head(4 * count)
+    closest = table.groupby("design")["mean_error"].mean().nsmallest(POINTS_SHOWN).index
+    shown = table[table["design"].isin(closest)].sort_values("mean_error").head(4 * POINTS_SHOWN)
     table = shown.dropna(axis=1, how="all")
     show_table(TextTable.of(table), "Against the measured runs, closest first")
 
 
-def show_points(title: str, points: pd.DataFrame, results: Results) -> None:
+def _show_points(title: str, points: pd.DataFrame, results: Results) -> None:
     wanted = [
         *(points.columns[0], "device", *results.parameters, "makespan_ns", "speedup"),
         *(*results.manifest["study"]["derived"], *results.objectives, "overlap", "bottleneck"),

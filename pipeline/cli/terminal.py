@@ -1,4 +1,4 @@
-"""Printing. Text always passes through `one_line`, and is never read as markup."""
+"""Printing. Users' text stays text: `one_line` escapes it, and Rich's markup is off."""
 
 import json
 import os

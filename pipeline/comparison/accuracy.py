@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,12 +13,13 @@ import pandas as pd
 from wavecast.comparison.divergence import Divergence
 from wavecast.comparison.inputs import Runs, pair_programs
 from wavecast.comparison.noise import difference
-from wavecast.comparison.programs import Noise, Program
-from wavecast.comparison.requests import Options, Request
+from wavecast.comparison.programs import Noise, ProgramErrors
+from wavecast.comparison.requests import Request
 from wavecast.comparison.sides import align
 from wavecast.comparison.tables import parse_share, records, save_table, stacked
 from wavecast.display import Shown
 from wavecast.models.hardware.machine import Machine
+from wavecast.models.options import PredictionOptions, lists_options
 from wavecast.traces.base.files import PathLike
 from wavecast.traces.table.spans import Span
 
@@ -26,26 +27,30 @@ if TYPE_CHECKING:
     from wavecast.figures.runs import RunsView
 
 
+@lists_options
 def compare(
     predicted: Runs,
     measured: Runs,
     *,
     device: Machine | PathLike | None = None,
-    **options: Unpack[Options],
+    overrides: Mapping[str, Any] | None = None,
+    **options: Any,
 ) -> Comparison:
     """Compare a prediction with a measured run, or with several given as a list or a folder.
 
-    Two folders hold programs, which pair by their files' stems. With *device* or with `predict`'s
-    *overrides*, *recorded_on*, *annotations*, *kernels* or *rescale_cpu*, *predicted* is predicted
-    first. A *window* keeps the same rows of both sides.
+    Two folders hold programs, which pair by their files' stems. With *device* or another of
+    `predict`'s keywords, *predicted* is predicted first. The exception is *window*, which
+    keeps the same rows of both sides.
     """
-    return compare_as(Request(device, **options), predicted, measured)
+    request = Request(device, overrides, PredictionOptions.of(options))
+    return compare_as(request, predicted, measured)
 
 
 def compare_as(request: Request, predicted: Runs, measured: Runs) -> Comparison:
-    found, as_measured = pair_programs(predicted, measured), Request(window=request.window)
+    found = pair_programs(predicted, measured)
+    as_measured = Request(options=PredictionOptions(window=request.options.window))
     parts = {
-        name: Program(*align(request.runs(left), as_measured.runs(right)))
+        name: ProgramErrors(*align(request.runs(left), as_measured.runs(right)))
         for name, (left, right) in found.paired.items()
     }
     return Comparison(parts, found.unpaired_files)
@@ -55,8 +60,8 @@ def compare_as(request: Request, predicted: Runs, measured: Runs) -> Comparison:
 class Comparison(Shown):
     """Errors are predicted minus measured. `comparison[name]` is one program of two folders."""
 
-    parts: Mapping[str, Program]
-    """Each program by its name; a lone one has the empty name."""
+    parts: Mapping[str, ProgramErrors]
+    """Each program by its name. In a comparison of one program, that name is empty."""
     unpaired_files: list[str]
     """The files that only one of two folders has."""
 
@@ -69,17 +74,17 @@ class Comparison(Shown):
 
     @property
     def makespan_error(self) -> float | None:
-        """A signed fraction; for folders, the mean of its size. None unless predicted `ok`."""
+        """A signed fraction; for folders, the mean absolute error. None unless predicted `ok`."""
         return self._only.makespan_error if self._only else self.statistics()["mean"]
 
     @property
     def end_error(self) -> float | None:
-        """The mean size of the error of a command's end, as a share of the makespan."""
+        """The mean absolute error of a command's end, as a share of the makespan."""
         return self.statistics("end_error")["mean"]
 
     @property
     def duration_error(self) -> float | None:
-        """The mean size of the error of a command's duration, as a share of that duration."""
+        """The mean absolute error of a command's duration, as a share of that duration."""
         return self.statistics("duration_error")["mean"]
 
     @property
@@ -131,7 +136,7 @@ class Comparison(Shown):
 
     @property
     def problems(self) -> list[str]:
-        """What fails a threshold whatever the error is."""
+        """What fails any limit, however small the error: unpaired rows or a status not `ok`."""
         found = [f"{path} has no partner" for path in self.unpaired_files]
         for name, part in self.parts.items():
             found += [f"{name}: {problem}" if name else problem for problem in part.problems]
@@ -139,11 +144,11 @@ class Comparison(Shown):
 
     @property
     def not_ok(self) -> list[str]:
-        """The problems, if a program has no error because its prediction is not `ok`."""
+        """The `problems` if any prediction is not `ok`; otherwise empty."""
         return self.problems if self.programs["makespan_error"].isna().any() else []
 
     def statistics(self, column: str = "makespan_error") -> dict[str, float | None]:
-        """Return the mean, median, 90th percentile and maximum of an error's size, by program."""
+        """Return the mean, median, 90th percentile and maximum absolute error over programs."""
         sizes = np.abs(self.programs[column].dropna().to_numpy(float))
         names = ("mean", "median", "p90", "max")
         if not len(sizes):
@@ -166,7 +171,7 @@ class Comparison(Shown):
         ]
 
     def _most_error(self) -> float:
-        """Return the size of `makespan_error` at the worse end of the runs' noise."""
+        """Return the largest absolute `makespan_error` that the runs' noise allows."""
         errors = [
             difference(part.predicted.makespans_ns, part.measured.makespans_ns)
             for part in self.parts.values()
@@ -217,7 +222,7 @@ class Comparison(Shown):
         return RunsView("Predicted against measured", panels, errors, notes=notes)
 
     @property
-    def _only(self) -> Program | None:
+    def _only(self) -> ProgramErrors | None:
         return self.parts.get("")
 
 

@@ -1,7 +1,7 @@
 """The regression gate for two sweeps, in bounded memory.
 
-Each point becomes a small record under a hash of its trace and parameter values. The records are
-dealt into scratch files by that hash, and the two sides are joined a file at a time.
+This is a partitioned hash join. Each point becomes a small record, keyed by a hash of its trace and
+parameter values. The key picks a scratch file, and the two sides are joined one file at a time.
 """
 
 from __future__ import annotations
@@ -98,15 +98,15 @@ def _join(
     worst: list[pd.DataFrame] = []
     alone: list[pd.DataFrame] = []
     with TemporaryDirectory(prefix="wavecast-") as scratch:
-        olds = _deal(_records(old, keys, limit), Path(scratch, "old"), buckets)
-        news = _deal(_records(new, keys, limit), Path(scratch, "new"), buckets)
+        olds = _partition(_records(old, keys, limit), Path(scratch, "old"), buckets)
+        news = _partition(_records(new, keys, limit), Path(scratch, "new"), buckets)
         for paths in zip(olds, news, strict=True):
             before, after = (pd.DataFrame(np.fromfile(path, RECORD)) for path in paths)
             for side, own, other in (("old", before, after), ("new", after, before)):
                 lone = own.loc[~own["key"].isin(other["key"]), ["point"]]
                 counts["unpaired"] += len(lone)
                 alone = [pd.concat([*alone, lone.assign(side=side)]).head(MOST_LISTED)]
-            # A design that was drawn twice has the same result both times.
+            # A design that was sampled twice has the same result both times.
             paired = after.merge(before.drop_duplicates("key"), on="key", suffixes=("", "_old"))
             checks = _judged(paired, limit)
             counts.update({str(key): n for key, n in checks["verdict"].value_counts().items()})
@@ -134,16 +134,14 @@ def _judged(paired: pd.DataFrame, limit: Limit) -> pd.DataFrame:
     return checks.assign(limit=limit.share, verdict=verdicts, passed=~verdicts.isin(list(FAULTS)))
 
 
-def _deal(parts: Iterator[Array], stem: Path, buckets: int) -> list[Path]:
+def _partition(parts: Iterator[Array], stem: Path, buckets: int) -> list[Path]:
     paths = [stem.with_suffix(f".{bucket}") for bucket in range(buckets)]
     for path in paths:
         path.touch()
     for records in parts:
-        for bucket, rows in (
-            pd.Series(records["key"]).groupby(records["key"] % buckets).groups.items()
-        ):
+        for bucket, rows in pd.Series(records["key"]).groupby(records["key"] % buckets):
             with stem.with_suffix(f".{bucket}").open("ab") as file:
-                records[np.asarray(rows)].tofile(file)
+                records[np.asarray(rows.index)].tofile(file)
     return paths
 
 
@@ -169,7 +167,7 @@ def _records(results: Results, keys: list[str], limit: Limit) -> Iterator[Array]
 def _comparable(column: pa.ChunkedArray) -> Array:
     """Return values that hash alike when they are equal, as 1000 and 1000.0 are."""
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-        # A value that a range works out may differ in its last bits from the same one typed.
+        # Round off the last bits, in which a range's computed value may differ from a typed one.
         fractions, exponents = np.frexp(np.asarray(column, float))
         return np.asarray(np.ldexp(np.rint(np.ldexp(fractions, 44)), exponents - 44))
     return np.asarray(column.cast(pa.string()).fill_null(""))

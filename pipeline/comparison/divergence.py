@@ -1,4 +1,4 @@
-"""The first command at which a prediction and a run part ways, and why."""
+"""The first command whose end differs between a prediction and a run, and why."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ TOLERANCE = 0.01
 @dataclass(frozen=True)
 class Divergence:
     id: int
-    """In the prediction."""
+    """The command's id in the prediction."""
     command: str
     end_error_ns: int
     cause: str
@@ -49,14 +49,14 @@ def _when(error_ns: float) -> str:
 def _explain(
     predicted: Side, row: int, measured: Side, partner: int, error_ns: int
 ) -> tuple[str, str]:
-    # Readiness comes from other commands' ends, as devices disagree on what a start is.
+    # Drivers define a start differently, so readiness is taken from other commands' ends.
     ours, theirs = _ready(predicted, row), _ready(measured, partner)
     ready_error_ns = ours[0] - theirs[0]
     if ready_error_ns / error_ns >= 0.5:
         _, cause, blocker = max(ours, theirs)
         late = f"{duration(abs(ready_error_ns))} {_when(error_ns)}"
         return cause, f"it was ready {late}, after {blocker}"
-    company = (
+    alongside = (
         f"{_beside(measured, partner, theirs[0])} in the run "
         f"and {_beside(predicted, row, ours[0])} in the prediction"
     )
@@ -67,12 +67,12 @@ def _explain(
             predicted.starts[row] - ours[0],
         )
         waited = f"it waited {duration(waited_ns)} to start, not {duration(foreseen_ns)}"
-        return "start", f"once ready, {waited}, {company}"
-    return "duration", f"it ran for {duration(took_ns)}, not {duration(expected_ns)}, {company}"
+        return "start", f"once ready, {waited}, {alongside}"
+    return "duration", f"it ran for {duration(took_ns)}, not {duration(expected_ns)}, {alongside}"
 
 
 def _ready(side: Side, row: int) -> tuple[float, str, str]:
-    """Return when the last thing that a command needed happened, its kind, and what it was."""
+    """Return when a command became ready, and the kind and name of its last dependency."""
     trace = side.typical
     found = [(0.0, "host", "the start of the program")]
     if trace.known("queued_ns")[row]:
@@ -81,7 +81,7 @@ def _ready(side: Side, row: int) -> tuple[float, str, str]:
     earlier = np.flatnonzero(trace.is_command[:row] & (queues[:row] == queues[row]))
     waits = trace.waits.items[trace.waits.offsets[row] : trace.waits.offsets[row + 1]]
     for cause, rows, how in (("queue", earlier, "is before it"), ("event", waits, "it waits for")):
-        # A queue may overlap its commands, and what ended later held nothing up.
+        # Commands in a queue may overlap. One that ended after this one started did not block it.
         ended = rows[side.ends[rows] <= np.fmin(side.starts[row], side.ends[row])]
         if len(ended):
             last = _greatest(ended, side.ends)

@@ -1,4 +1,4 @@
-"""From files, folders and lists to the programs that two sides have in common."""
+"""Finding the runs in files, folders and lists, and pairing the programs of two sides."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ def is_sweep(folder: Path) -> bool:
 
 
 def check_output(out: PathLike) -> None:
-    """Refuse to replace a sweep's own files, or to add a stranger to the parts of its tables."""
+    """Refuse to replace a sweep's own files, or to write into its tables' folders."""
     target = destination(out)
     if target.parent.name in (*DATASETS, INPUTS) and is_sweep(target.parent.parent):
         raise InputError(f"{out}: this is inside a sweep's table or inputs; write it elsewhere")
@@ -60,7 +60,7 @@ def check_output(out: PathLike) -> None:
 
 
 def runs_in(source: Runs, skipped: Collection[str] = NOT_TRACES) -> list[TraceLike]:
-    """Return each run in a list or folder, without a folder's files with *skipped* suffixes."""
+    """Return each run in a list or folder. In a folder, *skipped* suffixes are ignored."""
     if isinstance(source, Sequence) and not isinstance(source, str):
         if not source:
             raise InputError("the list of runs is empty")
@@ -85,7 +85,7 @@ def pair_programs(left: Runs, right: Runs) -> Programs:
 
 
 def count_repeats(source: Runs) -> int:
-    """Return how many files a folder has, if they are numbered and differ only in their times."""
+    """Count a folder's files if they are numbered runs of one program; otherwise return 0."""
     folder = folder_of(source)
     paths = _entries(folder) if folder else []
     names = {re.sub(r"\d+", "", path.stem) for path in paths}

@@ -1,4 +1,4 @@
-"""Limits on slowdown, and the time that each one is about."""
+"""Limits on the slowdown of a makespan, a kernel or a region."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -36,7 +36,7 @@ class Limit(NamedTuple):
             return np.nan
         if kind == "kernel":
             return float((ends[rows] - starts[rows]).sum())
-        # Each visit counts by itself, so that other work between two visits does not.
+        # Time each visit to the region separately, to leave out the work between visits.
         visits = np.flatnonzero(np.diff(np.cumsum(timed & ~named)[rows], prepend=-1))
         return busy_ns(
             np.minimum.reduceat(starts[rows], visits), np.maximum.reduceat(ends[rows], visits)

@@ -1,4 +1,4 @@
-"""Which row of one trace is which row of another."""
+"""Matching the rows of one trace with those of another."""
 
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ class Pairs(NamedTuple):
 
 
 def pair_rows(left: Trace, right: Trace) -> Pairs:
-    """Pair by id if rows with one id have one op and name; else by queue, order and name."""
+    """Pair by id if equal ids have equal ops and names; otherwise by queue, order and name."""
     left_kinds, right_kinds = _kinds(left, right)
     by_id = _found(right.rows_of(pa.array(left.ids)), "id")
     agree = np.array_equal(left_kinds[by_id.left], right_kinds[by_id.right])
@@ -31,7 +31,7 @@ def pair_rows(left: Trace, right: Trace) -> Pairs:
     def merit(pairs: Pairs) -> tuple[int, int]:
         return len(pairs.left), int((left_queues[pairs.left] == right_queues[pairs.right]).sum())
 
-    # Shifted ids agree by chance where a program repeats one call.
+    # In a program that repeats one call, ids that are offset can still match by chance.
     return by_id if agree and merit(by_id) >= merit(by_order) else by_order
 
 

@@ -31,7 +31,7 @@ class Noise:
 
 
 @dataclass(frozen=True, eq=False)
-class Program:
+class ProgramErrors:
     predicted: Side
     measured: Side
 
@@ -82,7 +82,7 @@ class Program:
         found = [side.problem for side in (self.predicted, self.measured) if side.problem]
         wrong = self.unpaired
         if self.measured.typical.is_command.all():
-            # A profile of commands alone cannot be blamed for lacking the host's calls.
+            # The profile has commands only, so the prediction's host calls have no partners.
             wrong = wrong[wrong["op"].isin(OP_NAMES[: LAST_COMMAND + 1])]
         return found or ([f"unpaired rows: {len(wrong):,}"] if len(wrong) else [])
 
@@ -129,7 +129,7 @@ def _whole(times_ns: Array) -> pd.arrays.IntegerArray:
 
 
 def _shares(side: Side) -> dict[str, float | None]:
-    """Return overlap and utilisation from starts and ends, so that both sides mean the same."""
+    """Return overlap and utilisation from start and end times, the same way for both sides."""
     names = ("overlap", "kernel_utilisation", "transfer_utilisation")
     trace = side.typical
     ran = masks.ran_on_device(trace)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,10 +14,11 @@ from wavecast.comparison.inputs import Programs, Runs, count_repeats, pair_progr
 from wavecast.comparison.limits import OPTION, WHOLE, Limit, parse_limits
 from wavecast.comparison.noise import difference
 from wavecast.comparison.pairing import pair_rows
-from wavecast.comparison.requests import Options, Request
+from wavecast.comparison.requests import Request
 from wavecast.comparison.sides import Side, align, unpaired_rows
 from wavecast.comparison.tables import records, save_table, stacked
 from wavecast.models.hardware.machine import Machine
+from wavecast.models.options import PredictionOptions, lists_options
 from wavecast.sweeps.results import Results
 from wavecast.traces.base.errors import InputError, quote
 from wavecast.traces.base.files import PathLike
@@ -35,7 +36,7 @@ class Gate:
     failures: list[str]
     """Why the gate failed, if it did."""
     notes: list[str]
-    """How the inputs were taken."""
+    """How the inputs were interpreted."""
 
     def __bool__(self) -> bool:
         return self.passed
@@ -62,20 +63,23 @@ class Gate:
         save_table(self.checks, self.to_dict(), path)
 
 
+@lists_options
 def gate(
     old: Runs | Results,
     new: Runs | Results,
     max_slowdown: str | float | Sequence[str | float] = "5%",
     *,
     device: Machine | PathLike | None = None,
-    **options: Unpack[Options],
+    overrides: Mapping[str, Any] | None = None,
+    **options: Any,
 ) -> Gate:
     """Check that *new* is not slower than *old*: runs, predictions, folders of them, or sweeps.
 
     A limit is `5%`, `kernel:NAME=5%` or `region:NAME=5%`. The keywords are those of
     `compare`, and apply to both sides.
     """
-    limits, request = parse_limits(max_slowdown), Request(device, **options)
+    limits = parse_limits(max_slowdown)
+    request = Request(device, overrides, PredictionOptions.of(options))
     old, new = datasets.opened(old), datasets.opened(new)
     if not isinstance(old, Results) and not isinstance(new, Results):
         return _gate_runs(old, new, limits, request)

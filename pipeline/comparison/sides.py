@@ -24,7 +24,7 @@ LABELS = ["id", "op", "queue", "name"]
 
 @dataclass(frozen=True, eq=False)
 class Side:
-    """Runs whose rows are in one order. A prediction that is not `ok` is a `problem`."""
+    """Runs with their rows in the same order. `problem` says why a prediction is not `ok`."""
 
     runs: list[Trace]
     makespans_ns: Array
@@ -63,7 +63,7 @@ class Side:
 
 
 def align(left: Sequence[Run], right: Sequence[Run]) -> tuple[Side, Side]:
-    """Return both sides, with makespans and origins found by one rule."""
+    """Return both sides, timed alike: from the first call only if every run has call times."""
     traces = [read_trace(run) for run in (*left, *right) if not _problem(run)]
     spans = [_required(measured_span(trace), trace) for trace in traces]
     first = None if all(span.has_calls for span in spans) else first_column(*traces)
@@ -71,7 +71,7 @@ def align(left: Sequence[Run], right: Sequence[Run]) -> tuple[Side, Side]:
 
 
 def unpaired_rows(left: Side, right: Side, pairs: Pairs, names: tuple[str, str]) -> pd.DataFrame:
-    """Return the rows that only one side has, and the work that a side gives no end for."""
+    """Return the rows that only one side has, and the commands that have no end time."""
     frames = []
     for side, rows, name in zip((left, right), pairs[:2], names, strict=True):
         alone = np.ones(len(side.typical), bool)

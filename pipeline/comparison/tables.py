@@ -1,4 +1,4 @@
-"""Percentages as users type them, and result tables on their way out."""
+"""Parsing percentages, and converting result tables to JSON and Parquet."""
 
 import json
 from typing import Any
@@ -12,7 +12,7 @@ from wavecast.traces.base.files import PathLike, is_parquet_name, replacing
 from wavecast.traces.base.units import parse_quantity
 
 MOST_LISTED = 1000
-"""Rows of a table that `to_dict` gives."""
+"""The most rows of a table that `to_dict` gives."""
 
 
 def parse_share(value: str | float, option: str) -> float:

@@ -54,18 +54,15 @@ class Page:
     sections: Sequence[Section]
     warnings: Sequence[str] = ()
 
-    def to_html(self) -> str:
-        # The libraries are inlined in a script element, which these two strings would break.
-        code = _libraries().replace("</script", "<\\/script").replace("<!--", "\\x3c!--")
-        return _templates().get_template("page.html").render(page=self, libraries=code)
-
     def to_fragment(self, figure: Figure | None = None) -> str:
         """Return HTML for a notebook, with no script and at most one picture."""
         picture = figure and b64encode(figure.to_svg().encode()).decode()
         return _templates().get_template("fragment.html").render(page=self, picture=picture)
 
     def save(self, path: PathLike) -> None:
-        html = self.to_html()
+        # The libraries are inlined in a script element, which these two strings would break.
+        code = _libraries().replace("</script", "<\\/script").replace("<!--", "\\x3c!--")
+        html = _templates().get_template("page.html").render(page=self, libraries=code)
         with replacing(path) as scratch:
             scratch.write_text(html, encoding="utf-8", errors="backslashreplace")
 

@@ -28,7 +28,7 @@ class RunsView:
     panels: Sequence[Panel]
     errors: dict[str, Any] = field(default_factory=dict)
     """A comparison's `to_dict`."""
-    advice: Callable[[], Section] | None = None
+    advice: Callable[[], Section] = lambda: Section("Advice")
     """Called only when advice is shown, since finding it takes many predictions."""
     notes: Sequence[str] = ()
 
@@ -40,7 +40,7 @@ class RunsView:
         return timeline(self.panels, by)
 
     def notebook_html(self) -> str:
-        sections = [self._advice(), self._notes()]
+        sections = [self.advice(), self._notes()]
         page = Page(self.title, [*self._tiles()], sections, self._warnings())
         return page.to_fragment(self.figure())
 
@@ -51,7 +51,7 @@ class RunsView:
         assumed = [line for _, each in self.predicted for line in each.explanation.assumptions]
         sections = [
             Section("Timeline", f"{how}double-click to see it all.", views),
-            self._advice(),
+            self.advice(),
             self._critical_path(),
             *self._errors(),
             Section("Utilisation", busy, {"": utilisation(self.panels)}),
@@ -86,9 +86,6 @@ class RunsView:
             yield Tile(
                 "with perfect overlap", duration(best["makespan_ns"]), f"limit: {best['limit']}"
             )
-
-    def _advice(self) -> Section:
-        return self.advice() if self.advice else Section("Advice")
 
     def _critical_path(self) -> Section:
         rows = []

@@ -1,14 +1,15 @@
 """Pages, pictures and Perfetto files of traces, predictions, comparisons and sweeps."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 from wavecast.comparison.inputs import check_output
-from wavecast.comparison.requests import Options
 from wavecast.display import check_lanes
 from wavecast.figures.figure import PICTURES, Figure
 from wavecast.figures.perfetto import save_perfetto
 from wavecast.figures.runs import RunsView
+from wavecast.models.options import lists_options
 from wavecast.reports.contents import Devices, Reportable, requests_for, view_of
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.base.files import PathLike, guarding, locate
@@ -16,6 +17,7 @@ from wavecast.traces.base.files import PathLike, guarding, locate
 FORMS = (".html", *PICTURES, ".json")
 
 
+@lists_options
 def report(
     subject: Reportable,
     out: PathLike,
@@ -23,16 +25,16 @@ def report(
     measured: Any = None,
     device: Devices = None,
     lanes: str = "queue",
-    **options: Unpack[Options],
+    overrides: Mapping[str, Any] | None = None,
+    **options: Any,
 ) -> Path:
     """Write a report: `.html`, its main figure as `.svg`, `.pdf` or `.png`, or Perfetto's `.json`.
 
     *subject* is a trace, one or several predictions, advice, a comparison or a sweep, or the path
     of one. It is compared with *measured*, if that is given. A trace is predicted on each *device*,
-    with the *overrides*, *recorded_on*, *annotations*, *kernels*, *window* and *rescale_cpu* that
-    `predict` takes.
+    with the other keywords as in `predict`.
     """
-    out, requests = locate(out), requests_for(device, options)
+    out, requests = locate(out), requests_for(device, overrides, options)
     if (suffix := out.suffix.lower()) not in FORMS:
         raise InputError(f"{out}: the suffix chooses the form; use one of {', '.join(FORMS)}")
     check_lanes(lanes)
@@ -50,15 +52,17 @@ def report(
     return out
 
 
+@lists_options
 def plot(
     subject: Reportable,
     *,
     measured: Any = None,
     device: Devices = None,
     lanes: str = "queue",
-    **options: Unpack[Options],
+    overrides: Mapping[str, Any] | None = None,
+    **options: Any,
 ) -> Figure:
     """Return the main figure of `report`, with *lanes* by `queue` or by `resource`."""
     check_lanes(lanes)
     with guarding():  # Keeps a pipe's contents, which are read more than once.
-        return view_of(subject, measured, requests_for(device, options)).figure(lanes)
+        return view_of(subject, measured, requests_for(device, overrides, options)).figure(lanes)

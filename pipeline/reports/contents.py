@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
@@ -15,12 +15,13 @@ from wavecast.comparison import Comparison, compare
 from wavecast.comparison.accuracy import compare_as
 from wavecast.comparison.datasets import opened
 from wavecast.comparison.inputs import folder_of, runs_in
-from wavecast.comparison.requests import Options, Request
+from wavecast.comparison.requests import Request
 from wavecast.figures.page import Section
 from wavecast.figures.panels import Panel
 from wavecast.figures.runs import RunsView, advice_section, title_of
 from wavecast.figures.sweeps import SweepView
 from wavecast.models.hardware.machine import Machine
+from wavecast.models.options import PredictionOptions
 from wavecast.prediction import Prediction, predict
 from wavecast.preparation import Reading
 from wavecast.reports.saved import saved_comparison
@@ -38,10 +39,10 @@ Devices: TypeAlias = "Machine | PathLike | Sequence[Machine | PathLike] | None"
 MOST_ROWS_ADVISED = 20_000
 
 
-def requests_for(device: Devices, options: Options) -> list[Request]:
-    """Return how to predict a trace on each device, or on its own."""
+def requests_for(device: Devices, overrides: Any, options: Mapping[str, Any]) -> list[Request]:
+    """Return a request for each device, or one for the trace's own device."""
     devices: Sequence[Any] = device if isinstance(device, list | tuple) else [device]
-    return [Request(each, **options) for each in devices or [None]]
+    return [Request(each, overrides, PredictionOptions.of(options)) for each in devices or [None]]
 
 
 def view_of(given: Reportable, measured: Any, requests: list[Request]) -> RunsView | SweepView:
@@ -59,7 +60,7 @@ def view_of(given: Reportable, measured: Any, requests: list[Request]) -> RunsVi
 
 def _predictions(trace: Trace, requests: list[Request]) -> list[Prediction]:
     if len(requests) > 1:
-        first = requests[0]
+        first = requests[0].options
         require_source(trace, Reading(recorded_on=first.recorded_on, annotations=first.annotations))
     return [request.prediction(trace) for request in requests]
 
@@ -95,7 +96,7 @@ def _advice_for(prediction: Prediction) -> Section:
 
 def _of_trace(trace: Trace, requests: list[Request]) -> RunsView:
     request = requests[0]
-    if command_span(trace) is None or request.window:
+    if command_span(trace) is None or request.options.window:
         predictions = _predictions(trace, requests)
         return _advised(predictions[0], [each.panel() for each in predictions])
     saved = trace.metadata.predicted
@@ -113,7 +114,8 @@ def _of_trace(trace: Trace, requests: list[Request]) -> RunsView:
             return _advised(first, [first.panel(own.title)])
         return RunsView(title_of(trace), [own])
     panels = [each.panel(f"predicted on {each.device}") for each in predictions]
-    if saved or len(predictions) > 1 or request.overrides or first.device != first.source.name:
+    changed = request.overrides or request.options.edits or first.device != first.source.name
+    if saved or len(predictions) > 1 or changed:
         return _advised(first, [*panels, own])
     return _against(first, trace)
 
@@ -145,7 +147,11 @@ def _against(prediction: Prediction, measured: Trace) -> RunsView:
 def _pair(predicted: Any, measured: Any, request: Request) -> RunsView:
     sides = runs_in(predicted), runs_in(measured)
     is_one_pair = len(sides[0]) == len(sides[1]) == 1 and not folder_of(predicted)
-    if is_one_pair and not request.window and (prediction := _explained(sides[0][0], request)):
+    if (
+        is_one_pair
+        and not request.options.window
+        and (prediction := _explained(sides[0][0], request))
+    ):
         return _against(prediction, read_trace(sides[1][0]))
     return compare_as(request, predicted, measured).view()
 
