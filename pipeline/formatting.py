@@ -60,10 +60,19 @@ class TextTable(NamedTuple):
     left_out: int = 0
 
     @staticmethod
-    def of(frame: pd.DataFrame, most: int | None = None, signed: Collection[str] = ()) -> TextTable:
-        """Format the first *most* rows. Columns in *signed* are percentages with a sign."""
+    def of(
+        frame: pd.DataFrame,
+        most: int | None = None,
+        signed: Collection[str] = (),
+        verbatim: Collection[str] = (),
+    ) -> TextTable:
+        """Format the first *most* rows. Columns in *signed* are percentages with a sign.
+
+        Names that users type stay as they are: settings' keys, and those in *verbatim*.
+        """
         headings = {
-            n: n if "." in n else n.removesuffix("_ns").replace("_", " ") for n in frame.columns
+            name: name if "." in name or name in verbatim else _in_words(name)
+            for name in frame.columns
         }
         rows = [
             [percent(row[n], "+") if n in signed else cell(n, row[n]) for n in headings]
@@ -87,6 +96,10 @@ def one_line(text: object, longest: int = LONGEST_LINE) -> str:
     """Return text for a terminal, so that no name in it can start a line or fill the screen."""
     line = _LINE_BREAK_OR_TAB.sub(_escaped, printable(text))
     return _shortened(" ".join(_shortened(word, LONGEST_WORD) for word in line.split(" ")), longest)
+
+
+def _in_words(column: str) -> str:
+    return column.removesuffix("_ns").replace("_", " ")
 
 
 def _escaped(match: re.Match[str]) -> str:

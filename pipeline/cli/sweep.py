@@ -182,8 +182,9 @@ def _show_accuracy(results: Results) -> None:
 
 
 def _show_points(title: str, points: pd.DataFrame, results: Results) -> None:
+    derived = results.manifest["study"]["derived"]
     wanted = [
         *(points.columns[0], "device", *results.parameters, "makespan_ns", "speedup"),
-        *(*results.manifest["study"]["derived"], *results.objectives, "overlap", "bottleneck"),
+        *(*derived, *results.objectives, "overlap", "bottleneck"),
     ]
-    show_table(TextTable.of(points.filter(list(dict.fromkeys(wanted)))), title)
+    show_table(TextTable.of(points.filter(list(dict.fromkeys(wanted))), verbatim=derived), title)
