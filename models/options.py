@@ -28,6 +28,11 @@ class TraceOptions(Settings):
     rescale_cpu: bool = False
     """Rescale durations from a CPU to a GPU, although the kernels' work is unknown."""
 
+    @staticmethod
+    def among(settings: Mapping[str, Any]) -> "TraceOptions":
+        """Return the options among *settings*, such as a study's."""
+        return TraceOptions(**{k: v for k, v in settings.items() if k in TraceOptions.model_fields})
+
     def changed(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
 

@@ -7,9 +7,9 @@ from .comparison import gate as gate
 from .describing import describe as describe
 from .live import calibrate_live as calibrate_live
 from .live import measure as measure
-from .models.edits import edit as edit
 from .models.hardware.machine import Machine as Machine
 from .models.hardware.machine import load_machine as load_machine
+from .models.scenario import edit as edit
 from .prediction import Prediction as Prediction
 from .prediction import predict as predict
 from .reports import plot as plot

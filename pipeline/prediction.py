@@ -18,7 +18,8 @@ from wavecast.models.engine.cpu import Run, Simulation
 from wavecast.models.hardware.machine import Machine
 from wavecast.models.options import PredictionOptions, lists_options
 from wavecast.models.replay.retarget import has_durations
-from wavecast.preparation import Reading, prepare
+from wavecast.models.scenario import Scenario
+from wavecast.preparation import prepare
 from wavecast.traces.base.files import PathLike
 from wavecast.traces.reading import TraceLike
 from wavecast.traces.table.trace import Array, Trace, to_frame
@@ -46,38 +47,40 @@ def predict(
     is replayed on its own. Bad input raises InputError; a program that cannot run is a status.
     *kernels* is a folder of sources, from which kernels' work and registers are described.
     """
-    chosen = PredictionOptions.of(options)
-    overrides, edits = dict(overrides or {}), dict(chosen.edits or {})
-    edits |= {key: overrides.pop(key) for key in list(overrides) if str(key).startswith("edit.")}
-    reading = Reading(**{key: getattr(chosen, key) for key in vars(Reading())})
-    program, machine, source = prepare(trace, device, overrides, reading, chosen.rescale_cpu)
-    if edits:
-        from wavecast.models.edits import edit
-
-        program = edit(program, edits, machine, recorded_on=source)
-    simulation = Simulation.of(program, machine, source)
-    return Prediction(program, simulation, simulation.run(blame=True), source)
+    return Prediction.of(prepare(trace, device, overrides, PredictionOptions.of(options)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Prediction(Shown):
     """How a program runs on a machine. Each view of it is worked out when it is first read."""
 
-    program: Trace
-    """What was predicted, after any window and edits."""
+    scenario: Scenario
     simulation: Simulation
     run: Run
-    source: Machine
-    """The device on which the program's durations hold."""
+
+    @classmethod
+    def of(cls, scenario: Scenario) -> Prediction:
+        simulation = scenario.simulation()
+        return cls(scenario, simulation, simulation.run(blame=True))
 
     def __repr__(self) -> str:
         time = "" if self.makespan_ns is None else f", {self.makespan_ns:,} ns"
         return f"<Prediction on {self.device!r}: {self.status}{time}>"
 
     @property
+    def program(self) -> Trace:
+        """What was predicted, after any window and edits."""
+        return self.scenario.program
+
+    @property
+    def source(self) -> Machine:
+        """The device on which the program's durations hold."""
+        return self.scenario.source
+
+    @property
     def machine(self) -> Machine:
         """The device and runtime, with the overrides applied."""
-        return self.simulation.machine
+        return self.scenario.target
 
     @property
     def device(self) -> str:
@@ -87,7 +90,7 @@ class Prediction(Shown):
     @property
     def notes(self) -> tuple[str, ...]:
         """What was guessed, assumed or left out on the way to this prediction."""
-        return self.program.metadata.notes
+        return self.scenario.notes
 
     @property
     def status(self) -> str:

@@ -14,16 +14,12 @@ from wavecast.models.edits.rows import Declined
 from wavecast.models.edits.splitting import split_into_chunks
 from wavecast.models.edits.threads import by_thread
 from wavecast.models.edits.waits import drop_waits, make_nonblocking
-from wavecast.models.hardware.machine import Machine, load_machine
-from wavecast.models.replay.program import program_of
-from wavecast.models.replay.retarget import recorded_machine
+from wavecast.models.hardware.machine import Machine
 from wavecast.traces.base.documents import Place, Settings
-from wavecast.traces.base.files import PathLike
-from wavecast.traces.reading import TraceLike, read_trace
 from wavecast.traces.table.schema import MOST_QUEUES
 from wavecast.traces.table.trace import Trace
 
-__all__ = ["Declined", "Edits", "edit"]
+__all__ = ["Declined", "Edits", "make_edits"]
 
 Count = Annotated[int, Field(ge=1, le=MOST_QUEUES)]
 Fraction = Annotated[float, Field(ge=0, lt=1)]
@@ -89,37 +85,25 @@ class Edits(Settings):
         return "each" if value is True else value
 
 
-def edit(
-    trace: TraceLike,
-    edits: Edits | Mapping[str, Any],
-    device: Machine | PathLike | None = None,
-    *,
-    recorded_on: Machine | PathLike | None = None,
+def make_edits(
+    program: Trace, edits: Mapping[str, Any], target: Machine | None, source: Machine | None
 ) -> Trace:
-    """Return the program of *trace* with *edits* made, and their assumptions in its notes.
-
-    *device* is the one to be predicted, and *recorded_on* the one on which the durations hold if
-    the trace names none; each stands in for the other. Raise Declined if an edit cannot be made.
-    """
-    chosen = edits if isinstance(edits, Edits) else Place("edit").check(Edits, edits)
-    program = program_of(read_trace(trace))
-    target = None if device is None else load_machine(device)
-    measured_on = recorded_machine(program, recorded_on) or target
-    target = target or measured_on
+    """Return *program*, whose durations hold on *source*, edited for *target*."""
+    chosen = Place("edit").check(Edits, edits)
     if chosen.scale:
         program = scale(program, chosen.scale)
     if chosen.host_memory:
-        program = change_host_memory(program, chosen.host_memory, measured_on)
+        program = change_host_memory(program, chosen.host_memory, source)
     if chosen.drop_waits:
         program = by_thread(program, drop_waits)
     if chosen.nonblocking:
         program = by_thread(program, make_nonblocking)
     if chosen.chunks and chosen.chunks > 1:
-        program = split_into_chunks(program, chosen.chunks, measured_on)
+        program = split_into_chunks(program, chosen.chunks, source)
     if chosen.launch_loop:
-        program = move_launch_loops(program, chosen.launch_loop, target, measured_on)
+        program = move_launch_loops(program, chosen.launch_loop, target, source)
     if chosen.cpu_share:
-        program = share_with_cpu(program, chosen.cpu_share, target, measured_on)
+        program = share_with_cpu(program, chosen.cpu_share, target, source)
     return _with_queues(program, chosen)
 
 

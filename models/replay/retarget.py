@@ -60,18 +60,20 @@ def source_for(source: Machine | None, target: Machine) -> Machine:
     return target if fits and is_named and not target.is_preset else source
 
 
-def carried(program: Trace, source: Machine, target: Machine, rescale_cpu: bool = False) -> Trace:
+def retargeted(
+    program: Trace, source: Machine, target: Machine, rescale_cpu: bool = False
+) -> Trace:
     """Return the program as it can be predicted on *target*, with notes on what is guessed."""
     if source is target or source.name == target.name or not has_durations(program):
         return program
     leaves_cpu = source.device.values.is_cpu and not target.device.values.is_cpu
     if not leaves_cpu and not source.is_placeholder:
         return program
-    key = ("carried", leaves_cpu, rescale_cpu, source.name)
-    return program.remember(key, lambda: _carried(program, source, leaves_cpu, rescale_cpu))
+    key = ("retargeted", leaves_cpu, rescale_cpu, source.name)
+    return program.remember(key, lambda: _retargeted(program, source, leaves_cpu, rescale_cpu))
 
 
-def _carried(program: Trace, source: Machine, leaves_cpu: bool, rescale_cpu: bool) -> Trace:
+def _retargeted(program: Trace, source: Machine, leaves_cpu: bool, rescale_cpu: bool) -> Trace:
     guess = (
         f"Guessed: {source.name} is not a preset, so its durations are rescaled from assumed "
         "rates. Give a device file for it as recorded_on."

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from wavecast.advice.search import LEAST_CONTRIBUTION
 from wavecast.formatting import setting
 from wavecast.models.analysis.submission import CODE_KEY
-from wavecast.prediction import Prediction, predict
+from wavecast.prediction import Prediction
 from wavecast.traces.table.ops import LAST_LAUNCH, HostMemory, Op
 from wavecast.traces.table.schema import MOST_QUEUES
 
@@ -26,9 +26,8 @@ def flips(before: Prediction, after: Prediction) -> list[str]:
     """Return the settings, as `KEY=VALUE`, under which *after* is no longer the faster."""
     found = []
     for key, value in (*_variations(after), *_code_sizes(before, after)):
-        machine = before.machine.overridden({key: value})
         old, new = (
-            predict(each.program, machine, recorded_on=before.source) for each in (before, after)
+            Prediction.of(each.scenario.with_overrides({key: value})) for each in (before, after)
         )
         old_ns, new_ns = old.makespan_ns or 0, new.makespan_ns or 0
         if new.status != "ok" or (

@@ -8,7 +8,7 @@ from wavecast.models.analysis.flushes import unflushed_producers
 from wavecast.models.analysis.order import last_in_queue
 from wavecast.models.edits.rows import flushed_after, put
 from wavecast.models.engine.residency import condition, spinner
-from wavecast.prediction import Prediction, predict
+from wavecast.prediction import Prediction
 from wavecast.traces.table.masks import in_queue
 from wavecast.traces.table.ops import Op
 from wavecast.traces.table.searches import marked
@@ -24,7 +24,7 @@ def fix(baseline: Prediction) -> tuple[Prediction, list[Step]]:
         if (mended := _mended(current)) is None:
             break
         steps += mended[1]
-        current = predict(mended[0], baseline.machine, recorded_on=baseline.source)
+        current = Prediction.of(baseline.scenario.with_program(mended[0]))
     return current, steps
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from itertools import product
 from typing import Any
 
-from wavecast.models.edits import Declined, Edits, edit
+from wavecast.models.edits import Declined, Edits
 from wavecast.models.engine.state import Verdict
-from wavecast.prediction import Prediction, predict
+from wavecast.prediction import Prediction
 from wavecast.traces.table import masks
 from wavecast.traces.table.trace import Trace
 
@@ -33,18 +33,18 @@ class Search:
         self._base_ns = baseline.makespan_ns or 0
 
     def edited(self, edits: Choice) -> Trace:
-        program = self.baseline.program
+        scenario = self.baseline.scenario
         if "profiling" in edits:
             note = "Assumes that the program does not need its events' profiling times."
-            program = program.with_columns(profiled=None).with_notes(note)
-        others = {key: value for key, value in edits.items() if key != "profiling"}
-        return edit(program, others, self.baseline.machine, recorded_on=self.baseline.source)
+            unprofiled = scenario.program.with_columns(profiled=None).with_notes(note)
+            scenario = scenario.with_program(unprofiled)
+        return scenario.with_edits(_with(edits, profiling=None)).program
 
     def predict(self, edits: Choice) -> Prediction:
         program = self.edited(edits)
         if program.columns is self.baseline.program.columns:
             return self.baseline
-        return predict(program, self.baseline.machine, recorded_on=self.baseline.source)
+        return Prediction.of(self.baseline.scenario.with_program(program))
 
     def time_ns(self, edits: Choice) -> float:
         """Return the makespan, or infinity unless the edits can be made and the result is `ok`."""

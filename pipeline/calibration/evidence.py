@@ -13,8 +13,10 @@ from wavecast.models.engine.state import Verdict
 from wavecast.models.hardware.machine import Machine
 from wavecast.models.lowering import lower, rules_of
 from wavecast.models.lowering.program import Kind, Milestone
+from wavecast.models.options import TraceOptions
 from wavecast.models.replay.program import program_of
 from wavecast.models.replay.times_alone import contended
+from wavecast.models.scenario import Recorded, scenario_of
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.table import masks
 from wavecast.traces.table.ops import LAST_TRANSFER, Op
@@ -95,7 +97,8 @@ def _without_durations(program: Trace, rows: Array) -> Trace:
 
 
 def _checked_program(trace: Trace, base: Machine) -> Any:
-    simulation = Simulation.of(trace, base, base)
+    # The run was measured on the device being fitted, whatever the trace calls that.
+    simulation = scenario_of(Recorded(trace, base), base, TraceOptions()).simulation()
     run = simulation.run()
     if run.summary["verdict"] > Verdict.INCOMPLETE:
         reason = diagnosis.reason(trace, simulation, run)

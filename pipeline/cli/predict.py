@@ -54,8 +54,8 @@ def predict(
 ) -> None:
     """Predict how a trace runs on a device, or on several."""
     from wavecast import prediction
-    from wavecast.preparation import Reading
-    from wavecast.several_devices import require_source
+    from wavecast.models.options import TraceOptions
+    from wavecast.preparation import require_source
     from wavecast.traces.reading import read_trace
 
     changes = assignments(edits, "--edit")
@@ -63,7 +63,7 @@ def predict(
     outputs = _outputs(out, names)
     program = read_trace(trace)
     if len(names) > 1:
-        require_source(program, Reading(**{k: options[k] for k in ("recorded_on", "annotations")}))
+        require_source(program, TraceOptions.among(options))
     predictions = [prediction.predict(program, name, edits=changes, **options) for name in names]
     for predicted, path in zip(predictions, outputs, strict=False):
         predicted.save(path)

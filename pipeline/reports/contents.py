@@ -23,9 +23,8 @@ from wavecast.figures.sweeps import SweepView
 from wavecast.models.hardware.machine import Machine
 from wavecast.models.options import PredictionOptions
 from wavecast.prediction import Prediction, predict
-from wavecast.preparation import Reading
+from wavecast.preparation import require_source
 from wavecast.reports.saved import saved_comparison
-from wavecast.several_devices import require_source
 from wavecast.sweeps.results import Results
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.base.files import PathLike, locate
@@ -60,8 +59,7 @@ def view_of(given: Reportable, measured: Any, requests: list[Request]) -> RunsVi
 
 def _predictions(trace: Trace, requests: list[Request]) -> list[Prediction]:
     if len(requests) > 1:
-        first = requests[0].options
-        require_source(trace, Reading(recorded_on=first.recorded_on, annotations=first.annotations))
+        require_source(trace, requests[0].options)
     return [request.prediction(trace) for request in requests]
 
 

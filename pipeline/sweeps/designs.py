@@ -119,13 +119,17 @@ class Designs:
             if key.startswith(prefix)
         }
 
-    def machine(self, design: int, keys: tuple[str, ...] = SETTING_KEYS) -> Machine:
-        """Return one design's machine, with the swept settings among *keys* applied."""
+    def machine(self, design: int) -> Machine:
+        """Return one design's device and runtime, before any override."""
         machines, index = self.machines
+        return machines[int(index[design])]
+
+    def overrides(self, design: int, keys: tuple[str, ...] = SETTING_KEYS) -> dict[str, Any]:
+        """Return one design's swept settings among *keys*."""
         values = {key: each[design].item() for key, each in self.settings.items() if key in keys}
         if values.get("runtime.profiling") == -1:
             values["runtime.profiling"] = None
-        return machines[int(index[design])].overridden(values)
+        return values
 
     def to_columns(self) -> dict[str, pa.Array]:
         """Return the dataset's columns that describe the designs."""

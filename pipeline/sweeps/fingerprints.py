@@ -81,7 +81,7 @@ def _describe_subject(subject: Subject) -> dict[str, Any]:
         "name": subject.name,
         "sha256": _hash_rows(subject.program),
         "buffers": subject.program.metadata.buffers,
-        "annotations": subject.reading.annotations,
+        "annotations": subject.options.annotations,
         "measured": subject.measured,
         "workload": subject.workload and subject.workload.settings,
         "recorded_on": subject.source and _describe_machine(subject.source),

@@ -10,15 +10,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from wavecast.models.engine.cpu import Simulation
 from wavecast.models.hardware.machine import Machine, Spec, find_preset, unknown_machine
 from wavecast.models.hardware.origins import SettingOrigin
+from wavecast.models.options import TraceOptions
 from wavecast.prediction import Prediction
-from wavecast.preparation import Reading
 from wavecast.sweeps.designs import Designs
 from wavecast.sweeps.fingerprints import plain, release
 from wavecast.sweeps.folder import INPUTS, Folder
-from wavecast.sweeps.outcomes import prepared
+from wavecast.sweeps.outcomes import scenario_at
 from wavecast.sweeps.parameters import SETTINGS
 from wavecast.sweeps.plan import Plan, Subject
 from wavecast.sweeps.space import Choices, Space
@@ -59,7 +58,8 @@ def predict_again(folder: Folder, row: Mapping[str, Any]) -> Prediction:
     """Return the prediction behind a row of `points`."""
     manifest, index = folder.manifest(), folder.read_json(INDEX)
     number = row["point"] % len(index["traces"])
-    subject = _load_subject(folder, number, index["traces"][number], row["trace"])
+    stored = manifest["study"] | index["traces"][number]
+    subject = _load_subject(folder, number, stored, row["trace"])
     parameters = {}
     for key, _ in manifest["study"]["parameters"]:
         value = dict(index["choices"][key])[row[key]] if key in index["choices"] else row[key]
@@ -69,13 +69,11 @@ def predict_again(folder: Folder, row: Mapping[str, Any]) -> Prediction:
         if key.startswith(("device.", "runtime.")):
             raise InputError(f"{folder.url}: this release has no setting {key!r}")
     designs = Designs(subject, parameters, dict.fromkeys(parameters, np.zeros(1, np.int64)), 1)
-    study = Study(rescale_cpu=manifest["study"]["rescale_cpu"])
-    program, _, source = prepared(Plan(study, [subject], Space.grid([]), [], {}, None), designs, 0)
+    scenario = scenario_at(Plan(Study(), [subject], Space.grid([]), [], {}, None), designs, 0)
     if manifest["model"] != release():
         note = f"The sweep ran on wavecast {manifest['model']}; this is {release()}'s prediction."
-        program = program.with_notes(note)
-    simulation = Simulation.of(program, designs.machine(0), source)
-    return Prediction(program, simulation, simulation.run(), source)
+        scenario = scenario.with_program(scenario.program.with_notes(note))
+    return Prediction.of(scenario.with_overrides(designs.overrides(0)))
 
 
 def _program_file(number: int) -> str:
@@ -86,9 +84,9 @@ def _store_subject(subject: Subject) -> dict[str, Any]:
     return {
         "source": _store(subject.source),
         "workload": subject.workload and subject.workload.settings,
-        "recorded_on": _store(subject.reading.recorded_on),
-        "annotations": subject.reading.annotations,
-        "window": subject.reading.window,
+        "recorded_on": _store(subject.options.recorded_on),
+        "annotations": subject.options.annotations,
+        "window": subject.options.window,
     }
 
 
@@ -97,14 +95,11 @@ def _load_subject(folder: Folder, number: int, stored: Mapping[str, Any], name: 
         path = Path(scratch, Path(_program_file(number)).name)
         path.write_bytes(folder.read_parquet_bytes(_program_file(number)))
         program = read_parquet(path)
-    reading = Reading(
-        recorded_on=stored["recorded_on"] and _load_machine(stored["recorded_on"]),
-        annotations=stored["annotations"],
-        window=stored["window"],
-    )
+    recorded_on = stored["recorded_on"] and _load_machine(stored["recorded_on"])
+    options = TraceOptions.among(stored).changed(recorded_on=recorded_on, kernels=None)
     workload = stored["workload"] and Workload(stored["workload"], Place(name))
     source = stored["source"] and _load_machine(stored["source"])
-    return Subject(name, program, workload, reading, source, None)
+    return Subject(name, program, workload, options, source, None)
 
 
 def _store(thing: Any) -> Any:

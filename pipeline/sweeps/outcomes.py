@@ -2,19 +2,18 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from wavecast.models.analysis import diagnosis
 from wavecast.models.analysis.ranges import Backend, makespan_range
-from wavecast.models.edits import edit
 from wavecast.models.engine import summaries as results
 from wavecast.models.engine.cpu import Simulation
 from wavecast.models.engine.state import Summary, Verdict
-from wavecast.models.hardware.machine import Machine
-from wavecast.models.replay.retarget import carried, source_for
+from wavecast.models.scenario import Recorded, Scenario, scenario_of
+from wavecast.preparation import read_program
 from wavecast.sweeps.columns import RESULT_FIELDS
 from wavecast.sweeps.designs import Designs, split_alike
 from wavecast.sweeps.parameters import SETTINGS
@@ -22,7 +21,7 @@ from wavecast.sweeps.plan import Plan, Subject
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.table.trace import Array, Trace, where_known
 
-Variant = tuple[Trace, Machine | None]
+Variant = TypeVar("Variant", Recorded, Scenario)
 
 MOST_NOTES = 100
 MOST_VARIANT_ROWS = 2_000_000
@@ -74,53 +73,59 @@ def run_designs(plan: Plan, designs: Designs, backend: Backend) -> Outcomes:
         outcomes.explain(wrong, reason)
     for group in designs.groups(np.flatnonzero(outcomes.reason_codes == 0)):
         try:
-            trace, simulation, source = prepared(plan, designs, int(group[0]))
+            scenario = scenario_at(plan, designs, int(group[0]))
+            simulation = scenario.simulation()
         except InputError as error:
             outcomes.explain(group, str(error))
             continue
         points = designs.settings_of(group)
         summaries = outcomes.summaries[group] = backend(simulation, points, len(group))
         if plan.study.ranges:
-            ends_ns = makespan_range(simulation, source, points, summaries, backend)
+            ends_ns = makespan_range(simulation, scenario.source, points, summaries, backend)
             outcomes.low_ns[group], outcomes.high_ns[group] = ends_ns
         if summaries["verdict"].any():
-            _explain_failures(trace, simulation, designs, group, outcomes)
+            _explain_failures(scenario.program, simulation, designs, group, outcomes)
     return outcomes
 
 
-def prepared(plan: Plan, designs: Designs, design: int) -> tuple[Trace, Simulation, Machine]:
-    """Return one design's program, its simulation, and the device on which its durations hold."""
-    machines, index = designs.machines
-    base, subject = machines[int(index[design])], designs.subject
+def scenario_at(plan: Plan, designs: Designs, design: int) -> Scenario:
+    """Return one design's scenario. Its target has only the settings that lowering depends on."""
+    subject, device = designs.subject, designs.machine(design)
     changed, edits = (designs.values_under(prefix, design) for prefix in ("workload.", "edit."))
-    program, recorded = _variant(
-        plan, (subject.name, changed), lambda: _generated(subject, changed)
+    overrides = designs.overrides(design, designs.structural_keys)
+
+    def build() -> Scenario:
+        recorded = _variant(plan, (subject.name, changed), lambda: _generated(subject, changed))
+        return scenario_of(recorded, device, subject.options, overrides, edits)
+
+    key = (
+        subject.name,
+        changed,
+        edits,
+        device.name,
+        device.runtime.name,
+        device.numbers,
+        overrides,
     )
-    source = source_for(recorded, base)
-    program = carried(program, source, base, plan.study.rescale_cpu)
-    machine = designs.machine(design, designs.structural_keys)
-    if edits:
-        key = (subject.name, changed, edits, base.name, machine.numbers)
-        program, _ = _variant(
-            plan, key, lambda: (edit(program, edits, machine, recorded_on=source), source)
-        )
+    scenario = _variant(plan, key, build) if edits else build()
     if len(plan.notes) < MOST_NOTES:
-        plan.notes.update(program.metadata.notes)
-    return program, Simulation.of(program, machine, source), source
+        plan.notes.update(scenario.notes)
+    return scenario
 
 
-def _generated(subject: Subject, changed: Mapping[str, Any]) -> tuple[Trace, Machine | None]:
+def _generated(subject: Subject, changed: Mapping[str, Any]) -> Recorded:
     if not changed or subject.workload is None:
-        return subject.program, subject.source
+        return subject.recorded
     trace = subject.workload.with_parameters(changed).generate()
-    return subject.reading.program(trace, subject.source)
+    return read_program(trace, subject.options, subject.source)
 
 
 def _variant(plan: Plan, key: object, make: Callable[[], Variant]) -> Variant:
+    """Return `make()`, which generates or edits a program, or its result from a recent call."""
     variant: Variant | None = plan.variants.get(repr(key))
     if variant is None:
         variant = make()
-        if len(plan.variants) * max(len(variant[0]), 4000) > MOST_VARIANT_ROWS:
+        if len(plan.variants) * max(len(variant.program), 4000) > MOST_VARIANT_ROWS:
             plan.variants.clear()
         plan.variants[repr(key)] = variant
     return variant

@@ -10,8 +10,10 @@ from typing import Any, Literal, get_args, get_origin
 from wavecast.models.analysis.contexts import contexts_of
 from wavecast.models.edits import Edits
 from wavecast.models.hardware.machine import Machine, load_machine, load_runtime, suggest_key
+from wavecast.models.options import TraceOptions
 from wavecast.models.replay.retarget import has_durations, no_source_error
-from wavecast.preparation import Reading
+from wavecast.models.scenario import Recorded
+from wavecast.preparation import read_program
 from wavecast.sweeps.columns import MEASURED_RESULTS, NUMERIC_RESULTS, RESULT_FIELDS
 from wavecast.sweeps.expressions import Expression
 from wavecast.sweeps.parameters import SETTINGS, Domain, read_parameter, read_space
@@ -34,10 +36,14 @@ class Subject:
     program: Trace
     """For a workload, with its parameters as written."""
     workload: Workload | None
-    reading: Reading
+    options: TraceOptions
     source: Machine | None
     measured: Span | None
     baseline_ns: float | None = None
+
+    @property
+    def recorded(self) -> Recorded:
+        return Recorded(self.program, self.source)
 
 
 @dataclass(frozen=True)
@@ -129,14 +135,13 @@ def _read_subjects(study: Study, place: Place, folder: Path) -> list[Subject]:
         key.startswith("workload.") for key in [*study.parameters, *(study.baseline or {})]
     ):
         raise place.at("kernels").error("sources are described once, so `workload.` cannot vary")
-    reading = Reading(
-        recorded_on=recorded_on, annotations=annotations, kernels=kernels, window=study.window
-    )
+    loaded = {"recorded_on": recorded_on, "annotations": annotations, "kernels": kernels}
+    options = TraceOptions.among(dict(study) | loaded)
     devices = study.parameters.get("device")
     devices = devices[0] if isinstance(devices, list | tuple) and len(devices) == 1 else devices
     with place.at("parameters", "device").blamed():
         only = load_machine(devices, folder) if isinstance(devices, str | Path) else None
-    return [_read_subject(name, source, reading, only) for name, source in sources.items()]
+    return [_read_subject(name, source, options, only) for name, source in sources.items()]
 
 
 def _matching_files(pattern: str, folder: Path) -> dict[str, Path]:
@@ -149,31 +154,31 @@ def _matching_files(pattern: str, folder: Path) -> dict[str, Path]:
 
 
 def _read_subject(
-    name: str, given: Path | Workload, reading: Reading, only: Machine | None
+    name: str, given: Path | Workload, options: TraceOptions, only: Machine | None
 ) -> Subject:
     if isinstance(given, Path) and is_workload(given):
         given = read_workload(given)
     workload = given if isinstance(given, Workload) else None
     trace = given.generate() if isinstance(given, Workload) else read_trace(given)
-    program, source = reading.program(trace, only)
-    measured = measured_span(trace) if reading.window is None else None
-    return _without_files(Subject(name, program, workload, reading, source, measured))
+    program, source = read_program(trace, options, only)
+    measured = measured_span(trace) if options.window is None else None
+    return _without_files(Subject(name, program, workload, options, source, measured))
 
 
 def _without_files(subject: Subject) -> Subject:
     """Return the subject free of paths: workers may not see them, and no row may depend on them."""
     program, workload = subject.program, subject.workload
-    reading = replace(subject.reading, kernels=None)
+    options = subject.options.changed(kernels=None)
     program = replace(program, origin=replace(program.origin, name=subject.name))
     workload = workload and replace(workload, place=Place(subject.name))
-    if isinstance(reading.annotations, Path):
-        reading = replace(reading, annotations=read_yaml(reading.annotations)[0])
+    if isinstance(options.annotations, Path):
+        options = options.changed(annotations=read_yaml(options.annotations)[0])
     if str(program.recorded_on).lower().endswith((".yaml", ".yml")):
         program = program.with_metadata(recorded_on=None)
-        reading = replace(reading, recorded_on=subject.source)
+        options = options.changed(recorded_on=subject.source)
         if workload is not None:
             workload = replace(workload, settings={**workload.settings, "recorded_on": None})
-    return replace(subject, program=program, workload=workload, reading=reading)
+    return replace(subject, program=program, workload=workload, options=options)
 
 
 def _check_source(subject: Subject, space: Space, place: Place) -> None:

@@ -11,8 +11,7 @@ from dask.system import CPU_COUNT
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from wavecast.models.engine.cpu import Simulation
-from wavecast.models.replay.retarget import carried, source_for
+from wavecast.models.scenario import scenario_of
 from wavecast.sweeps import fingerprints, pacing, processes
 from wavecast.sweeps.folder import DATASETS, NOTES, UNFINISHED, DesignRange, Folder
 from wavecast.sweeps.inputs import store_inputs
@@ -151,10 +150,7 @@ def prepare(study: StudyLike, overrides: Mapping[str, Any] | None) -> Plan:
         )
     for subject in plan.subjects:
         for machine in plan.machines if "device" in plan.space.parameters else [subject.source]:
-            assert machine is not None
-            source = source_for(subject.source, machine)
-            program = carried(subject.program, source, machine, plan.study.rescale_cpu)
-            Simulation.of(program, machine, source)
+            scenario_of(subject.recorded, machine, subject.options).simulation()
     return with_baselines(plan)
 
 

@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from wavecast.traces.base.documents import Place, Settings, read_yaml
+from wavecast.models.options import TraceOptions
+from wavecast.traces.base.documents import Place, read_yaml
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.base.files import PathLike, format_suffix, locate
 from wavecast.traces.base.units import Count, Positive
@@ -28,21 +29,18 @@ def _as_goals(value: Any) -> Any:
     return value if isinstance(value, Mapping) else dict.fromkeys(map(str, _as_list(value)), "min")
 
 
-class Study(Settings):
+class Study(TraceOptions):
     trace: Annotated[list[FileName], BeforeValidator(_as_list)] = Field(default=[])
     """Trace or workload files, relative to the study: one, a list, or patterns such as `*.csv`."""
     workload: dict[str, Any] | FileName | None = None
     """A synthetic workload, or the file that describes one."""
+    # In a study's file, these options are names and paths.
     recorded_on: str | None = None
     """The device on which durations hold, for traces that name none."""
     annotations: FileName | None = None
     """A file of annotations, applied to every trace."""
     kernels: FileName | None = None
     """A folder of kernel sources, from which each trace's work and registers are described."""
-    window: str | None = None
-    """The part of each trace to predict: `commands`, `kernels`, `FIRST:LAST` ids or a region."""
-    rescale_cpu: bool = False
-    """Carry bare durations from a CPU to a GPU all the same."""
     method: Literal["grid", "random", "sobol"] = "grid"
     samples: Annotated[Positive, Field(le=MOST_POINTS)] | None = None
     """How many designs `random` or `sobol` draws."""

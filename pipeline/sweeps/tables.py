@@ -14,7 +14,7 @@ from wavecast.models.engine.cpu import Simulation
 from wavecast.models.engine.state import Verdict
 from wavecast.sweeps.columns import FORMAT_VERSION, RESULT_FIELDS
 from wavecast.sweeps.designs import Designs
-from wavecast.sweeps.outcomes import prepared, run_designs
+from wavecast.sweeps.outcomes import run_designs, scenario_at
 from wavecast.sweeps.plan import Plan, Subject
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.table.schema import COLUMNS
@@ -98,7 +98,8 @@ def _context_finishes(plan: Plan, designs: Designs, summaries: Array) -> dict[st
         return {}
     finishes: list[dict[int, int | None]] = [{}] * designs.count
     for group in designs.groups(np.flatnonzero(summaries["verdict"] <= Verdict.DEADLOCK)):
-        trace, simulation, _ = prepared(plan, designs, int(group[0]))
+        scenario = scenario_at(plan, designs, int(group[0]))
+        trace, simulation = scenario.program, scenario.simulation()
         for design in group:
             run = simulation.run(designs.settings_of(int(design)))
             finishes[design] = finish_ns_by_context(trace, run)
@@ -154,7 +155,8 @@ def _timelines(plan: Plan, designs: Designs, points: pa.Table) -> list[pa.Table]
     tables = []
     ran = pc.is_in(points["status"], pa.array(["ok", "incomplete", "deadlock"]))
     for design in np.flatnonzero(np.asarray(ran)):
-        trace, simulation, _ = prepared(plan, designs, int(design))
+        scenario = scenario_at(plan, designs, int(design))
+        trace, simulation = scenario.program, scenario.simulation()
         run = simulation.run(designs.settings_of(int(design)))
         timeline = timeline_of(trace, simulation, run)
         table = timeline.to_arrow()
