@@ -210,7 +210,7 @@ def run_batches(
         warnings.filterwarnings("ignore", "Sending large graph")
         # A task rather than scattered data, so that Dask can recompute it when a worker dies.
         shared = client.submit(tasks.SharedPlan, pickle.dumps(plan), key=f"plan-{job.name}")
-    waiting, running = iter(batches), _RunningTasks(client, len(plan.subjects))
+    waiting, running = iter(batches), _RunningTasks(client, len(plan.traces))
     try:
         while True:
             for batch in islice(waiting, running.free_slots()):

@@ -1,4 +1,4 @@
-"""A batch of designs for one subject: each one's machine and the value of each setting."""
+"""A batch of designs for one trace: each one's machine and the value of each setting."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from wavecast.models.hardware.machine import SETTING_KEYS, Machine
 from wavecast.models.lowering import RULE_KEYS
 from wavecast.sweeps.columns import FACTOR_SUFFIX
 from wavecast.sweeps.parameters import SETTINGS
-from wavecast.sweeps.plan import Subject
+from wavecast.sweeps.plan import StudyTrace
 from wavecast.sweeps.space import Choices, Parameter
 from wavecast.traces.table.trace import Array
 
@@ -28,20 +28,20 @@ def split_alike(items: Array, keys: list[Array]) -> list[Array]:
 
 @dataclass(frozen=True)
 class Designs:
-    subject: Subject
+    trace: StudyTrace
     parameters: Mapping[str, Parameter]
     draws: Mapping[str, Array]
     count: int
 
     def take(self, chosen: Array) -> "Designs":
         draws = {key: draw[chosen] for key, draw in self.draws.items()}
-        return Designs(self.subject, self.parameters, draws, len(chosen))
+        return Designs(self.trace, self.parameters, draws, len(chosen))
 
     @cached_property
     def machines(self) -> tuple[list[Machine], Array]:
         """The devices under their runtimes, before any override, and each design's."""
         devices, runtimes = (self.parameters.get(key) for key in ("device", "runtime"))
-        choices: Any = devices.values if isinstance(devices, Choices) else [self.subject.source]
+        choices: Any = devices.values if isinstance(devices, Choices) else [self.trace.source]
         machines: list[Machine] = list(choices)
         index = self.draws.get("device", np.zeros(self.count, np.int64))
         if isinstance(runtimes, Choices):
@@ -60,7 +60,7 @@ class Designs:
                 return np.asarray(column.fill_null(""))
             return np.asarray(column.cast(pa.float64(), safe=False).fill_null(0))
         names = {
-            "trace": [self.subject.name for _ in machines],
+            "trace": [self.trace.name for _ in machines],
             "device": [machine.name for machine in machines],
             "runtime": [machine.runtime.name for machine in machines],
         }
@@ -135,7 +135,7 @@ class Designs:
         """Return the dataset's columns that describe the designs."""
         machines, index = self.machines
         columns = {
-            "trace": pa.repeat(self.subject.name, self.count),
+            "trace": pa.repeat(self.trace.name, self.count),
             "device": pa.array([machine.name for machine in machines]).take(pa.array(index)),
         }
         for key, parameter in self.parameters.items():

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from wavecast import __version__, models, preparation, sweeps, traces
 from wavecast.models.hardware.machine import Machine, Spec
-from wavecast.sweeps.plan import Plan, Subject
+from wavecast.sweeps.plan import Plan, StudyTrace
 from wavecast.sweeps.space import Choices
 from wavecast.traces.table.trace import Trace
 
@@ -55,7 +55,7 @@ def describe(plan: Plan) -> dict[str, Any]:
         "model": release(),
         "study": study,
         "designs": plan.space.size,
-        "traces": [_describe_subject(subject) for subject in plan.subjects],
+        "traces": [_describe_trace(trace) for trace in plan.traces],
         "devices": [_describe_machine(thing) for thing in things if isinstance(thing, Machine)],
         "runtimes": [_describe_spec(thing) for thing in things if isinstance(thing, Spec)],
     }
@@ -76,15 +76,15 @@ def _named(written: Any) -> Any:
     return written.name if isinstance(written, Machine) else written
 
 
-def _describe_subject(subject: Subject) -> dict[str, Any]:
+def _describe_trace(trace: StudyTrace) -> dict[str, Any]:
     return {
-        "name": subject.name,
-        "sha256": _hash_rows(subject.program),
-        "buffers": subject.program.metadata.buffers,
-        "annotations": subject.options.annotations,
-        "measured": subject.measured,
-        "workload": subject.workload and subject.workload.settings,
-        "recorded_on": subject.source and _describe_machine(subject.source),
+        "name": trace.name,
+        "sha256": _hash_rows(trace.program),
+        "buffers": trace.program.metadata.buffers,
+        "annotations": trace.options.annotations,
+        "measured": trace.measured,
+        "workload": trace.workload and trace.workload.settings,
+        "recorded_on": trace.source and _describe_machine(trace.source),
     }
 
 

@@ -19,7 +19,7 @@ from wavecast.sweeps.fingerprints import plain, release
 from wavecast.sweeps.folder import INPUTS, Folder
 from wavecast.sweeps.outcomes import scenario_at
 from wavecast.sweeps.parameters import SETTINGS
-from wavecast.sweeps.plan import Plan, Subject
+from wavecast.sweeps.plan import Plan, StudyTrace
 from wavecast.sweeps.space import Choices, Space
 from wavecast.sweeps.study import Study
 from wavecast.traces.base.checksums import sealed_parquet
@@ -35,7 +35,7 @@ INDEX = f"{INPUTS}/index.json"
 def store_inputs(folder: Folder, plan: Plan) -> None:
     """Write the copies that the folder lacks, and check the others."""
     present = [f"{INPUTS}/{name}" for name in folder.names(INPUTS)]
-    programs = {_program_file(n): subject.program for n, subject in enumerate(plan.subjects)}
+    programs = {_program_file(n): trace.program for n, trace in enumerate(plan.traces)}
     folder.verify(name for name in (*programs, INDEX) if name in present)
     for name, program in programs.items():
         if name not in present:
@@ -43,7 +43,7 @@ def store_inputs(folder: Folder, plan: Plan) -> None:
     if INDEX in present:
         return
     index = {
-        "traces": [_store_subject(subject) for subject in plan.subjects],
+        "traces": [_store_trace(trace) for trace in plan.traces],
         # What each text in a parameter's column stands for.
         "choices": {
             key: list(zip(each.column.to_pylist(), map(_store, each.values), strict=True))
@@ -59,7 +59,7 @@ def predict_again(folder: Folder, row: Mapping[str, Any]) -> Prediction:
     manifest, index = folder.manifest(), folder.read_json(INDEX)
     number = row["point"] % len(index["traces"])
     stored = manifest["study"] | index["traces"][number]
-    subject = _load_subject(folder, number, stored, row["trace"])
+    trace = _load_trace(folder, number, stored, row["trace"])
     parameters = {}
     for key, _ in manifest["study"]["parameters"]:
         value = dict(index["choices"][key])[row[key]] if key in index["choices"] else row[key]
@@ -68,8 +68,8 @@ def predict_again(folder: Folder, row: Mapping[str, Any]) -> Prediction:
     for key in parameters.keys() - SETTINGS.keys():
         if key.startswith(("device.", "runtime.")):
             raise InputError(f"{folder.url}: this release has no setting {key!r}")
-    designs = Designs(subject, parameters, dict.fromkeys(parameters, np.zeros(1, np.int64)), 1)
-    scenario = scenario_at(Plan(Study(), [subject], Space.grid([]), [], {}, None), designs, 0)
+    designs = Designs(trace, parameters, dict.fromkeys(parameters, np.zeros(1, np.int64)), 1)
+    scenario = scenario_at(Plan(Study(), [trace], Space.grid([]), [], {}, None), designs, 0)
     if manifest["model"] != release():
         note = f"The sweep ran on wavecast {manifest['model']}; this is {release()}'s prediction."
         scenario = scenario.with_program(scenario.program.with_notes(note))
@@ -80,17 +80,17 @@ def _program_file(number: int) -> str:
     return f"{INPUTS}/program-{number}.parquet"
 
 
-def _store_subject(subject: Subject) -> dict[str, Any]:
+def _store_trace(trace: StudyTrace) -> dict[str, Any]:
     return {
-        "source": _store(subject.source),
-        "workload": subject.workload and subject.workload.settings,
-        "recorded_on": _store(subject.options.recorded_on),
-        "annotations": subject.options.annotations,
-        "window": subject.options.window,
+        "source": _store(trace.source),
+        "workload": trace.workload and trace.workload.settings,
+        "recorded_on": _store(trace.options.recorded_on),
+        "annotations": trace.options.annotations,
+        "window": trace.options.window,
     }
 
 
-def _load_subject(folder: Folder, number: int, stored: Mapping[str, Any], name: str) -> Subject:
+def _load_trace(folder: Folder, number: int, stored: Mapping[str, Any], name: str) -> StudyTrace:
     with TemporaryDirectory() as scratch:
         path = Path(scratch, Path(_program_file(number)).name)
         path.write_bytes(folder.read_parquet_bytes(_program_file(number)))
@@ -99,7 +99,7 @@ def _load_subject(folder: Folder, number: int, stored: Mapping[str, Any], name: 
     options = TraceOptions.among(stored).changed(recorded_on=recorded_on, kernels=None)
     workload = stored["workload"] and Workload(stored["workload"], Place(name))
     source = stored["source"] and _load_machine(stored["source"])
-    return Subject(name, program, workload, options, source, None)
+    return StudyTrace(name, program, workload, options, source, None)
 
 
 def _store(thing: Any) -> Any:

@@ -17,7 +17,7 @@ from wavecast.preparation import read_program
 from wavecast.sweeps.columns import RESULT_FIELDS
 from wavecast.sweeps.designs import Designs, split_alike
 from wavecast.sweeps.parameters import SETTINGS
-from wavecast.sweeps.plan import Plan, Subject
+from wavecast.sweeps.plan import Plan, StudyTrace
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.table.trace import Array, Trace, where_known
 
@@ -90,16 +90,16 @@ def run_designs(plan: Plan, designs: Designs, backend: Backend) -> Outcomes:
 
 def scenario_at(plan: Plan, designs: Designs, design: int) -> Scenario:
     """Return one design's scenario. Its target has only the settings that lowering depends on."""
-    subject, device = designs.subject, designs.machine(design)
+    trace, device = designs.trace, designs.machine(design)
     changed, edits = (designs.values_under(prefix, design) for prefix in ("workload.", "edit."))
     overrides = designs.overrides(design, designs.structural_keys)
 
     def build() -> Scenario:
-        recorded = _variant(plan, (subject.name, changed), lambda: _generated(subject, changed))
-        return scenario_of(recorded, device, subject.options, overrides, edits)
+        recorded = _variant(plan, (trace.name, changed), lambda: _generated(trace, changed))
+        return scenario_of(recorded, device, trace.options, overrides, edits)
 
     key = (
-        subject.name,
+        trace.name,
         changed,
         edits,
         device.name,
@@ -113,11 +113,11 @@ def scenario_at(plan: Plan, designs: Designs, design: int) -> Scenario:
     return scenario
 
 
-def _generated(subject: Subject, changed: Mapping[str, Any]) -> Recorded:
-    if not changed or subject.workload is None:
-        return subject.recorded
-    trace = subject.workload.with_parameters(changed).generate()
-    return read_program(trace, subject.options, subject.source)
+def _generated(trace: StudyTrace, changed: Mapping[str, Any]) -> Recorded:
+    if not changed or trace.workload is None:
+        return trace.recorded
+    generated = trace.workload.with_parameters(changed).generate()
+    return read_program(generated, trace.options, trace.source)
 
 
 def _variant(plan: Plan, key: object, make: Callable[[], Variant]) -> Variant:

@@ -71,7 +71,7 @@ class Pace(NamedTuple):
 
 def take_census(plan: Plan, most_points: int) -> Census:
     """Check the constraints on every point, or on a random *most_points* of them."""
-    size, most = plan.space.size, max(1, most_points // len(plan.subjects))
+    size, most = plan.space.size, max(1, most_points // len(plan.traces))
     if not plan.constraints:
         return Census(plan.points, True, [0, size // 2, size - 1])
     exact = size <= most
@@ -94,7 +94,7 @@ def keeps_a_point(plan: Plan) -> bool:
 def _meeting_constraints(plan: Plan, numbers: Array) -> Array:
     """Return each of the numbered designs once for every trace with which it meets them."""
     drawn = plan.space.parameters, plan.space.draw(numbers), len(numbers)
-    return np.concatenate([numbers[allowed(plan, Designs(each, *drawn))] for each in plan.subjects])
+    return np.concatenate([numbers[allowed(plan, Designs(each, *drawn))] for each in plan.traces])
 
 
 class _TimedEngine:
@@ -136,8 +136,8 @@ def measure_pace(plan: Plan, census: Census, backend: str, budget_s: float) -> P
         seconds=max(seconds, 1e-6) / points,
         rows=max(1, sum(map(len, tables)) / points),
         bytes=encoded / max(points - len(starts), 1),
-        points_per_design=len(plan.subjects) * max(census.points / plan.points, LEAST_SHARE),
-        lowers_often=engine.lowerings > max(len(starts) * len(plan.subjects), points / 16),
+        points_per_design=len(plan.traces) * max(census.points / plan.points, LEAST_SHARE),
+        lowers_often=engine.lowerings > max(len(starts) * len(plan.traces), points / 16),
         on_gpu=backend == "gpu",
     )
 

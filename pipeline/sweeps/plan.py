@@ -29,7 +29,7 @@ from wavecast.traces.workloads import Workload, read_workload
 
 
 @dataclass(frozen=True)
-class Subject:
+class StudyTrace:
     """One of the study's traces, or its workload."""
 
     name: str
@@ -48,10 +48,10 @@ class Subject:
 
 @dataclass(frozen=True)
 class Plan:
-    """Point *p* is subject `p % len(subjects)` under design `p // len(subjects)`."""
+    """Point *p* is trace `p % len(traces)` under design `p // len(traces)`."""
 
     study: Study
-    subjects: list[Subject]
+    traces: list[StudyTrace]
     space: Space
     constraints: list[Expression]
     derived: dict[str, Expression]
@@ -63,11 +63,11 @@ class Plan:
 
     @property
     def points(self) -> int:
-        return self.space.size * len(self.subjects)
+        return self.space.size * len(self.traces)
 
     @cached_property
     def context_columns(self) -> dict[str, int]:
-        return _context_columns(self.subjects)
+        return _context_columns(self.traces)
 
     @property
     def machines(self) -> list[Machine]:
@@ -75,14 +75,14 @@ class Plan:
         devices = self.space.parameters.get("device")
         if isinstance(devices, Choices):
             return list(devices.values)
-        return [subject.source for subject in self.subjects if subject.source]
+        return [trace.source for trace in self.traces if trace.source]
 
 
 def read_plan(source: StudyLike, changes: Mapping[str, Any] | None = None) -> Plan:
     """Return the plan for a study. Raise InputError for any fault that all points would share."""
     study, place, folder = read_study(source, changes or {})
-    subjects = _read_subjects(study, place, folder)
-    domains = _domains(subjects, folder)
+    traces = _read_traces(study, place, folder)
+    domains = _domains(traces, folder)
     named = [*study.parameters, *(study.baseline or {})]
     domains |= {key: Domain(float) for key in named if key.startswith("edit.scale.")}
     for section in ("parameters", "baseline"):
@@ -90,19 +90,19 @@ def read_plan(source: StudyLike, changes: Mapping[str, Any] | None = None) -> Pl
             if key not in domains:
                 raise place.at(section, key).error(_unknown_key(key, domains))
     space = read_space(study, domains, place)
-    if space.size * len(subjects) > MOST_POINTS:
-        points = f"{space.size * len(subjects):,} points"
+    if space.size * len(traces) > MOST_POINTS:
+        points = f"{space.size * len(traces):,} points"
         raise place.error(f"{points} is past the limit of a billion points in a sweep")
-    for subject in subjects:
-        _check_source(subject, space, place)
-    constraints, derived = _read_expressions(study, space, subjects, place)
+    for trace in traces:
+        _check_source(trace, space, place)
+    constraints, derived = _read_expressions(study, space, traces, place)
     baseline = _read_baseline(study, space, domains, place.at("baseline"))
-    return Plan(study, subjects, space, constraints, derived, baseline)
+    return Plan(study, traces, space, constraints, derived, baseline)
 
 
-def _context_columns(subjects: list[Subject]) -> dict[str, int]:
+def _context_columns(traces: list[StudyTrace]) -> dict[str, int]:
     """Return the context of each finish-time column. One context alone does not earn the cost."""
-    found = [contexts_of(subject.program) for subject in subjects]
+    found = [contexts_of(trace.program) for trace in traces]
     contexts = sorted({context for each in found if len(each) > 1 for context in each})
     return {f"context_{context}_finish_ns": context for context in contexts}
 
@@ -118,7 +118,7 @@ def _unknown_key(key: str, domains: Mapping[str, Domain]) -> str:
     return f"unknown key; {suggest_key(key, tuple(domains))}"
 
 
-def _read_subjects(study: Study, place: Place, folder: Path) -> list[Subject]:
+def _read_traces(study: Study, place: Place, folder: Path) -> list[StudyTrace]:
     sources: dict[str, Path | Workload] = {}
     for pattern in [*study.trace, *([study.workload] if isinstance(study.workload, str) else [])]:
         with place.at("trace").blamed():
@@ -141,7 +141,7 @@ def _read_subjects(study: Study, place: Place, folder: Path) -> list[Subject]:
     devices = devices[0] if isinstance(devices, list | tuple) and len(devices) == 1 else devices
     with place.at("parameters", "device").blamed():
         only = load_machine(devices, folder) if isinstance(devices, str | Path) else None
-    return [_read_subject(name, source, options, only) for name, source in sources.items()]
+    return [_read_trace(name, source, options, only) for name, source in sources.items()]
 
 
 def _matching_files(pattern: str, folder: Path) -> dict[str, Path]:
@@ -153,44 +153,44 @@ def _matching_files(pattern: str, folder: Path) -> dict[str, Path]:
     return {name: folder / name for name in names}
 
 
-def _read_subject(
+def _read_trace(
     name: str, given: Path | Workload, options: TraceOptions, only: Machine | None
-) -> Subject:
+) -> StudyTrace:
     if isinstance(given, Path) and is_workload(given):
         given = read_workload(given)
     workload = given if isinstance(given, Workload) else None
-    trace = given.generate() if isinstance(given, Workload) else read_trace(given)
-    program, source = read_program(trace, options, only)
-    measured = measured_span(trace) if options.window is None else None
-    return _without_files(Subject(name, program, workload, options, source, measured))
+    table = given.generate() if isinstance(given, Workload) else read_trace(given)
+    program, source = read_program(table, options, only)
+    measured = measured_span(table) if options.window is None else None
+    return _without_files(StudyTrace(name, program, workload, options, source, measured))
 
 
-def _without_files(subject: Subject) -> Subject:
-    """Return the subject free of paths: workers may not see them, and no row may depend on them."""
-    program, workload = subject.program, subject.workload
-    options = subject.options.changed(kernels=None)
-    program = replace(program, origin=replace(program.origin, name=subject.name))
-    workload = workload and replace(workload, place=Place(subject.name))
+def _without_files(trace: StudyTrace) -> StudyTrace:
+    """Return the trace free of paths: workers may not see them, and no row may depend on them."""
+    program, workload = trace.program, trace.workload
+    options = trace.options.changed(kernels=None)
+    program = replace(program, origin=replace(program.origin, name=trace.name))
+    workload = workload and replace(workload, place=Place(trace.name))
     if isinstance(options.annotations, Path):
         options = options.changed(annotations=read_yaml(options.annotations)[0])
     if str(program.recorded_on).lower().endswith((".yaml", ".yml")):
         program = program.with_metadata(recorded_on=None)
-        options = options.changed(recorded_on=subject.source)
+        options = options.changed(recorded_on=trace.source)
         if workload is not None:
             workload = replace(workload, settings={**workload.settings, "recorded_on": None})
-    return replace(subject, program=program, workload=workload, options=options)
+    return replace(trace, program=program, workload=workload, options=options)
 
 
-def _check_source(subject: Subject, space: Space, place: Place) -> None:
-    if subject.source is not None:
+def _check_source(trace: StudyTrace, space: Space, place: Place) -> None:
+    if trace.source is not None:
         return
     if "device" not in space.parameters:
-        raise place.at("parameters").error(f"{subject.name} names no device, so list `device` here")
-    if has_durations(subject.program) or "workload.kernel_ns" in space.parameters:
-        raise place.error(str(no_source_error(subject.program)))
+        raise place.at("parameters").error(f"{trace.name} names no device, so list `device` here")
+    if has_durations(trace.program) or "workload.kernel_ns" in space.parameters:
+        raise place.error(str(no_source_error(trace.program)))
 
 
-def _domains(subjects: list[Subject], folder: Path) -> dict[str, Domain]:
+def _domains(traces: list[StudyTrace], folder: Path) -> dict[str, Domain]:
     def named(load: Any, name: Any) -> tuple[Any, str]:
         loaded = load(name, folder)
         return loaded, loaded.name
@@ -201,7 +201,7 @@ def _domains(subjects: list[Subject], folder: Path) -> dict[str, Domain]:
         **{key: Domain(setting.annotation) for key, setting in SETTINGS.items()},
         **{f"edit.{key}": _edit_domain(key) for key in Edits.model_fields if key != "scale"},
     }
-    kinds = [_parameter_types(subject.workload) for subject in subjects]
+    kinds = [_parameter_types(trace.workload) for trace in traces]
     shared = [name for name in kinds[0] if all(name in each for each in kinds)]
     return domains | {f"workload.{name}": Domain(_plain_type(kinds[0][name])) for name in shared}
 
@@ -231,7 +231,7 @@ def _plain_type(annotation: Any) -> Any:
 
 
 def _read_expressions(
-    study: Study, space: Space, subjects: list[Subject], place: Place
+    study: Study, space: Space, traces: list[StudyTrace], place: Place
 ) -> tuple[list[Expression], dict[str, Expression]]:
     texts = {"trace", "device", "runtime"}
     texts |= {key for key, each in space.parameters.items() if str(each.type) == "string"}
@@ -243,8 +243,8 @@ def _read_expressions(
             if not constraints[-1].is_condition:
                 raise ValueError(f"{quote(text)} is not a condition, such as `a * b <= 64`")
     results = [*NUMERIC_RESULTS, *(["speedup"] if study.baseline is not None else [])]
-    results += MEASURED_RESULTS if any(subject.measured for subject in subjects) else []
-    results += _context_columns(subjects)
+    results += MEASURED_RESULTS if any(trace.measured for trace in traces) else []
+    results += _context_columns(traces)
     for name, formula in study.derived.items():
         with place.at("derived", name).blamed():
             taken = (*numbers, *texts, *results, *RESULT_FIELDS, "point", "design", "speedup")

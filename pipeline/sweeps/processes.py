@@ -43,9 +43,7 @@ def delegating(job: Job, plan: Plan, count: int) -> Iterator[None]:
         try:
             return pool.submit(_run, job, batch).result()
         except BrokenProcessPool:
-            raise SweepError(
-                f"a worker process died in {batch.label(len(plan.subjects))}"
-            ) from None
+            raise SweepError(f"a worker process died in {batch.label(len(plan.traces))}") from None
 
     tasks.delegates[job.name] = run
     try:

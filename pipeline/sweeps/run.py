@@ -148,9 +148,9 @@ def prepare(study: StudyLike, overrides: Mapping[str, Any] | None) -> Plan:
             f"{name}: the constraints exclude every point: "
             f"none of the {plan.points:,} meets {conditions}"
         )
-    for subject in plan.subjects:
-        for machine in plan.machines if "device" in plan.space.parameters else [subject.source]:
-            scenario_of(subject.recorded, machine, subject.options).simulation()
+    for trace in plan.traces:
+        for machine in plan.machines if "device" in plan.space.parameters else [trace.source]:
+            scenario_of(trace.recorded, machine, trace.options).simulation()
     return with_baselines(plan)
 
 
@@ -174,7 +174,7 @@ def _fill(
         plan, pacing.take_census(plan, 2**14), execution.backend, PACE_BUDGET_S
     )
     job = Job(uuid4().hex[:12], fingerprints.release(), execution.backend, pace.slice_size)
-    left, subjects = sum(gap.size for gap in gaps), len(plan.subjects)
+    left, traces = sum(gap.size for gap in gaps), len(plan.traces)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     bar = Progress(*columns, console=Console(stderr=True), disable=not execution.progress)
     with ExitStack() as stack:
@@ -192,8 +192,8 @@ def _fill(
         if execution.progress and not client.nthreads():
             bar.console.print("Waiting for the scheduler's first worker.")
         size = pace.task_size(left, cluster.threads(client))
-        size = size if execution.batch_size is None else max(1, execution.batch_size // subjects)
-        done = bar.add_task("points", total=plan.points, completed=plan.points - left * subjects)
+        size = size if execution.batch_size is None else max(1, execution.batch_size // traces)
+        done = bar.add_task("points", total=plan.points, completed=plan.points - left * traces)
         parts = cluster.run_batches(client, job, plan, pacing.cut(gaps, size))
         for part in stack.enter_context(closing(parts)):
             if not part.notes <= notes and len(notes) < MOST_NOTES:
@@ -201,7 +201,7 @@ def _fill(
                 folder.keep_notes(notes)
             for dataset in filter(part.files.__contains__, DATASETS):
                 folder.write(part.files[dataset], part.batch.file_in(dataset))
-            bar.advance(done, part.batch.size * subjects)
+            bar.advance(done, part.batch.size * traces)
 
 
 def _wants_processes(execution: _Execution, pace: pacing.Pace, designs: int) -> bool:

@@ -15,7 +15,7 @@ from wavecast.models.engine.state import Verdict
 from wavecast.sweeps.columns import FORMAT_VERSION, RESULT_FIELDS
 from wavecast.sweeps.designs import Designs
 from wavecast.sweeps.outcomes import run_designs, scenario_at
-from wavecast.sweeps.plan import Plan, Subject
+from wavecast.sweeps.plan import Plan, StudyTrace
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.table.schema import COLUMNS
 from wavecast.traces.table.spans import Span
@@ -30,11 +30,11 @@ def evaluate(plan: Plan, start: int, stop: int, backend: Backend) -> dict[str, p
     numbers = np.arange(start, stop)
     draws = plan.space.draw(numbers)
     points, timelines = [], [_TIMELINE_SCHEMA.empty_table()]
-    for index, subject in enumerate(plan.subjects):
-        designs = Designs(subject, plan.space.parameters, draws, len(numbers))
+    for index, trace in enumerate(plan.traces):
+        designs = Designs(trace, plan.space.parameters, draws, len(numbers))
         kept = allowed(plan, designs)
         designs = designs if len(kept) == designs.count else designs.take(kept)
-        points.append(_points(plan, designs, numbers[kept] * len(plan.subjects) + index, backend))
+        points.append(_points(plan, designs, numbers[kept] * len(plan.traces) + index, backend))
         if plan.study.timelines:
             timelines += _timelines(plan, designs, points[-1])
     tables = {
@@ -56,31 +56,31 @@ def allowed(plan: Plan, designs: Designs) -> Array:
 
 
 def with_baselines(plan: Plan) -> Plan:
-    """Return the plan with each subject's makespan at the baseline."""
+    """Return the plan with each trace's makespan at the baseline."""
     if plan.baseline is None:
         return plan
     draws = {key: each.at_step(np.zeros(1, np.int64)) for key, each in plan.baseline.items()}
 
-    def measured(subject: Subject) -> Subject:
-        designs = Designs(subject, plan.baseline or {}, draws, 1)
+    def measured(trace: StudyTrace) -> StudyTrace:
+        designs = Designs(trace, plan.baseline or {}, draws, 1)
         row = pa.table(run_designs(plan, designs, Simulation.run_points).to_columns()).to_pylist()[
             0
         ]
         if row["status"] != "ok":
-            raise InputError(f"the baseline is {row['status']} for {subject.name}: {row['reason']}")
-        return replace(subject, baseline_ns=row["makespan_ns"])
+            raise InputError(f"the baseline is {row['status']} for {trace.name}: {row['reason']}")
+        return replace(trace, baseline_ns=row["makespan_ns"])
 
-    return replace(plan, subjects=[measured(subject) for subject in plan.subjects])
+    return replace(plan, traces=[measured(trace) for trace in plan.traces])
 
 
 def _points(plan: Plan, designs: Designs, numbers: Array, backend: Backend) -> pa.Table:
     columns = {"point": pa.array(numbers), **designs.to_columns()}
     outcomes = run_designs(plan, designs, backend)
     found = outcomes.to_columns() | _context_finishes(plan, designs, outcomes.summaries)
-    if any(subject.measured for subject in plan.subjects):
-        found |= _errors(designs.subject.measured, outcomes.summaries)
-    if designs.subject.baseline_ns is not None:
-        speedups = designs.subject.baseline_ns / np.maximum(_floats(found["makespan_ns"]), 1)
+    if any(trace.measured for trace in plan.traces):
+        found |= _errors(designs.trace.measured, outcomes.summaries)
+    if designs.trace.baseline_ns is not None:
+        speedups = designs.trace.baseline_ns / np.maximum(_floats(found["makespan_ns"]), 1)
         found["speedup"] = where_known(speedups, np.asarray(pc.equal(found["status"], "ok")))
 
     def lookup(name: str) -> Any:
@@ -99,10 +99,10 @@ def _context_finishes(plan: Plan, designs: Designs, summaries: Array) -> dict[st
     finishes: list[dict[int, int | None]] = [{}] * designs.count
     for group in designs.groups(np.flatnonzero(summaries["verdict"] <= Verdict.DEADLOCK)):
         scenario = scenario_at(plan, designs, int(group[0]))
-        trace, simulation = scenario.program, scenario.simulation()
+        program, simulation = scenario.program, scenario.simulation()
         for design in group:
             run = simulation.run(designs.settings_of(int(design)))
-            finishes[design] = finish_ns_by_context(trace, run)
+            finishes[design] = finish_ns_by_context(program, run)
     return {
         name: pa.array([each.get(context) for each in finishes], pa.int64())
         for name, context in plan.context_columns.items()
@@ -127,12 +127,12 @@ def _floats(column: pa.Array | pa.ChunkedArray) -> Array:
 
 def _aggregate(plan: Plan, points: pa.Table) -> pa.Table:
     """Return a row for each design: the geometric mean over its traces, if all of them are `ok`."""
-    subjects = len(plan.subjects)
+    traces = len(plan.traces)
     numbers, firsts, rows = np.unique(
-        np.asarray(points["point"]) // subjects, return_index=True, return_inverse=True
+        np.asarray(points["point"]) // traces, return_index=True, return_inverse=True
     )
     is_ok = np.asarray(pc.equal(points["status"], "ok"))
-    whole = np.bincount(rows, is_ok, len(numbers)) == subjects
+    whole = np.bincount(rows, is_ok, len(numbers)) == traces
     results = points.column_names[points.column_names.index("status") :]
     described = points.drop_columns(["point", "trace", *results]).take(firsts)
     columns = {
@@ -146,7 +146,7 @@ def _aggregate(plan: Plan, points: pa.Table) -> pa.Table:
             shift = 1 if name == "error" else 0
             with np.errstate(all="ignore"):
                 logs = np.bincount(rows, np.log(_floats(points[name]) + shift), len(numbers))
-                means = np.exp(logs / subjects) - shift
+                means = np.exp(logs / traces) - shift
             columns[name] = where_known(means, whole & np.isfinite(means))
     return pa.table(columns, metadata=_METADATA)
 
@@ -156,9 +156,9 @@ def _timelines(plan: Plan, designs: Designs, points: pa.Table) -> list[pa.Table]
     ran = pc.is_in(points["status"], pa.array(["ok", "incomplete", "deadlock"]))
     for design in np.flatnonzero(np.asarray(ran)):
         scenario = scenario_at(plan, designs, int(design))
-        trace, simulation = scenario.program, scenario.simulation()
+        program, simulation = scenario.program, scenario.simulation()
         run = simulation.run(designs.settings_of(int(design)))
-        timeline = timeline_of(trace, simulation, run)
+        timeline = timeline_of(program, simulation, run)
         table = timeline.to_arrow()
         columns = [table[n] if n in table.column_names else timeline.column(n) for n in COLUMNS]
         point = pa.repeat(points["point"][int(design)], len(timeline))
