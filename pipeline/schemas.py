@@ -1,11 +1,21 @@
 """JSON Schemas of the files that people write, for editors to check and complete them.
 
-They come from the same models that read the files, widened to the forms that those accept.
+pydantic generates them from the models that read the files. Where a reader accepts more forms than
+its model's types show, a subclass here lists those forms.
 """
 
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    StringConstraints,
+    TypeAdapter,
+    create_model,
+)
+from pydantic.json_schema import GenerateJsonSchema
 
 from wavecast.models.edits import Edits
 from wavecast.models.hardware.machine import preset_names
@@ -13,6 +23,7 @@ from wavecast.models.hardware.settings import Device, Runtime
 from wavecast.sweeps.parameters import WrittenRange
 from wavecast.sweeps.study import Study
 from wavecast.traces.annotations import Annotations
+from wavecast.traces.base.documents import Settings
 from wavecast.traces.base.errors import InputError, quote, suggest
 from wavecast.traces.base.units import units_of
 from wavecast.traces.table.schema import AMOUNT, CHOICES, COLUMNS, FLAG, TIMES, WHOLE
@@ -21,43 +32,49 @@ from wavecast.traces.workloads.patterns import PATTERNS
 
 Schema = dict[str, Any]
 
-TEXT: Schema = {"type": "string"}
-NOTHING: Schema = {"type": "null"}
 _NUMBER = r"[-+]?[0-9.][0-9.,_' ]*([eE][-+]?[0-9]+)?"
+_USER_NAMED = r"^(workload|edit\.scale)\.."
 
 
 def schema(kind: str) -> Schema:
     """Return the schema of a `study`, `workload`, `device`, `runtime` or `annotations` file."""
-    makers = {
-        "study": _study,
-        "workload": lambda: _either(_workload(), _object({"workload": _workload()}, "workload")),
-        "device": _device,
-        "runtime": _runtime,
-        "annotations": _annotations,
+    runtime = _description_file(Runtime, "runtimes")
+    workload = _workload()
+    files = {
+        "study": _study(workload),
+        "workload": workload | _model("NestedWorkload", workload=(workload, ...)),
+        "device": _description_file(
+            Device,
+            "devices",
+            runtime=_key(_preset("runtimes") | runtime, "A preset, a file, or changes to one."),
+            aliases=_key(_one_or_more(str | float), "Other names."),
+        ),
+        "runtime": runtime,
+        "annotations": Annotations,
     }
-    if kind not in makers:
-        raise InputError(f"there is no schema {quote(kind)}; {suggest(kind, makers)}")
-    head = {"$schema": "http://json-schema.org/draft-07/schema#", "title": f"wavecast {kind}"}
-    calls = {"definitions": {"calls": _calls()}} if kind in ("study", "workload") else {}
-    return {**head, **makers[kind](), **calls}
+    if kind not in files:
+        raise InputError(f"there is no schema {quote(kind)}; {suggest(kind, files)}")
+    whole = TypeAdapter(files[kind]).json_schema(schema_generator=_WithUnits)
+    for key in whole.get("properties", {}).values():
+        if "$ref" in key:  # Draft 7 would ignore the description beside it.
+            key |= whole["$defs"].pop(key.pop("$ref").rpartition("/")[2]) | key
+    draft = "http://json-schema.org/draft-07/schema#"
+    return {"$schema": draft, **whole, "title": f"wavecast {kind}"}
 
 
-def _either(*choices: Schema) -> Schema:
-    return {"anyOf": list(choices)}
+class _WithUnits(GenerateJsonSchema):
+    """Lets a number also be text such as `64 MiB`, in the units that its key's name implies."""
 
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
 
-def _object(properties: dict[str, Schema], *required: str) -> Schema:
-    closed = {"type": "object", "properties": properties, "additionalProperties": False}
-    return {**closed, "required": list(required)} if required else closed
-
-
-def _one_or_more(item: Schema) -> Schema:
-    return _either(item, {"type": "array", "items": item})
-
-
-def _as(described: Schema, form: Schema) -> Schema:
-    """Return *form* with the description of a key."""
-    return {**{k: v for k, v in described.items() if k in ("description", "default")}, **form}
+    def model_fields_schema(self, schema: Any) -> Schema:
+        model = super().model_fields_schema(schema)
+        for key, field in model["properties"].items():
+            for form in field.get("anyOf", [field]):
+                if form.get("type") in ("integer", "number") and "const" not in form:
+                    form.update(type=["number", "string"], pattern=_quantity_pattern(key))
+        return model
 
 
 def _any_case(*words: str) -> str:
@@ -69,146 +86,116 @@ def _any_case(*words: str) -> str:
     return f"({'|'.join(spelt)})"
 
 
-def _words(*words: str) -> Schema:
-    return _either({"enum": list(words)}, {**TEXT, "pattern": rf"^\s*{_any_case(*words)}\s*$"})
+def _quantity_pattern(key: str, *more_units: str) -> str:
+    return rf"^\s*{_NUMBER}\s*{_any_case(*units_of(key), *more_units)}?\s*$"
 
 
-def _quantity(key: str, *more: str) -> Schema:
-    return {**TEXT, "pattern": rf"^\s*{_NUMBER}\s*{_any_case(*units_of(key), *more)}?\s*$"}
+def _text(pattern: str) -> Any:
+    return Annotated[str, StringConstraints(pattern=pattern)]
 
 
-def _fields(model: type[BaseModel]) -> dict[str, Schema]:
-    """Return a model's keys, with numbers that may also be text such as `64 MiB`."""
-    whole = model.model_json_schema()
-
-    def widen(key: str, node: Schema) -> Schema:
-        if "$ref" in node:
-            return _as(node, widen(key, whole["$defs"][node["$ref"].rpartition("/")[2]]))
-        node = {name: value for name, value in node.items() if name != "title"}
-        if node.get("type") in ("integer", "number") and "const" not in node:
-            bounds: Schema = {name: node[name] for name in ("minimum", "maximum") if name in node}
-            return _as(node, _either({"type": "number", **bounds}, _quantity(key)))
-        if "anyOf" in node:
-            node["anyOf"] = [widen(key, choice) for choice in node["anyOf"]]
-        if "properties" in node:
-            node["properties"] = {k: widen(k, each) for k, each in node["properties"].items()}
-        if isinstance(node.get("additionalProperties"), dict):
-            node["additionalProperties"] = widen(key, node["additionalProperties"])
-        return node
-
-    return {key: widen(key, node) for key, node in whole["properties"].items()}
+def _words(*words: str) -> Any:
+    return Literal[words] | _text(rf"^\s*{_any_case(*words)}\s*$")
 
 
-def _named(kind: str, description: str) -> Schema:
-    return {**TEXT, "examples": preset_names(kind), "description": description}
+def _preset(folder: str) -> Any:
+    return Annotated[str, Field(examples=list(preset_names(folder)))]
 
 
-def _sheet(model: type[BaseModel], kind: str, **more: Schema) -> Schema:
-    origin = {"type": ["string", "null"], "description": "Documented, fitted or assumed, and how."}
-    about: Schema = {"origin": origin, "also_seen": {"type": "integer", "minimum": 1}}
-    settings = {
-        key: _as(value, _either(value, _object({"value": value, **about}, "value")))
-        for key, value in _fields(model).items()
-    }
-    return _object(
-        {
-            "format": {"const": 1},
-            "extends": _named(kind, "A preset or a file, whose settings hold unless given here."),
-            "name": {"type": ["string", "number"], "description": "By default, the file's stem."},
-            "summary": {**TEXT, "description": "One line on what this is."},
-            **more,
-            **settings,
-        }
+def _one_or_more(item: Any) -> Any:
+    return item | list[item]
+
+
+def _key(form: Any, description: str | None = None) -> Any:
+    """Return an optional field, whose schema shows no default."""
+    return form, Field(default_factory=type(None), description=description)
+
+
+def _model(title: str, base: type[BaseModel] = Settings, /, **fields: Any) -> Any:
+    return create_model(title, __base__=base, **fields)
+
+
+def _description_file(model: type[BaseModel], folder: str, **more: Any) -> Any:
+    origin = _key(str | None, "Documented, fitted or assumed, and how.")
+    about = {"origin": origin, "also_seen": _key(PositiveInt)}
+    settings = {}
+    for key, field in model.model_fields.items():
+        value = _setting(key, field)
+        with_origin = _model(key, value=(value, ...), **about)
+        settings[key] = _key(value | with_origin, field.description)
+    return _model(
+        f"{model.__name__}File",
+        format=(Literal[1], 1),
+        extends=_key(_preset(folder), "A preset or a file, whose settings hold unless given here."),
+        name=_key(str | float, "By default, the file's stem."),
+        summary=_key(str, "One line on what this is."),
+        **more,
+        **settings,
     )
 
 
-def _runtime() -> Schema:
-    return _sheet(Runtime, "runtimes")
+def _setting(key: str, field: Any, *more_units: str) -> Any:
+    """Return a field's type, for use under another key than its own."""
+    value = field.rebuild_annotation()
+    return value if field.annotation is bool else value | _text(_quantity_pattern(key, *more_units))
 
 
-def _device() -> Schema:
-    runtime = _named("runtimes", "The default runtime: a preset, a file, or changes to it.")
-    aliases = {**_one_or_more({"type": ["string", "number"]}), "description": "Other names."}
-    return _sheet(
-        Device, "devices", runtime=_as(runtime, _either(runtime, _runtime())), aliases=aliases
-    )
+def _column(name: str) -> Any:
+    if name in CHOICES:
+        return _words(*CHOICES[name])
+    if COLUMNS[name] in (WHOLE, AMOUNT) and name not in ("id", "signals"):
+        return float
+    return bool | str | int if COLUMNS[name] == FLAG else _one_or_more(str | float)
 
 
-def _calls() -> Schema:
-    def column(name: str) -> Schema:
-        if name in CHOICES:
-            return _words(*CHOICES[name])
-        if COLUMNS[name] in (WHOLE, AMOUNT) and name not in ("id", "signals"):
-            return _either({"type": "number"}, _quantity(name))
-        if COLUMNS[name] == FLAG:
-            return {"type": ["boolean", "string", "integer"]}
-        return _one_or_more({"type": ["string", "number"]})
-
-    parameter = {**TEXT, "pattern": r"^\$"}
-    keys = {n: _either(column(n), parameter, NOTHING) for n in COLUMNS if n not in TIMES}
-    repeat = {"repeat": _either({"type": "number"}, _quantity("repeat"), parameter)}
-    loop = _object({**repeat, "calls": {"$ref": "#/definitions/calls"}}, "calls")
-    call = _either(column("op"), parameter, _object({**keys, **repeat}, "op"), loop)
-    return {"type": "array", "minItems": 1, "items": call}
+def _workload() -> Any:
+    parameter = _text(r"^\$")
+    columns = {n: _key(_column(n) | parameter | None) for n in COLUMNS if n not in TIMES}
+    repeat, op = _key(float | parameter), _column("op") | parameter
+    call = _model("Call", **columns | {"op": (op, ...), "repeat": repeat})
+    loop = _model("Loop", repeat=repeat, calls=("Calls", ...))
+    calls = Annotated[list[op | call | loop], Field(min_length=1)]  # type: ignore[valid-type]
+    loop.model_rebuild(_types_namespace={"Calls": calls})
+    forms = _model("CallList", CallList, calls=(calls, CallList.model_fields["calls"]))
+    for name, pattern in PATTERNS.items():
+        forms |= _model(name, pattern, pattern=(_words(name), Field(description=pattern.__doc__)))
+    return forms
 
 
-def _workload() -> Schema:
-    listed = _fields(CallList)
-    listed["calls"] = _as(listed["calls"], _either({"$ref": "#/definitions/calls"}))
-    patterns = (
-        _object(
-            {"pattern": {**_words(name), "description": model.__doc__}, **_fields(model)}, "pattern"
-        )
-        for name, model in PATTERNS.items()
-    )
-    return _either(*patterns, _object(listed, "calls"))
-
-
-def _swept(value: Schema) -> Schema:
-    return _as(value, _either(_one_or_more(value), _object(_fields(WrittenRange), "min", "max")))
-
-
-def _parameters() -> dict[str, Schema]:
-    values = {
-        "device": _named("devices", "Presets or device files."),
-        "runtime": _named("runtimes", "Presets or runtime files."),
+def _parameters() -> dict[str, tuple[Any, str | None]]:
+    """Return the type and description of each key that a study can sweep."""
+    keys: dict[str, tuple[Any, str | None]] = {
+        "device": (_preset("devices"), "Presets or device files."),
+        "runtime": (_preset("runtimes"), "Presets or runtime files."),
     }
     for prefix, model in (("device", Device), ("runtime", Runtime)):
-        for key, value in _fields(model).items():
-            values[f"{prefix}.{key}"] = _as(value, _either(value, _quantity("", "x")))
-    for key, value in _fields(Edits).items():
+        for key, field in model.model_fields.items():
+            keys[f"{prefix}.{key}"] = (_setting(key, field, "x"), field.description)
+    for key, field in Edits.model_fields.items():
         if key != "scale":
-            values[f"edit.{key}"] = _as(value, _either(value, {"type": "boolean"}))
+            keys[f"edit.{key}"] = (_setting(key, field) | bool, field.description)
     for pattern in PATTERNS.values():
         # A list of calls may have a parameter of the same name and of any type.
-        values |= {f"workload.{key}": _as(value, {}) for key, value in _fields(pattern).items()}
-    return values
+        keys |= {f"workload.{key}": (Any, f.description) for key, f in pattern.model_fields.items()}
+    return keys
 
 
-def _study() -> Schema:
-    keys, values = _fields(Study), _parameters()
-    free: Schema = {r"^(workload|edit\.scale)\..": {}}
-    swept = _object({key: _swept(value) for key, value in values.items()})
+class _Sweepable(Settings):
+    model_config = ConfigDict(json_schema_extra={"patternProperties": {_USER_NAMED: {}}})
+
+
+def _study(workload: Any) -> Any:
+    keys = _parameters().items()
+    swept = {key: _key(_one_or_more(form) | WrittenRange, about) for key, (form, about) in keys}
     forms = {
-        "trace": _one_or_more(TEXT),
-        "constraints": _one_or_more(TEXT),
-        "objectives": _either(keys["objectives"], _one_or_more(TEXT)),
-        "workload": _either(TEXT, _workload()),
-        "parameters": {**swept, "patternProperties": free},
-        "baseline": _either({**_object(values), "patternProperties": free}, NOTHING),
+        "trace": _one_or_more(str),
+        "constraints": _one_or_more(str),
+        "objectives": dict[str, Literal["min", "max"]] | _one_or_more(str),
+        "workload": str | workload,
+        "parameters": _model("Parameters", _Sweepable, **swept),
+        "baseline": _model("Baseline", _Sweepable, **{k: _key(*v) for k, v in keys}) | None,
     }
-    return _object(keys | {key: _as(keys[key], form) for key, form in forms.items()})
-
-
-def _annotations() -> Schema:
-    keys = _fields(Annotations)
-    kernel = keys["kernels"]["additionalProperties"]
-    notes = kernel["properties"]
-    for key in ("read_only", "writes", "group_wait"):
-        notes[key] = _as(
-            notes[key], _either(_one_or_more({"type": ["string", "integer"]}), NOTHING)
-        )
-    # A key left blank says nothing.
-    for each in (keys["kernels"], kernel, notes["per_item"]):
-        each["type"] = ["object", "null"]
-    return _object(keys)
+    described = {
+        key: _key(form, Study.model_fields[key].description) for key, form in forms.items()
+    }
+    return _model("StudyFile", Study, **described)

@@ -1,4 +1,4 @@
-"""What a user knows of kernels and a trace does not show: `const`, work and resources."""
+"""Annotations: facts about kernels that a trace lacks, such as `const`, work and registers."""
 
 import os
 from collections.abc import Mapping
@@ -51,10 +51,13 @@ def _by_name(kernels: Any) -> Any:
 
 Traffic = Annotated[float, BeforeValidator(partial(parse_amount, units=BYTES)), Field(ge=0)]
 Argument = Annotated[int | str, BeforeValidator(_argument)]
+# For the JSON Schema: what may be written where a list is meant.
+_Items = int | str | list[int | str] | None
+_OneOrMore = BeforeValidator(_listed, _Items)
 
 
 class _Form(Settings):
-    """Settings in which a key left blank says nothing."""
+    """Settings in which a key left blank keeps its default."""
 
     @model_validator(mode="before")
     @classmethod
@@ -94,11 +97,12 @@ class ItemWork(_Form):
 class KernelNotes(_Form):
     """What holds for every launch of one kernel."""
 
-    read_only: Annotated[tuple[Argument, ...], BeforeValidator(_listed)] = ()
+    read_only: Annotated[tuple[Argument, ...], _OneOrMore] = ()
     """Arguments that are never written: positions from 0, or buffer names."""
-    writes: Annotated[tuple[str, ...], BeforeValidator(_listed)] | None = None
+    writes: Annotated[tuple[str, ...], _OneOrMore] | None = None
     """All buffers written, for launches whose buffers the trace does not show."""
-    per_item: ItemWork = ItemWork()
+    # The validator only tells the JSON Schema that the key may be left blank.
+    per_item: Annotated[ItemWork, BeforeValidator(lambda work: work, ItemWork | None)] = ItemWork()
     """The work of one work-item."""
     work_items: Annotated[Positive, Field(le=MOST_WHOLE)] | None = None
     """The global size, for launches that have none."""
@@ -114,7 +118,9 @@ class KernelNotes(_Form):
     """Size of the machine code."""
     atomic_addresses: Annotated[Positive, Field(le=MOST_WHOLE)] | None = None
     """Over how many addresses a launch's atomics are spread."""
-    group_wait: Annotated[str | None, BeforeValidator(partial(parse_cell, "group_wait"))] = None
+    group_wait: Annotated[
+        str | None, BeforeValidator(partial(parse_cell, "group_wait"), _Items)
+    ] = None
     """How work-groups spin on each other: `all`, or offsets such as `-1 +64`."""
     scalars: dict[str, int | float | list[int | float]] = Field(default={})
     """For `--kernels`: arguments that are not buffers, by name; of a `local` one, its bytes."""
@@ -134,14 +140,16 @@ class Annotations(_Form):
     """An annotations file."""
 
     format: Literal[1] = 1
-    kernels: Annotated[dict[str, KernelNotes], BeforeValidator(_by_name)] = Field(default={})
+    kernels: Annotated[
+        dict[str, KernelNotes], BeforeValidator(_by_name, dict[str, KernelNotes | None] | None)
+    ] = Field(default={})
     """An entry for each kernel name."""
 
 
 AnnotationsLike: TypeAlias = Annotations | Mapping[str, Any] | str | os.PathLike[str]
 
 
-class Uses(NamedTuple):
+class BufferItems(NamedTuple):
     """The items of a column of buffer names: each one's row, place in its list, and buffer."""
 
     rows: Array
@@ -179,7 +187,7 @@ def kernels_of(trace: Trace) -> tuple[list[str], Array]:
     return encoded.dictionary.to_pylist(), np.asarray(encoded.indices.fill_null(-1), np.int64)
 
 
-def buffer_uses(trace: Trace) -> tuple[list[str], dict[str, Uses]]:
+def buffer_uses(trace: Trace) -> tuple[list[str], dict[str, BufferItems]]:
     """Return the buffer names, of which the first is NO_BUFFER, and the columns that use them."""
     lists = {column: trace.lists(column) for column in ("arguments", "reads", "writes")}
     items = [pa.array([NO_BUFFER], TEXT), *(items for _, items in lists.values())]
@@ -188,7 +196,7 @@ def buffer_uses(trace: Trace) -> tuple[list[str], dict[str, Uses]]:
     for column, (offsets, texts) in lists.items():
         buffers = np.asarray(pc.index_in(texts, names), np.int64)
         rows = Lists(offsets, buffers).owners()
-        uses[column] = Uses(rows, np.arange(len(rows)) - offsets[rows], buffers)
+        uses[column] = BufferItems(rows, np.arange(len(rows)) - offsets[rows], buffers)
     return names.to_pylist(), uses
 
 
@@ -253,7 +261,7 @@ def _without_read_only(
     notes: dict[str, KernelNotes],
     owners: Array,
     names: list[str],
-    uses: dict[str, Uses],
+    uses: dict[str, BufferItems],
 ) -> tuple[pa.Array, pa.Array]:
     """Return `reads` and `writes`. Pairs of integers are packed as `first * width + second`."""
     arguments = uses["arguments"]
@@ -299,7 +307,7 @@ def distinct_by_kernel(kernels: Array, values: Array) -> dict[int, list[int]]:
     return dict(zip(found["kernel"].to_pylist(), found["value_distinct"].to_pylist(), strict=True))
 
 
-def buffers_by_kernel(owners: Array, uses: dict[str, Uses]) -> dict[int, list[int]]:
+def buffers_by_kernel(owners: Array, uses: dict[str, BufferItems]) -> dict[int, list[int]]:
     rows, _, buffers = (np.concatenate(part) for part in zip(*uses.values(), strict=True))
     return distinct_by_kernel(owners[rows[buffers > 0]], buffers[buffers > 0])
 
@@ -309,10 +317,10 @@ def _check_access(
     owners: Array,
     hidden: set[int],
     names: list[str],
-    uses: dict[str, Uses],
+    uses: dict[str, BufferItems],
     place: Place,
 ) -> None:
-    """Refuse what fits no launch. Kernels in *hidden* have launches that show no buffers."""
+    """Refuse entries that match no launch. *hidden* kernels have launches with no buffers."""
     rows, positions, buffers = uses["arguments"]
     slots = distinct_by_kernel(owners[rows[buffers > 0]], positions[buffers > 0])
     used = buffers_by_kernel(owners, uses)
