@@ -1,4 +1,4 @@
-"""One way in for every form that a trace can take."""
+"""`read_trace`, which picks the reader, importer or workload generator for a source."""
 
 from __future__ import annotations
 
@@ -82,7 +82,7 @@ def _read_file(path: Path, device: str | None) -> Trace:
 
 
 def is_workload(path: Path) -> bool:
-    """Return whether a file is named as YAML or, having no suffix like a pipe, has YAML's keys."""
+    """Return whether a file is YAML: by its suffix, or by its content if it has none."""
     if format_suffix(path):
         return format_suffix(path) in YAML_SUFFIXES
     start = start_of(path)

@@ -1,4 +1,4 @@
-"""What an input holds, as bytes or as text, whether it is plain, compressed or a pipe."""
+"""Reading an input as bytes or as text, whether it is plain, compressed or a pipe."""
 
 import shutil
 from collections.abc import Generator, Iterator
@@ -19,7 +19,7 @@ ENCODINGS = ["utf-8", "windows-1252", "iso-8859-1"]
 
 @contextmanager
 def rereadable(path: PathLike) -> Iterator[Path]:
-    """Yield *path* under `reading`. For a pipe, yield a copy that lasts as long as the command."""
+    """Yield a path that can be opened more than once. A pipe is copied to a temporary file."""
     with guarding() as guard, reading(path):
         path = Path(path)
         if path not in guard.pipe_copies and path.is_fifo():
@@ -73,7 +73,7 @@ def start_of(path: PathLike) -> bytes:
 
 
 def refuse_binary(data: bytes, path: PathLike, wanted: str) -> None:
-    """If a file that starts with *data* is no text, say what it is in place of the *wanted*."""
+    """Raise InputError if *data* starts a binary file. *wanted* names the expected format."""
     if b"\0" in as_utf8(data[:START_BYTES]):
         import filetype
 

@@ -102,7 +102,7 @@ def describe_failure(error: ValidationError) -> tuple[tuple[Key, ...], str]:
 
 
 def read_yaml(path: PathLike) -> tuple[dict[str, Any], Place]:
-    """Return the mapping that a YAML 1.2 file holds, and the place of its top."""
+    """Return the mapping in a YAML 1.2 file, and the `Place` of its root, for messages."""
     raw = read_bytes(path, MOST_BYTES + 1)
     refuse_binary(raw, path, "YAML")
     if len(raw) > MOST_BYTES:
@@ -167,7 +167,7 @@ def _check_size(text: str, name: str) -> None:
 
 
 def _line_of(text: str, keys: Sequence[Key]) -> int:
-    """Return the line of the deepest of *keys* that the file has."""
+    """Follow the path of *keys* as far as the file has it, and return the line reached."""
     node = marked = _reader().compose(text)
     for key in keys:
         if isinstance(node, MappingNode):

@@ -1,4 +1,4 @@
-"""The error that bad input raises."""
+"""The package's exceptions, and helpers for their messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches

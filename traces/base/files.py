@@ -26,7 +26,7 @@ PARQUET_SUFFIXES = (".parquet", ".parq", ".pq", "")
 
 @dataclass
 class Guard:
-    """The files of one command or call."""
+    """The inputs and outputs of one command or Python call."""
 
     inputs: set[Path] = field(default_factory=set)
     outputs: list[PathLike] = field(default_factory=list)
@@ -68,7 +68,7 @@ def is_parquet_name(path: PathLike) -> bool:
 
 
 def check_trace_name(path: PathLike) -> None:
-    """Refuse a name that promises a format in which traces are not written."""
+    """Refuse an output whose suffix is neither Parquet's nor CSV's."""
     if not is_parquet_name(path) and format_suffix(path) != ".csv":
         raise InputError(
             f"{path}: a trace is written as .parquet or .csv, "
@@ -80,7 +80,7 @@ def check_trace_name(path: PathLike) -> None:
 def guarding(output: PathLike | None = None) -> Iterator[Guard]:
     """Until the outermost such block ends, refuse to write any file that has been read.
 
-    If the *output* is named here, the refusal comes as soon as it is read, before the work.
+    Naming the *output* here makes a clash fail when the input is opened, before any work is done.
     """
     with ExitStack() as stack:
         guard = _guard.get()
@@ -93,7 +93,7 @@ def guarding(output: PathLike | None = None) -> Iterator[Guard]:
 
 
 def note_output(path: PathLike) -> None:
-    """Say ahead that *path* will be written, so that reading it is refused at once."""
+    """Declare *path* as an output in advance, so that using it as an input fails at once."""
     if guard := _guard.get():
         protect_inputs(path, guard.inputs)
         guard.outputs.append(path)

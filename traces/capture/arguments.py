@@ -1,4 +1,4 @@
-"""The builder's account of what commands use: buffers, local memory and host memory."""
+"""Working out which buffers, local memory and host memory each command uses."""
 
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ _SVM_COMMANDS = ("clEnqueueSVM", "clEnqueueMemcpy", "clEnqueueMemFill", "clEnque
 
 
 class _Arguments(NamedTuple):
-    """The arguments of all launches. Their owners are rows of the trace."""
+    """The arguments of all launches. An argument's owner is its launch's row in the trace."""
 
     passed: Uses
     written: Array
@@ -125,7 +125,7 @@ def _set_buffers(buffers: Buffers) -> Array:
 
 
 def _reaches_svm(calls: Calls, rows: Array, ops: Array) -> Array:
-    """Return the launches of kernels that were told of shared memory apart from their arguments."""
+    """Return the launches of kernels that were given SVM pointers by clSetKernelExecInfo."""
     told, reaches = calls.rows("clSetKernelExecInfo"), np.zeros(len(rows), bool)
     if len(told := told[calls.flagged(told, "SVM_PTRS")]):
         launches = rows[ops == Op.KERNEL]
@@ -154,7 +154,7 @@ def _access_columns(
 def _host_traffic(
     buffers: Buffers, shared: SharedMemory, rows: Array, arguments: _Arguments
 ) -> dict[str, pa.Array]:
-    """Take a kernel to pass once over each of its arguments that lives in host memory."""
+    """Guess that a kernel reads and writes each argument in host memory once, in full."""
     calls, passed = buffers.calls, arguments.passed
     on_host = buffers.on_host[passed.buffers]
     places = shared.places(rows[arguments.pointer_owners], arguments.pointers)

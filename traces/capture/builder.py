@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from wavecast.traces.base.errors import InputError, quote
 from wavecast.traces.capture.arguments import use_columns
-from wavecast.traces.capture.calls import CallLog, Calls, time_between_calls
+from wavecast.traces.capture.calls import Calls, time_between_calls
 from wavecast.traces.capture.events import (
     NO_ROW,
     event_columns,
@@ -24,8 +24,6 @@ from wavecast.traces.table.checks import check
 from wavecast.traces.table.ops import LAST_COMMAND, LAST_TRANSFER, Op
 from wavecast.traces.table.schema import COLUMNS, DEVICE_TIMES
 from wavecast.traces.table.trace import Array, Metadata, Origin, Trace, to_column, where_known
-
-__all__ = ["CallLog", "build_trace", "choose_device", "in_program_order"]
 
 LEAST_SETUP_NS = 50_000
 """A build, creation or release that is quicker gets no row."""
@@ -52,7 +50,7 @@ _HANDLES = ("thread", "queue", "context", "wait_for", "arguments")
 
 
 def build_trace(
-    calls: CallLog | Mapping[str, pa.Array],
+    calls: Mapping[str, pa.Array],
     source: str,
     metadata: Metadata | None = None,
     *,
@@ -62,7 +60,7 @@ def build_trace(
 ) -> Trace:
     """Return the checked trace of a program's successful OpenCL calls.
 
-    *calls* is a `CallLog`, or Arrow arrays of the types in `calls.FIELDS`. Only `function` is
+    *calls* has an Arrow array for each field, of the type in `calls.FIELDS`. Only `function` is
     required; null is unknown. Calls are sorted by `call_start_ns` if all have one. Handles are
     any unsigned integers but 0, and mean the latest object created with them. Calls that get no
     row and create nothing can be left out.
@@ -107,7 +105,7 @@ def build_trace(
     clSetKernelArg shows. With *own_clock*, device times are moved onto the host's clock by one
     offset, the least with which no command is queued before its call.
     """
-    table = in_program_order(calls.columns() if isinstance(calls, CallLog) else calls)
+    table = in_program_order(calls)
     metadata = metadata or Metadata()
     ops = table.by_function(_op, np.int8)
     marked = _mark_host_calls(table, ops)
@@ -147,7 +145,7 @@ def build_trace(
 
 
 def choose_device(names: list[str], wanted: str | None, source: str) -> str | None:
-    """Return the one of the devices used that is *wanted*. Several are never merged."""
+    """Return the *wanted* device among *names*. A program with several needs a choice."""
     listed = ", ".join(map(quote, names))
     if wanted is None and len(names) > 1:
         raise InputError(
@@ -175,7 +173,7 @@ def in_program_order(columns: Mapping[str, pa.Array]) -> Calls:
 
 
 def _mark_host_calls(calls: Calls, ops: Array) -> dict[str, Array]:
-    """Give an op to hidden uploads and slow set-up calls, and return the rows of each kind."""
+    """Give an op to COPY_HOST_PTR uploads and slow set-up calls. Return the rows of each kind."""
     created = calls.rows(*CREATORS)
     uploads = created[calls.flagged(created, "COPY_HOST_PTR") & ~calls.known("source")[created]]
     uploads = uploads[
@@ -268,9 +266,8 @@ def _host_columns(calls: Calls, rows: Array, marked: dict[str, Array]) -> dict[s
     spent = _durations(calls, rows)
     sets_event = np.isin(rows, calls.rows("clSetUserEventStatus"))
     timed = (flags["implicit"] | flags["setup"]) & (spent >= 0) | sets_event
-    threads = calls.take("thread", rows).fill_null(0).dictionary_encode().indices
     return columns | {
-        "thread": to_column("thread", threads),
+        "thread": to_column("thread", calls.thread_numbers(rows)),
         "solo_ns": pc.coalesce(calls.take("solo_ns", rows), where_known(spent.clip(0), timed)),
         "blocking": pc.coalesce(columns["implicit"], calls.take("blocking", rows)),
     }
@@ -285,8 +282,8 @@ def _on_host_clock(calls: Calls, rows: Array) -> dict[str, pa.Array]:
 def _with_host_times(trace: Trace, own_ns: Array | int) -> Trace:
     """Add `lead_ns` and `call_ns` where the program's host time is not what the timeline shows.
 
-    *own_ns* is the recording tool's. A long call ends where its command is queued, which the
-    runtime reads from the host's clock, and the rest of it is time before the next.
+    *own_ns* is the recording tool's overhead, which is left out. A call that goes on long after
+    queueing its command is ended at `queued_ns`; the rest counts as time before the next call.
     """
     timed = trace.known("call_start_ns") & trace.known("call_end_ns")
     called, queued, returned = map(trace.values, ("call_start_ns", "queued_ns", "call_end_ns"))

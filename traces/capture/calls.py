@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wavecast.traces.table.schema import COLUMNS, FLAG, IDS, TEXT, WHOLE
-from wavecast.traces.table.trace import Array, Lists, Trace
+from wavecast.traces.table.trace import Array, Lists, Trace, first_use_numbers
 
 HANDLE = pa.uint64()
 FIELDS: dict[str, pa.DataType] = {
@@ -28,25 +28,6 @@ FIELDS: dict[str, pa.DataType] = {
     "complete": FLAG,
     "line": WHOLE,
 }
-
-
-class CallLog:
-    """Collects calls one at a time: `log.add("clFinish", queue=0x10, call_start_ns=5)`."""
-
-    def __init__(self) -> None:
-        self.rows: list[dict[str, Any]] = []
-
-    def add(self, function: str, **fields: Any) -> dict[str, Any]:
-        """Append a call and return its fields, to which more can be added later."""
-        fields["function"] = function
-        self.rows.append(fields)
-        return fields
-
-    def columns(self) -> dict[str, pa.Array]:
-        names = {"function"}.union(*self.rows)
-        return {
-            name: pa.array([row.get(name) for row in self.rows], FIELDS[name]) for name in names
-        }
 
 
 @dataclass(frozen=True)
@@ -71,6 +52,9 @@ class Calls:
     def numbers(self, name: str, rows: Array) -> Array:
         """Return a field of *rows*, with 0 where it is unknown."""
         return np.asarray(self.take(name, rows).fill_null(False if FIELDS[name] == FLAG else 0))
+
+    def thread_numbers(self, rows: Array) -> Array:
+        return first_use_numbers(self.numbers("thread", rows))
 
     def lists(self, name: str, rows: Array) -> Lists:
         lists = self.take(name, rows)
@@ -104,7 +88,11 @@ class Calls:
         return np.flatnonzero(self.by_function(lambda name: name.startswith(prefixes)))
 
     def latest(self, makers: Array, made: Array, users: Array, used: Array) -> Array:
-        """Return for each handle *used* the last row that *made* it, up to its user, or -1."""
+        """Resolve handles, which a driver reuses, to the calls that created them.
+
+        Call `makers[i]` created handle `made[i]`, and call `users[j]` used handle `used[j]`. For
+        each use, return the latest call at or before it that created that handle, or -1.
+        """
         if not len(makers):
             return np.full(len(users), -1)
         handles, codes = np.unique(made, return_inverse=True)
@@ -115,7 +103,7 @@ class Calls:
         return np.where((handles[wanted] == used) & (rows >= 0) & (rows <= users), rows, -1)
 
     def objects(self, name: str, makers: Array, users: Array, used: Array) -> Array:
-        """Return the row that made each object, or that first used it if none is seen to."""
+        """As `latest`, but an object whose creation was not seen resolves to its first use."""
         rows = self.latest(makers, self.numbers(name, makers), users, used)
         unseen = rows < 0
         _, first, codes = np.unique(used[unseen], return_index=True, return_inverse=True)

@@ -1,4 +1,4 @@
-"""The builder's account of events: wait lists, polling, callbacks and user events."""
+"""Resolving events: wait lists, polling, callbacks and user events."""
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +8,7 @@ from wavecast.traces.table.ops import Op
 from wavecast.traces.table.trace import Array, Lists, where_known
 
 LEAST_WORK_NS = 1_000_000
-"""Two lone status queries this far apart have the host's work between them, and are no loop."""
+"""Two status queries this far apart are not a polling loop: the host worked in between."""
 NO_ROW = -1
 
 
@@ -46,14 +46,14 @@ def flush_for_callbacks(
 def fold_polling(
     calls: Calls, ops: Array, waits: tuple[Array, Array]
 ) -> tuple[Array, tuple[Array, Array]]:
-    """Turn runs of status queries into waits and flushes. Return also the call that ends each."""
+    """Turn polling loops into waits and flushes. Return each call's last call, and the waits."""
     ends, rows = np.arange(len(calls)), np.flatnonzero(calls.known("complete"))
     targets = _producers(calls, rows, calls.numbers("event", rows))
     found = (targets >= 0) & (ops[targets] != NO_ROW)
     rows, targets = rows[found], targets[found]
     if not len(rows):
         return ends, waits
-    threads = np.asarray(calls.take("thread", ends).fill_null(0).dictionary_encode().indices)
+    threads = calls.thread_numbers(ends)
     by_thread = np.argsort(threads, kind="stable")
     rows_before = np.empty(len(calls), np.int64)
     rows_before[by_thread] = np.cumsum(ops[by_thread] != NO_ROW)

@@ -1,4 +1,4 @@
-"""The builder's account of addresses: which mapping or allocation a pointer lies in."""
+"""Finding the mapping or SVM allocation that a host pointer lies in."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ FREES = ("clSVMFree", "clMemFree", "clMemBlockingFree")
 
 
 class Ranges:
-    """The addresses that the calls *openers* return, each until one of *closers* takes it back."""
+    """Address ranges, each valid from a map or allocation in *openers* to one of *closers*."""
 
     def __init__(self, calls: Calls, openers: Array, sizes: Array, closers: Array) -> None:
         starts = calls.numbers("pointer", openers)
@@ -47,7 +47,7 @@ class Ranges:
 
 
 class Places(NamedTuple):
-    """Where pointers lead."""
+    """Where the memory behind each pointer is."""
 
     allocations: Array
     """The call that allocated it, or -1 for the program's ordinary memory."""

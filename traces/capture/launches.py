@@ -1,4 +1,4 @@
-"""All that it takes to run one launch again, away from its program."""
+"""A captured kernel launch, with all that is needed to run it outside its program."""
 
 import json
 from dataclasses import asdict, dataclass

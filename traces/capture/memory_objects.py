@@ -1,4 +1,4 @@
-"""The builder's account of buffers and images: their names, their sizes and where they live."""
+"""Buffers and images: their names, their sizes and where they live."""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -9,6 +9,7 @@ import pyarrow as pa
 from wavecast.traces.capture.calls import Calls
 from wavecast.traces.capture.images import pixel_bytes
 from wavecast.traces.table.schema import NAMES, TEXT
+from wavecast.traces.table.searches import distinct
 from wavecast.traces.table.trace import Array, Lists
 
 CREATORS = ("clCreateBuffer", "clCreateSubBuffer", "clCreateImage", "clCreatePipe", "clCreateFrom")
@@ -31,8 +32,7 @@ class Uses(NamedTuple):
         return Uses(*(np.concatenate(pair) for pair in zip(self, other, strict=True)))
 
     def distinct(self) -> "Uses":
-        keys = np.sort((self.owners << 32 | self.buffers)[self.buffers >= 0])
-        keys = keys[np.diff(keys, prepend=-1) != 0]
+        keys = distinct((self.owners << 32 | self.buffers)[self.buffers >= 0])
         return Uses(keys >> 32, keys & 0xFFFFFFFF)
 
 
@@ -56,7 +56,7 @@ class Buffers:
         self.created, self.made, self.unseen = created, made, unseen
         count = len(created) + len(unseen)
         self.roots = np.append(np.arange(count), (UNKNOWN, NO_BUFFER))
-        """The buffer that each is a part of, or itself."""
+        """For a sub-buffer, its parent; for any other buffer, itself."""
         parents = self.of(created, "source")
         for child in np.flatnonzero(parents >= 0):
             self.roots[child] = self.roots[parents[child]]
@@ -90,7 +90,7 @@ class Buffers:
     def on_host(self) -> Array:
         """Which objects live in host memory. AMD's driver keeps images on the device."""
         on_host = self.flagged(HOST_POINTER) & ~self.is_image[self.roots]
-        # AMD's profiler says what became of a map, and knows where the driver made an exception.
+        # AMD's profiler reports whether each map was zero-copy, which overrides the flags.
         maps = self.calls.rows("clEnqueueMap")
         said = self.calls.take("host_memory", maps).fill_null("zero_copy").to_numpy(False)
         on_host[self.roots[self.of(maps[said != "zero_copy"])]] = False

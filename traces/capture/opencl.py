@@ -1,4 +1,4 @@
-"""pyopencl, which only recording and measuring need, and what a device says of itself."""
+"""Importing the optional pyopencl, and querying a device's properties."""
 
 from importlib.util import find_spec
 from typing import Any

@@ -1,4 +1,4 @@
-"""The builder's account of transfers: how much each moves, and by which path."""
+"""Working out each transfer's size and its kind of host memory."""
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ from wavecast.traces.table.trace import Array, to_column
 
 UNKNOWN = -1
 ON_DEVICE = -2
-"""Beside the kinds of HostMemory, the other place where one end of a copy can be."""
+"""An end of a copy is in one of the kinds of HostMemory, or on the device."""
 _WHOLE_IMAGE = "Image transfers that show no region, guessed to move the whole image"
 _UNSEEN_ALLOCATION = "Writes to shared memory not seen to be allocated, guessed to go to the device"
 
@@ -91,7 +91,7 @@ class Transfers:
         target = self._ends(chosen, self.targets, "pointer", pinned)
         source = self._ends(chosen, self.sources, "source_pointer", pinned)
         is_fill = self.ops[chosen] == Op.FILL
-        # A copy of shared memory has an end in some allocation, if only in one that was not seen.
+        # One end of an SVM copy must be SVM. If neither seems to be, its allocation was missed.
         unseen = (target == HostMemory.PAGEABLE) & (is_fill | (source == HostMemory.PAGEABLE))
         self.guesses[_UNSEEN_ALLOCATION] = int(unseen.sum())
         target[unseen] = ON_DEVICE

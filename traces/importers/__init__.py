@@ -1,4 +1,4 @@
-"""Profiler output as traces. A file's kind is told by its content."""
+"""Importing profilers' output as traces. A file's kind is recognised by its content."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -39,7 +39,8 @@ def with_companions(paths: Sequence[Path]) -> list[Path]:
     if "trace" in kinds:
         for kind, suffix in _COMPANIONS.items():
             beside = _beside(paths[kinds.index("trace")], suffix)
-            if kind not in kinds and beside and (suffix != ".csv" or _is_counter_file(beside)):
+            # An unrelated .csv may have the .atp's name. The other suffixes are the profiler's own.
+            if kind not in kinds and beside and (suffix != ".csv" or kind_of(beside) == kind):
                 found.append(beside)
     return found
 
@@ -48,11 +49,6 @@ def _beside(path: Path, suffix: str) -> Path | None:
     plain = uncompressed_name(path).with_suffix(suffix)
     names = (plain.with_name(plain.name + ending) for ending in ("", *COMPRESSIONS))
     return next((name for name in names if name.is_file()), None)
-
-
-def _is_counter_file(path: Path) -> bool:
-    """Any .csv may have the name of an .atp. The other companions are the profiler's by suffix."""
-    return kind_of(path) == "counter"
 
 
 def import_files(paths: Sequence[Path], device: str | None = None) -> Trace:

@@ -13,7 +13,7 @@ from wavecast.traces.base.errors import quote
 from wavecast.traces.base.files import uncompressed_name
 from wavecast.traces.capture.builder import build_trace, in_program_order
 from wavecast.traces.capture.calls import Calls
-from wavecast.traces.importers.atp_rows import Rows, is_whole_time_row
+from wavecast.traces.importers.atp_rows import CallRows, is_whole_time_row
 from wavecast.traces.importers.counters import device_metadata, ends_before_heading
 from wavecast.traces.importers.lines import Lines
 from wavecast.traces.table.schema import TEXT
@@ -58,7 +58,8 @@ def read(path: Path, markers: Path | None = None, device: str | None = None) -> 
     trace = build_trace({**calls.columns, **added}, str(path), device=device, argument_bits=32)
     notes = trace.metadata.notes
     moved = calls.rows("clEnqueueReadImage", "clEnqueueWriteImage", "clEnqueueMapImage")
-    if not np.isin(calls.numbers("buffer", moved), _images(calls)).all():
+    images = calls.numbers("buffer", calls.rows("clCreateImage"))
+    if not np.isin(calls.numbers("buffer", moved), images).all():
         notes += (UNSEEN_IMAGE_NOTE,)
     beside = uncompressed_name(path).with_suffix(".csv")
     if beside.is_file() and ends_before_heading(start_of(beside)):
@@ -66,10 +67,6 @@ def read(path: Path, markers: Path | None = None, device: str | None = None) -> 
     label = trace.recorded_on or ""
     known = device_metadata(label.partition(" #")[0])
     return trace.with_metadata(**known, device=facts.get(label, {}), notes=notes)
-
-
-def _images(calls: Calls) -> Array:
-    return calls.numbers("buffer", calls.rows("clCreateImage"))
 
 
 def _read_calls(path: Path) -> tuple[dict[str, pa.Array], Regions]:
@@ -98,7 +95,9 @@ def _read_calls(path: Path) -> tuple[dict[str, pa.Array], Regions]:
         raise lines.cut_short()
     threads = np.repeat(list(calls), [len(rows) for rows in calls.values()])
     parts = (slice(at, at + ROWS_AT_ONCE) for at in range(0, len(threads), ROWS_AT_ONCE))
-    tables = [Rows(lines, call_lines[part], time_lines[part]).read(threads[part]) for part in parts]
+    tables = [
+        CallRows(lines, call_lines[part], time_lines[part]).read(threads[part]) for part in parts
+    ]
     regions = _regions(lines, sections.get(MARKERS, {}))
     del lines
     table = pa.concat_tables(tables, promote_options="default")

@@ -1,4 +1,4 @@
-"""The call rows and time rows of an AMD API trace, as the builder's calls."""
+"""Parsing the call rows and time rows of an AMD API trace into the builder's fields."""
 
 import math
 import re
@@ -28,7 +28,7 @@ def _command(wait_for: int, **others: int) -> dict[str, int]:
 
 
 # Where each field stands in the C prototype. The first prefix that matches counts.
-# A device's handle travels as `pointer`, until `atp` has found its name.
+# A device's handle is kept in `pointer` until atp.py has found its name.
 _LAYOUTS: dict[tuple[str, ...], dict[str, int]] = {
     ("clEnqueueNDRangeKernel",): _command(7, kernel=1, global_size=4, local_size=5),
     ("clEnqueueTask",): _command(3, kernel=1),
@@ -123,7 +123,7 @@ def _is_size_of(size: int, call: str, layout: dict[str, int]) -> bool:
     return bool(regions) and size % max(math.prod(map(int, regions[-1])), 1) == 0
 
 
-class Rows:
+class CallRows:
     """Some calls, each with a line in the call section and one in the time section."""
 
     def __init__(self, lines: Lines, call_lines: Array, time_lines: Array) -> None:
@@ -255,7 +255,7 @@ class Rows:
         self.parts["host_memory"].append((rows, pc.case_when(cases, *says).cast(TEXT)))
 
     def _read_ending(self, function: str, layout: dict[str, int], rows: Array) -> None:
-        """Read what a time row adds for its kind of command."""
+        """Read the last fields of a time row: a kernel's name or a transfer's size."""
         if "kernel" in layout:
             rows = rows[self.times.counts[rows] > KERNEL_NAME_WORD]
             self.parts["name"].append((rows, self.times.at(KERNEL_NAME_WORD, rows)))

@@ -1,4 +1,4 @@
-"""AMD's performance counters (.csv) and occupancy files: what each launch holds and does."""
+"""AMD's performance counters (.csv) and occupancy files: each launch's resources and work."""
 
 import csv
 import math
@@ -18,12 +18,12 @@ from wavecast.traces.capture.builder import choose_device
 from wavecast.traces.importers.lines import Lines, with_line_feeds
 from wavecast.traces.table.checks import check
 from wavecast.traces.table.ops import Op
-from wavecast.traces.table.schema import COLUMNS
+from wavecast.traces.table.schema import COLUMNS, rows_to_columns
 from wavecast.traces.table.trace import Metadata, Origin, Trace, where_known
 
 WAVE_SIZE = 64
 ACCESS_BYTES = 4
-"""The counters give instructions and not their widths; most move at least this much an item."""
+"""The counters omit the width of an access. Most move at least this much per work-item."""
 LOCAL_ACCESS_BYTES = 8
 """The compiler joins neighbouring reads of local memory in pairs."""
 KILOBYTE = 1024
@@ -39,7 +39,7 @@ _NUMBER = re.compile(r"[0-9]{1,15}([.,][0-9]*)?([eE][-+]?[0-9])?")
 
 
 @dataclass(frozen=True)
-class Launch:
+class ProfiledLaunch:
     line: int
     device: str
     columns: dict[str, Any]
@@ -48,7 +48,7 @@ class Launch:
 
 
 @dataclass(frozen=True)
-class _Row:
+class _CsvRow:
     lines: Lines
     index: int
     cells: dict[str, str]
@@ -115,7 +115,7 @@ def device_metadata(name: str) -> dict[str, Any]:
     }
 
 
-def _is_whole_counter(row: _Row, name: str) -> bool:
+def _is_whole_counter(row: _CsvRow, name: str) -> bool:
     """The profiler prints times with five decimals and counters with two."""
     if not row.text(name):  # Only the layouts that list transfers leave cells empty.
         return any(map(row.has, _TRANSFER_SIZES))
@@ -123,7 +123,7 @@ def _is_whole_counter(row: _Row, name: str) -> bool:
     return re.search(rf"([.,]\d{{{decimals},}}|^NA|^NULL|\}})$", row.text(name)) is not None
 
 
-def _is_whole_occupancy(row: _Row, name: str) -> bool:
+def _is_whole_occupancy(row: _CsvRow, name: str) -> bool:
     """The occupancy is not used, and a launch whose size lost digits is noted as unmatched."""
     return name in ("kernel occupancy", "global work size") and bool(row.text(name))
 
@@ -141,7 +141,7 @@ def _cells(lines: Lines, index: int, columns: int) -> list[str]:
     return cells + [""] * (columns - len(cells)) if separator == "\t" else cells
 
 
-def _rows(path: Path, is_whole: Callable[[_Row, str], bool]) -> Iterator[_Row]:
+def _rows(path: Path, is_whole: Callable[[_CsvRow, str], bool]) -> Iterator[_CsvRow]:
     """Yield a file's rows. *is_whole* judges the last cell of a file with no final line end."""
     lines, promised, count = Lines(path), 0, 0
     names: list[str] = []
@@ -155,7 +155,7 @@ def _rows(path: Path, is_whole: Callable[[_Row, str], bool]) -> Iterator[_Row]:
         if not names:
             names = "\n".join(cells).lower().rstrip().split("\n")
             continue
-        row = _Row(lines, index, dict(zip(names, cells, strict=False)))
+        row = _CsvRow(lines, index, dict(zip(names, cells, strict=False)))
         # The profiler has no counters for a CPU, and ends its rows early.
         is_short = len(cells) < len(names) and not row.cells.get("method", "").endswith("_CPU")
         if lines.may_be_cut(index) and len(cells) <= len(names):
@@ -170,7 +170,7 @@ def _rows(path: Path, is_whole: Callable[[_Row, str], bool]) -> Iterator[_Row]:
         raise lines.error(max(len(lines) - 1, 0), f"the file ends {missing}; it is cut short")
 
 
-def read_occupancy(path: Path) -> list[Launch]:
+def read_occupancy(path: Path) -> list[ProfiledLaunch]:
     launches = []
     for row in _rows(path, _is_whole_occupancy):
         # Before GCN there are no scalar registers, and vector registers and units count otherwise.
@@ -185,11 +185,11 @@ def read_occupancy(path: Path) -> list[Launch]:
             "sgprs": row.whole("Number of SGPR used") if is_gcn else None,
         }
         units = row.whole("Number of compute units") if is_gcn else None
-        launches.append(Launch(row.index + 1, row.text("Device Name"), columns, units))
+        launches.append(ProfiledLaunch(row.index + 1, row.text("Device Name"), columns, units))
     return launches
 
 
-def read_counters(path: Path) -> list[Launch]:
+def read_counters(path: Path) -> list[ProfiledLaunch]:
     launches = []
     for row in _rows(path, _is_whole_counter):
         global_size = row.sizes("GlobalWorkSize")
@@ -212,11 +212,11 @@ def read_counters(path: Path) -> list[Launch]:
             "solo_ns": row.whole("Time" if row.has("Time") else "KernelTime", 10**6),
             **_work(row, items),
         }
-        launches.append(Launch(row.index + 1, method[1], columns))
+        launches.append(ProfiledLaunch(row.index + 1, method[1], columns))
     return launches
 
 
-def _kernel_and_device(row: _Row) -> tuple[str, str] | None:
+def _kernel_and_device(row: _CsvRow) -> tuple[str, str] | None:
     """Return the two parts of `Method`. The very first profiler names no device."""
     text = row.text("Method")
     if row.has("MemTransferSize"):
@@ -225,14 +225,14 @@ def _kernel_and_device(row: _Row) -> tuple[str, str] | None:
     return (method[1], f"{method[2]} #{method[3] or 1}") if method else None
 
 
-def _small_group(row: _Row, items: int) -> int | None:
+def _small_group(row: _CsvRow, items: int) -> int | None:
     """Return the size of groups that the runtime chose, if they left their waves half empty."""
     waves = row.number("Wavefronts")
     return max(round(items / waves), 1) if waves and items / waves <= WAVE_SIZE / 2 else None
 
 
-def _work(row: _Row, items: int) -> dict[str, Any]:
-    """Return the work that the counts show. Busy shares depend on the time, and are not read."""
+def _work(row: _CsvRow, items: int) -> dict[str, Any]:
+    """Return the work from the instruction counts. Busy percentages depend on time: unused."""
     instructions = row.number("VALUInsts")
     if instructions is None:
         return {}
@@ -262,7 +262,7 @@ def read(path: Path, device: str | None = None) -> Trace:
     labels = {k if kinds.count(k) == 1 else name: name for k, name in zip(kinds, used, strict=True)}
     chosen = labels[str(choose_device(list(labels), device, str(path)))]
     launches = [launch for launch in launches if launch.device == chosen]
-    columns = _columns([launch.columns for launch in launches])
+    columns = rows_to_columns([launch.columns for launch in launches])
     columns["op"] = pa.array(["kernel"] * len(launches), COLUMNS["op"])
     # The profiler waits for each launch to read its counters.
     columns["blocking"] = pa.array([True] * len(launches))
@@ -273,14 +273,9 @@ def read(path: Path, device: str | None = None) -> Trace:
     return check(Trace(columns, metadata, Origin(str(path), lines)))
 
 
-def _columns(rows: list[dict[str, Any]]) -> dict[str, pa.Array]:
-    names = dict.fromkeys(name for row in rows for name, value in row.items() if value is not None)
-    return {name: pa.array([row.get(name) for row in rows], COLUMNS[name]) for name in names}
-
-
-def joined(trace: Trace, launches: list[Launch], kind: str) -> Trace:
+def joined(trace: Trace, launches: list[ProfiledLaunch], kind: str) -> Trace:
     """Fill the trace's gaps from another file, pairing launches by name, size and order."""
-    waiting: dict[tuple[str, int], deque[Launch]] = defaultdict(deque)
+    waiting: dict[tuple[str, int], deque[ProfiledLaunch]] = defaultdict(deque)
     for launch in launches:
         device = device_metadata(launch.device.partition(" #")[0])["recorded_on"]
         if device in (None, trace.recorded_on):
@@ -294,7 +289,7 @@ def joined(trace: Trace, launches: list[Launch], kind: str) -> Trace:
     }
     places = np.full(len(trace), -1)
     places[list(pairs)] = np.arange(len(pairs))
-    found = _columns([launch.columns for launch in pairs.values()])
+    found = rows_to_columns([launch.columns for launch in pairs.values()])
     # The times are those of another run, and the dimensions are padded to three.
     for name in found.keys() - {"solo_ns", "global_size", "local_size"}:
         # The trace knows only the `local` arguments. The file has them and the kernel's own arrays.

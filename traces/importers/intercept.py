@@ -6,10 +6,13 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from pathlib import Path
 
+import pyarrow as pa
+
 from wavecast.traces.base.contents import read_text, start_of
 from wavecast.traces.base.errors import InputError, quote
 from wavecast.traces.base.files import COMPRESSIONS, uncompressed_name
-from wavecast.traces.capture.builder import CallLog, build_trace
+from wavecast.traces.capture.builder import build_trace
+from wavecast.traces.capture.calls import FIELDS
 from wavecast.traces.importers import intercept_guesses as guesses
 from wavecast.traces.importers.intercept_fields import (
     LAUNCHES,
@@ -20,15 +23,15 @@ from wavecast.traces.importers.intercept_fields import (
     from_log,
 )
 from wavecast.traces.importers.intercept_files import (
-    Call,
-    Command,
-    Recording,
+    DeviceCommand,
+    HostCall,
+    LayerFile,
     fault,
     read_chrome,
     read_log,
 )
 from wavecast.traces.importers.lines import with_line_feeds
-from wavecast.traces.table.schema import DEVICE_TIMES
+from wavecast.traces.table.schema import DEVICE_TIMES, TEXT, rows_to_columns
 from wavecast.traces.table.trace import Metadata, Trace
 
 LOG, CHROME, REPORT = "clintercept_log.txt", "clintercept_trace.json", "clintercept_report.txt"
@@ -51,15 +54,15 @@ _STATUS = re.compile(r"-> (?!CL_SUCCESS\b)(CL_[A-Z_]+|\*\*UNKNOWN)")
 
 
 def recognises(start: bytes) -> bool:
-    """Return whether a file that starts so is one of the layer's."""
+    """Return whether *start* is the beginning of one of the layer's files."""
     return _kind(start) is not None
 
 
 def read(paths: Sequence[Path], device: str | None = None) -> Trace:
-    """Return the trace of one run, from the files given and those of the run beside them."""
+    """Return the trace of one run, from *paths* and the run's other files in their folder."""
     files = find_files(paths)
-    log = read_log(files[LOG]) if LOG in files else Recording(paths[0])
-    chrome = read_chrome(files[CHROME]) if CHROME in files else Recording(paths[0])
+    log = read_log(files[LOG]) if LOG in files else LayerFile(paths[0])
+    chrome = read_chrome(files[CHROME]) if CHROME in files else LayerFile(paths[0])
     if not (log.calls or log.commands or chrome.calls or chrome.commands):
         raise InputError(
             f"{paths[0]}: holds no calls and no device times; record with CLI_CallLogging=1, "
@@ -70,28 +73,23 @@ def read(paths: Sequence[Path], device: str | None = None) -> Trace:
     done = [call for call in calls if _succeeded(call, commands)]
     numbers = [call.number for call in calls if call.number is not None]
     skipped = max(max(numbers, default=-1) + 1 - len(numbers), 0)
-    table = CallLog()
-    table.rows = [_fields(call, commands, devices, bool(log.calls)) for call in done]
+    rows = [_fields(call, commands, devices, bool(log.calls)) for call in done]
     guessed = {
         "Enqueues that were counted but not recorded, such as maps, and are left out": skipped,
         "Calls that failed, and are left out": len(calls) - len(done),
-        "Loops on an event's status, taken to last until it is complete": guesses.end_polling(
-            table.rows
-        ),
+        "Loops on an event's status, taken to last until it is complete": guesses.end_polling(rows),
         "Commands without times, given the median of their like as a guess": (
-            guesses.borrow_durations(table.rows)
+            guesses.borrow_durations(rows)
         ),
     }
     bare = any(call.arguments is None for call in calls)
     lost = {index for index, call in enumerate(done) if _lost_arguments(call)}
     if bare or lost:
-        guesses.place_untimed(table.rows)
-    guessed[_LONG_WAIT_LISTS] = guesses.fill_long_wait_lists(
-        table.rows, lost, bool(chrome.commands)
-    )
+        guesses.place_untimed(rows)
+    guessed[_LONG_WAIT_LISTS] = guesses.fill_long_wait_lists(rows, lost, bool(chrome.commands))
     if bare:
-        queues = _queues(chrome, log, commands, devices, table.rows)
-        table.rows = [*queues, *guesses.with_waits(table.rows)]
+        queues = _queues(chrome, log, commands, devices, rows)
+        rows = [*queues, *guesses.with_waits(rows)]
     notes = [
         *(_cut_short(each) for each in (log, chrome) if each.lines and not each.complete),
         *_left_out(log, chrome, bare),
@@ -101,7 +99,8 @@ def read(paths: Sequence[Path], device: str | None = None) -> Trace:
     source = str(log.path if log.calls or not chrome.lines else chrome.path)
     # To time commands the layer profiles every queue, whatever the program asked for.
     metadata = Metadata(notes=tuple(notes), runtime={"profiling": True if commands else None})
-    trace = build_trace(table, source, metadata, device=device, own_clock=not chrome.commands)
+    columns = {"function": pa.array([], TEXT)} | rows_to_columns(rows, FIELDS)
+    trace = build_trace(columns, source, metadata, device=device, own_clock=not chrome.commands)
     return _described(trace, devices, files.get(REPORT))
 
 
@@ -129,17 +128,17 @@ def _kind(start: bytes) -> str | None:
     return next((kind for kind, sign in _SIGNS.items() if sign.search(start)), None)
 
 
-def _mismatch(item: Call | Command, other: Recording) -> InputError:
+def _mismatch(item: HostCall | DeviceCommand, other: LayerFile) -> InputError:
     cause = f"does not agree with {other.path}; one is damaged, or from another run"
     return fault(item.path, item.line, cause)
 
 
-def _all_calls(log: Recording, chrome: Recording) -> list[Call]:
+def _all_calls(log: LayerFile, chrome: LayerFile) -> list[HostCall]:
     """Return the log's calls with the JSON's finer times, then those that only the JSON has."""
     threaded = any(call.thread for call in log.calls[:1]) and (
         {call.thread for call in chrome.calls} & {call.thread for call in log.calls}
     )
-    twins: dict[tuple[str, str], deque[Call]] = {}
+    twins: dict[tuple[str, str], deque[HostCall]] = {}
     for call in chrome.calls:
         twins.setdefault((call.thread if threaded else "", call.function), deque()).append(call)
     latest_ns: dict[str, int] = {}
@@ -164,7 +163,7 @@ def _all_calls(log: Recording, chrome: Recording) -> list[Call]:
     return [call for call in (*log.calls, *rest) if call.function.startswith("cl")]
 
 
-def _all_commands(log: Recording, chrome: Recording) -> dict[int, Command]:
+def _all_commands(log: LayerFile, chrome: LayerFile) -> dict[int, DeviceCommand]:
     """Return the commands by number, on the host's clock if the JSON has any."""
     shifts = {}
     for number, command in log.commands.items():
@@ -184,8 +183,8 @@ def _all_commands(log: Recording, chrome: Recording) -> dict[int, Command]:
 
 
 def _with_unseen_enqueues(
-    calls: list[Call], commands: dict[int, Command], log: Recording
-) -> list[Call]:
+    calls: list[HostCall], commands: dict[int, DeviceCommand], log: LayerFile
+) -> list[HostCall]:
     """Return *calls*, followed by one for each command whose call was not recorded."""
     seen: set[int] = set()
     for call in calls:
@@ -203,11 +202,11 @@ def _with_unseen_enqueues(
             raise fault(command.path, command.line, f"{log.path} has no enqueue {number}")
         function = re.match(r"clEnqueue\w+", command.label)
         name = function[0] if function else LAUNCHES[0]
-        calls.append(Call(command.path, command.line, name, number=number))
+        calls.append(HostCall(command.path, command.line, name, number=number))
     return calls
 
 
-def _succeeded(call: Call, commands: dict[int, Command]) -> bool:
+def _succeeded(call: HostCall, commands: dict[int, DeviceCommand]) -> bool:
     failure = _STATUS.search(call.result or "")
     if failure and call.number in commands:
         cause = f"{call.function} returned {quote(failure[1])}, yet its command has device times"
@@ -215,7 +214,9 @@ def _succeeded(call: Call, commands: dict[int, Command]) -> bool:
     return not failure
 
 
-def _fields(call: Call, commands: dict[int, Command], devices: Devices, logged: bool) -> Fields:
+def _fields(
+    call: HostCall, commands: dict[int, DeviceCommand], devices: Devices, logged: bool
+) -> Fields:
     """Return all that is known of a call. With a log, queues are told apart by their handles."""
     fields: Fields = {"call_start_ns": call.start_ns, "call_end_ns": call.end_ns}
     try:
@@ -231,7 +232,7 @@ def _fields(call: Call, commands: dict[int, Command], devices: Devices, logged: 
     return _known(fields) | {"function": call.function, "line": call.line, "thread": thread}
 
 
-def _command_fields(call: Call, command: Command, logged: bool) -> Fields:
+def _command_fields(call: HostCall, command: DeviceCommand, logged: bool) -> Fields:
     fields = from_label(call.function, command.label)
     if call.function in LAUNCHES and call.tag:
         fields["name"] = None
@@ -245,7 +246,7 @@ def _command_fields(call: Call, command: Command, logged: bool) -> Fields:
     return _known(fields | dict(zip(DEVICE_TIMES, command.times, strict=True)))
 
 
-def _lost_arguments(call: Call) -> bool:
+def _lost_arguments(call: HostCall) -> bool:
     waits = call.function.startswith(("clEnqueue", "clWaitForEvents"))
     return waits and (call.arguments or "").startswith(TOO_LONG)
 
@@ -255,9 +256,9 @@ def _known(fields: Fields) -> Fields:
 
 
 def _queues(
-    chrome: Recording,
-    log: Recording,
-    commands: dict[int, Command],
+    chrome: LayerFile,
+    log: LayerFile,
+    commands: dict[int, DeviceCommand],
     devices: Devices,
     rows: list[Fields],
 ) -> list[Fields]:
@@ -283,14 +284,14 @@ def _queues(
     return [queue for queue in queues if queue["queue"] not in made]
 
 
-def _cut_short(recording: Recording) -> str:
+def _cut_short(recording: LayerFile) -> str:
     open_calls = [c.function for c in recording.calls if c.arguments is not None and not c.result]
     inside = f", inside {open_calls[-1]}" if open_calls else ""
     what = "log" if recording.is_log else "JSON"
     return f"The {what} is cut short at line {recording.lines:,}{inside}; what is whole was read."
 
 
-def _never_timed(calls: list[Call], commands: dict[int, Command]) -> Iterator[str]:
+def _never_timed(calls: list[HostCall], commands: dict[int, DeviceCommand]) -> Iterator[str]:
     """Say why the last commands have no times, if no blocking call followed them."""
     for call in reversed(calls):
         blocks = call.function in ("clFinish", "clWaitForEvents")
@@ -305,7 +306,7 @@ def _never_timed(calls: list[Call], commands: dict[int, Command]) -> Iterator[st
             return
 
 
-def _left_out(log: Recording, chrome: Recording, bare: bool) -> Iterator[str]:
+def _left_out(log: LayerFile, chrome: LayerFile, bare: bool) -> Iterator[str]:
     commands = [*log.commands.values(), *chrome.commands.values()]
     if bare:
         yield (

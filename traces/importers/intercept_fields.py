@@ -8,7 +8,7 @@ from wavecast.traces.base.errors import quote
 from wavecast.traces.capture.host_ranges import ALLOCATORS, FREES
 from wavecast.traces.capture.images import image_extent
 from wavecast.traces.capture.memory_objects import CREATORS
-from wavecast.traces.importers.intercept_files import Call
+from wavecast.traces.importers.intercept_files import HostCall
 
 Fields = dict[str, Any]
 
@@ -91,7 +91,7 @@ class Devices:
         return f"{name} #{twins.index(handle) + 1}" if handle in twins[1:] else name
 
 
-def from_log(call: Call, devices: Devices) -> Fields:
+def from_log(call: HostCall, devices: Devices) -> Fields:
     """Return what a call's two lines say. Raise ValueError if they are damaged."""
     function, text, result = call.function, call.arguments or "", call.result or ""
     fields = _arguments(function, text) if function.startswith(_READ_IN_FULL) else {}

@@ -31,7 +31,7 @@ _DECODER = json.JSONDecoder(parse_float=str)
 
 
 @dataclass(slots=True)
-class Call:
+class HostCall:
     """A host call. Only the log has its arguments and result."""
 
     path: Path
@@ -48,18 +48,18 @@ class Call:
 
 
 @dataclass(slots=True)
-class Command:
+class DeviceCommand:
     """What ran on a device: queued, submitted, started and ended, as far as they are known."""
 
     path: Path
     line: int
     label: str
     times: list[int | None]
-    track: "Track | None" = None
+    track: "QueueTrack | None" = None
 
 
 @dataclass(frozen=True, slots=True)
-class Track:
+class QueueTrack:
     """A queue, as the JSON names it."""
 
     number: int
@@ -69,13 +69,13 @@ class Track:
 
 
 @dataclass
-class Recording:
+class LayerFile:
     """What one file holds."""
 
     path: Path
-    calls: list[Call] = field(default_factory=list)
-    commands: dict[int, Command] = field(default_factory=dict)
-    tracks: dict[str, Track] = field(default_factory=dict)
+    calls: list[HostCall] = field(default_factory=list)
+    commands: dict[int, DeviceCommand] = field(default_factory=dict)
+    tracks: dict[str, QueueTrack] = field(default_factory=dict)
     lines: int = 0
     complete: bool = False
     is_log: bool = False
@@ -85,7 +85,7 @@ def fault(path: Path, line: int, cause: object) -> InputError:
     return InputError(f"{path}, line {line}: {cause}")
 
 
-def _lines(recording: Recording) -> Iterator[tuple[str, bool]]:
+def _lines(recording: LayerFile) -> Iterator[tuple[str, bool]]:
     """Yield each line that is not blank, and whether it has its line end."""
     path = recording.path
     with TextIOWrapper(BytesIO(read_utf8(path)), "utf-8") as file:
@@ -97,10 +97,10 @@ def _lines(recording: Recording) -> Iterator[tuple[str, bool]]:
                 yield text, line.endswith("\n")
 
 
-def read_log(path: Path) -> Recording:
+def read_log(path: Path) -> LayerFile:
     """Read clintercept_log.txt."""
-    log = Recording(path, is_log=True)
-    inside: dict[str, list[Call]] = {}
+    log = LayerFile(path, is_log=True)
+    inside: dict[str, list[HostCall]] = {}
     enqueues = 0
     for text, whole in _lines(log):
         try:
@@ -125,7 +125,7 @@ def read_log(path: Path) -> Recording:
     return log
 
 
-def _check_returns(log: Recording, inside: dict[str, list[Call]]) -> None:
+def _check_returns(log: LayerFile, inside: dict[str, list[HostCall]]) -> None:
     """Refuse a call that never returned, though its thread went on and the program ended."""
     last = {call.thread: call for call in log.calls}
     for thread, calls in inside.items():
@@ -141,16 +141,16 @@ def _parts(text: str) -> tuple[int | None, str, str, str, str]:
     return int(time_us) * 1000 if time_us else None, thread or thread_number, function, tag, rest
 
 
-def _entry(log: Recording, text: str, enqueues: int) -> Call:
+def _entry(log: LayerFile, text: str, enqueues: int) -> HostCall:
     time_ns, thread, function, tag, rest = _parts(text)
-    call = Call(log.path, log.lines, function, tag, thread, time_ns, arguments=rest)
+    call = HostCall(log.path, log.lines, function, tag, thread, time_ns, arguments=rest)
     if function.startswith("clEnqueue"):
         counter = _COUNTER.search(rest)
         call.number = int(counter[1]) if counter else enqueues
     return call
 
 
-def _leave(text: str, inside: dict[str, list[Call]]) -> None:
+def _leave(text: str, inside: dict[str, list[HostCall]]) -> None:
     time_ns, thread, function, _, rest = _parts(text)
     calls = inside.get(thread)
     if not calls or calls[-1].function != function:
@@ -162,7 +162,7 @@ def _leave(text: str, inside: dict[str, list[Call]]) -> None:
     call.end_ns, call.result = time_ns, rest
 
 
-def _timeline(log: Recording, text: str) -> None:
+def _timeline(log: LayerFile, text: str) -> None:
     match = _TIMELINE.fullmatch(text)
     if match is None:
         raise ValueError(f"{quote(text)} is not a device timeline as the layer logs it")
@@ -171,12 +171,12 @@ def _timeline(log: Recording, text: str) -> None:
         raise ValueError("the command ends before it starts, or its times are out of range")
     if number in log.commands:
         raise ValueError(f"enqueue {number} has times already")
-    log.commands[number] = Command(log.path, log.lines, match[1], [*times])
+    log.commands[number] = DeviceCommand(log.path, log.lines, match[1], [*times])
 
 
-def read_chrome(path: Path) -> Recording:
+def read_chrome(path: Path) -> LayerFile:
     """Read clintercept_trace.json, which has an event a line and may be left open."""
-    chrome = Recording(path)
+    chrome = LayerFile(path)
     for text, whole in _lines(chrome):
         if text in ("[", "]"):
             chrome.complete |= text == "]"
@@ -204,12 +204,14 @@ def read_chrome(path: Path) -> Recording:
     return chrome
 
 
-def _event(chrome: Recording, event: dict[str, Any]) -> None:
+def _event(chrome: LayerFile, event: dict[str, Any]) -> None:
     kind, name, tid = event["ph"], event["name"], event["tid"]
     if kind == "M":
         if name == "thread_name" and (track := _TRACK.fullmatch(event["args"]["name"])):
             queue = str(tid).partition(".")[0].removeprefix("-")[:9]
-            chrome.tracks[queue] = Track(int(queue), int(track[2], 16), track[3], track[1] == "OOQ")
+            chrome.tracks[queue] = QueueTrack(
+                int(queue), int(track[2], 16), track[3], track[1] == "OOQ"
+            )
         elif name == "process_name" and (chrome.calls or chrome.commands):
             raise ValueError("a second run starts here; record one run, with CLI_AppendPid=1")
     elif kind not in ("X", "s", "t", "f"):
@@ -225,7 +227,9 @@ def _event(chrome: Recording, event: dict[str, Any]) -> None:
             numbered = name.startswith("clEnqueue") and name not in _WITHOUT_EVENT
             number = int(event["args"]["id"]) if numbered else None
             what = (match[1], match[2] or "", str(tid))
-            chrome.calls.append(Call(chrome.path, chrome.lines, *what, start_ns, end_ns, number))
+            chrome.calls.append(
+                HostCall(chrome.path, chrome.lines, *what, start_ns, end_ns, number)
+            )
         else:
             raise ValueError(f"{quote(name)} is not a call")
 
@@ -237,12 +241,12 @@ def _nanoseconds(microseconds: str | int) -> int:
     return round(exact)
 
 
-def _command(chrome: Recording, event: dict[str, Any], start_ns: int, end_ns: int) -> None:
+def _command(chrome: LayerFile, event: dict[str, Any], start_ns: int, end_ns: int) -> None:
     name, tid, number = event["name"], str(event["tid"]), int(event["args"]["id"])
     stage = next((stage for stage in _STAGES if name.endswith(stage)), "")
     label = name.removesuffix(stage)
     if number not in chrome.commands:
-        chrome.commands[number] = Command(chrome.path, chrome.lines, label, [None] * 4)
+        chrome.commands[number] = DeviceCommand(chrome.path, chrome.lines, label, [None] * 4)
     command, slot = chrome.commands[number], _STAGES.index(stage) if stage else 2
     if command.times[slot] is not None or command.label != label:
         raise ValueError(f"enqueue {number} has times already")

@@ -1,4 +1,4 @@
-"""What the Intercept Layer leaves unsaid, worked out from order and times. Each is noted."""
+"""Guessing what the Intercept Layer does not log, from order and times. Each gets a note."""
 
 from collections.abc import Iterator
 from heapq import heappop, heappush
@@ -30,7 +30,7 @@ def end_polling(rows: list[Fields]) -> int:
 
 
 def place_untimed(rows: list[Fields]) -> None:
-    """Give a queue to commands that have no track: a map's is that of the next unmap."""
+    """Guess missing queues: a map takes the next unmap's, and others the previous command's."""
     commands = [row for row in rows if row["function"].startswith("clEnqueue")]
     unmap: Fields = {}
     for row in reversed(commands):
@@ -113,7 +113,7 @@ def _polling_as_waits(rows: list[Fields]) -> Iterator[Fields]:
 
 
 def borrow_durations(rows: list[Fields]) -> int:
-    """Give commands with no times and no bytes the median of their like. Return how many."""
+    """Give untimed commands of unknown size the median of similar ones. Return how many."""
     durations: dict[tuple[Any, ...], list[int]] = {}
     untimed = []
     for row in rows:

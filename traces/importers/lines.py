@@ -1,4 +1,4 @@
-"""A large text file as lines and fields, cut by array operations and never a line at a time."""
+"""Splitting a large text file into lines and fields, with array operations for speed."""
 
 from pathlib import Path
 

@@ -37,7 +37,7 @@ def checked_trace(
             about[name] = values
             continue
         column = convert_column(name, values, origin, decimal_comma)
-        if name == "op" or not _says_nothing(name, column):
+        if name == "op" or not _is_default(name, column):
             converted[name] = column
     if about:
         metadata = with_columns_metadata(metadata, about, origin.name)
@@ -50,7 +50,7 @@ def checked_trace(
     return check(Trace(converted, metadata, origin))
 
 
-def _says_nothing(name: str, column: pa.Array) -> bool:
+def _is_default(name: str, column: pa.Array) -> bool:
     """Return whether a column holds only nulls or its default, and so need not be kept."""
     if name in ("id", "thread") and not column.null_count:
         return np.array_equal(column, np.arange(len(column)) * (name == "id"))

@@ -73,7 +73,7 @@ def read_csv(path: Path) -> Trace:
 
 
 def _read_text(path: Path) -> tuple[bytes, Header]:
-    """Return the file as UTF-8, once it is known to be a trace of a size that may be loaded."""
+    """Return the file as UTF-8, and its header. The row limit is checked before loading."""
     header = find_header(start_of(path))
     if header is not None:
         line_feeds = sum(block.count(b"\n") for block in read_blocks(path))

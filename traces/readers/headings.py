@@ -1,4 +1,4 @@
-"""What a table's headings mean: a known column, a slip for one, or the user's own."""
+"""Telling known column headings from typos and from the user's own columns."""
 
 import re
 from collections.abc import Collection, Sequence

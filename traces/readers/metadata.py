@@ -30,7 +30,7 @@ def parse_metadata(stored: object, source: str) -> Metadata:
 def with_columns_metadata(
     metadata: Metadata, columns: Mapping[str, pa.Array], source: str
 ) -> Metadata:
-    """Return *metadata*, or what the *columns* say in its place."""
+    """Return the metadata stored in *columns*, falling back on *metadata*."""
     cells = _distinct(columns.get(JSON_COLUMN))
     if cells:
         metadata = parse_metadata(_joined(cells, source), source)

@@ -1,4 +1,4 @@
-"""The stand-in for a call that enqueues a command."""
+"""The wrapper that records each pyopencl call that enqueues a command."""
 
 from collections.abc import Callable, Iterator
 from time import perf_counter_ns
@@ -6,9 +6,9 @@ from typing import Any
 
 import pyopencl as cl
 
-from wavecast.traces.recorder.drops import HostCopy, Mapping
+from wavecast.traces.recorder.drops import HostCopy, MappedArray
 from wavecast.traces.recorder.enqueues import Command, address
-from wavecast.traces.recorder.objects import TAG, Queue
+from wavecast.traces.recorder.objects import TAG, RecordedQueue
 from wavecast.traces.recorder.patches import Function
 from wavecast.traces.recorder.recorder import Recorder
 
@@ -73,7 +73,12 @@ def _unrecorded(
 
 
 def _other_result(
-    recorder: Recorder, number: int, queue: Queue, result: Any, blocking: bool, fields: bytes
+    recorder: Recorder,
+    number: int,
+    queue: RecordedQueue,
+    result: Any,
+    blocking: bool,
+    fields: bytes,
 ) -> None:
     if result is None:
         recorder.end(number)
@@ -88,11 +93,13 @@ def _other_result(
         recorder.enqueued(number, queue, plain, blocking)
 
 
-def _mapped(recorder: Recorder, number: int, queue: Queue, array: Any, fields: bytes) -> None:
+def _mapped(
+    recorder: Recorder, number: int, queue: RecordedQueue, array: Any, fields: bytes
+) -> None:
     pointer, buffer = address(array), fields.split(b",")[1]
     recorder.write(b'{"mapped":%d,"pointer":%d,"bytes":%d}\n' % (number, pointer, array.nbytes))
     unmap = b'"clEnqueueUnmapMemObject",%b,"pointer":%d' % (buffer, pointer)
-    array.base.__dict__[TAG] = Mapping(recorder, queue, unmap)
+    array.base.__dict__[TAG] = MappedArray(recorder, queue, unmap)
     recorder.open_maps += 1
 
 

@@ -1,4 +1,4 @@
-"""The calls that pyopencl makes when the program drops an object.
+"""The calls that pyopencl makes when one of its objects is garbage-collected.
 
 Each class here lives in such an object's `__dict__`, which is cleared just before its destructor.
 """
@@ -12,7 +12,7 @@ from typing import Any
 
 import pyopencl as cl
 
-from wavecast.traces.recorder.objects import Queue
+from wavecast.traces.recorder.objects import RecordedQueue
 from wavecast.traces.recorder.recorder import Recorder
 
 _WAIT: Callable[[Any], None] = cl.Event.wait
@@ -24,7 +24,7 @@ class HostCopy:
     """Dropping the event of a non-blocking host copy waits for the copy."""
 
     recorder: Recorder
-    queue: Queue
+    queue: RecordedQueue
     number: int
     event: Any
     """A plain event with the same handle."""
@@ -51,11 +51,11 @@ class HostCopy:
 
 
 @dataclass(slots=True)
-class Mapping:
+class MappedArray:
     """Dropping a mapped array unmaps it, and gives no event."""
 
     recorder: Recorder
-    queue: Queue
+    queue: RecordedQueue
     unmap: bytes
     """The journal's fields for that."""
     is_open: bool = True
@@ -75,7 +75,7 @@ class OpenQueue:
     """Dropping a queue releases it."""
 
     recorder: Recorder
-    queue: Queue
+    queue: RecordedQueue
 
     def __del__(self) -> None:
         if self.recorder.active and self.queue.latest > self.queue.finished:

@@ -1,4 +1,4 @@
-"""What each of pyopencl's enqueue functions asks for.
+"""Turning the arguments of pyopencl's enqueue functions into the journal's fields.
 
 Each method takes the arguments of the functions that `by_function` gives it, under their names.
 """

@@ -1,4 +1,4 @@
-"""The stand-ins that pyopencl's functions and methods have during a recording.
+"""The wrappers that replace pyopencl's functions and methods during a recording.
 
 Each calls the original with the program's own arguments and returns its result, so another layer
 of `Patches` can observe builds, arguments and launches above or below this one.
@@ -22,7 +22,7 @@ from wavecast.traces.recorder.allocations import svm_pointer, watch_allocations
 from wavecast.traces.recorder.commands import command_hook, unmap_hook
 from wavecast.traces.recorder.drops import OpenQueue
 from wavecast.traces.recorder.enqueues import Enqueues
-from wavecast.traces.recorder.objects import NO_BUFFER, TAG, UNKNOWN_BUFFER, Kernel
+from wavecast.traces.recorder.objects import NO_BUFFER, TAG, UNKNOWN_BUFFER, RecordedKernel
 from wavecast.traces.recorder.patches import Function, Patches
 from wavecast.traces.recorder.recorder import PROFILING, Recorder
 from wavecast.traces.recorder.threads import watch_threads
@@ -253,7 +253,7 @@ def _event_info(recorder: Recorder, original: Function) -> Function:
     return get_info
 
 
-def _bind(recorder: Recorder, kernel: Kernel, index: int, value: Any) -> None:
+def _bind(recorder: Recorder, kernel: RecordedKernel, index: int, value: Any) -> None:
     kernel.forget_pointer(index)
     if isinstance(value, _MEMORY):
         kernel.buffers[index] = recorder.buffer(value)

@@ -23,7 +23,7 @@ _DEVICE_INFO: Any = cl.Device.get_info
 
 
 @dataclass(slots=True)
-class Queue:
+class RecordedQueue:
     number: int
     timed: bool
     """The real queue has profiling on."""
@@ -46,12 +46,12 @@ class Queue:
 
 
 @dataclass(slots=True, weakref_slot=True)
-class Memory:
+class RecordedBuffer:
     owner: object
     number: bytes
 
 
-class Kernel:
+class RecordedKernel:
     """A kernel's name and qualifiers, and the buffers now bound to it."""
 
     def __init__(self, owner: object, kernel: Any) -> None:

@@ -14,7 +14,14 @@ from weakref import WeakValueDictionary
 import pyopencl as cl
 
 from wavecast.traces.recorder import objects
-from wavecast.traces.recorder.objects import TAG, UNSEEN, Kernel, Memory, Queue, flag_names
+from wavecast.traces.recorder.objects import (
+    TAG,
+    UNSEEN,
+    RecordedBuffer,
+    RecordedKernel,
+    RecordedQueue,
+    flag_names,
+)
 from wavecast.traces.recorder.threads import ThisThread
 from wavecast.traces.recorder.timestamps import Timestamps
 from wavecast.traces.recorder.writer import Write, line
@@ -39,11 +46,11 @@ class Recorder:
         self.numbers = count(1)
         self.latest_call = 0
         self.open_maps = 0
-        self.events: dict[int, tuple[int, Queue | None]] = {}
-        self.queues: dict[int, Queue] = {}
+        self.events: dict[int, tuple[int, RecordedQueue | None]] = {}
+        self.queues: dict[int, RecordedQueue] = {}
         self._devices: dict[int, str] = {}
-        self._memory: WeakValueDictionary[int, Memory] = WeakValueDictionary()
-        self._pooled: dict[tuple[int, int], Memory] = {}
+        self._memory: WeakValueDictionary[int, RecordedBuffer] = WeakValueDictionary()
+        self._pooled: dict[tuple[int, int], RecordedBuffer] = {}
         self._notes: set[str] = set()
         self._polls: dict[tuple[int, int, bool], int] = {}
         self._polled_after = 0
@@ -92,7 +99,9 @@ class Recorder:
         if start_ns:  # Otherwise this may be part of another call, which counts it.
             self.spent(end_ns)
 
-    def enqueued(self, number: int, queue: Queue, event: Any, blocked: bool = False) -> None:
+    def enqueued(
+        self, number: int, queue: RecordedQueue, event: Any, blocked: bool = False
+    ) -> None:
         """End a call that made a command. *event* is kept until the command has run."""
         end_ns = perf_counter_ns()
         self.events[event.int_ptr] = (number, queue)
@@ -133,10 +142,10 @@ class Recorder:
                 self.completed(event)
                 self.spent(since_ns)
 
-    def queue(self, queue: Any) -> Queue:
+    def queue(self, queue: Any) -> RecordedQueue:
         return self.queues.get(queue.int_ptr) or self._earlier_queue(queue)
 
-    def _earlier_queue(self, queue: Any) -> Queue:
+    def _earlier_queue(self, queue: Any) -> RecordedQueue:
         with self._lock:
             added = vars(queue).get(TAG, False)
             known = self.queues.get(queue.int_ptr) or self.add_queue(queue, added)
@@ -148,12 +157,16 @@ class Recorder:
             )
         return known
 
-    def add_queue(self, queue: Any, added_profiling: bool, start_ns: int | None = None) -> Queue:
+    def add_queue(
+        self, queue: Any, added_profiling: bool, start_ns: int | None = None
+    ) -> RecordedQueue:
         end_ns = perf_counter_ns()
         self.queues.pop(queue.int_ptr, None)
         flags, kinds = queue.properties, cl.command_queue_properties
         out_of_order = bool(flags & kinds.OUT_OF_ORDER_EXEC_MODE_ENABLE)
-        known = Queue(next(self.numbers), bool(flags & PROFILING), added_profiling, out_of_order)
+        known = RecordedQueue(
+            next(self.numbers), bool(flags & PROFILING), added_profiling, out_of_order
+        )
         asked = flag_names(kinds, "CL_QUEUE_", flags & ~PROFILING if added_profiling else flags)
         device = json.dumps(self._device_name(queue.device)).encode()
         fields = b'"clCreateCommandQueue","queue":%d,"context":%d,"device":%b,"flags":"%b"'
@@ -177,12 +190,12 @@ class Recorder:
 
     def buffer(self, memory: Any) -> bytes:
         """Return a memory object's number, which unlike its handle is never used again."""
-        known: Memory | None = memory.__dict__.get(TAG)
+        known: RecordedBuffer | None = memory.__dict__.get(TAG)
         if known is None or known.owner is not self:
             known = memory.__dict__[TAG] = self._unseen_buffer(memory)
         return known.number
 
-    def _unseen_buffer(self, memory: Any) -> Memory:
+    def _unseen_buffer(self, memory: Any) -> RecordedBuffer:
         """Identify a buffer from an allocator or from before the recording, or a second wrapper."""
         with self._lock:
             if not isinstance(memory, cl.MemoryObject):
@@ -193,10 +206,13 @@ class Recorder:
                 return self._pooled[key]
             return self._memory.get(memory.int_ptr) or self.add_buffer(memory)
 
-    def add_buffer(self, memory: Any, start_ns: int | None = None) -> Memory:
+    def add_buffer(self, memory: Any, start_ns: int | None = None) -> RecordedBuffer:
         """Journal a buffer's creation. Its upload counts only if *start_ns* says it was seen."""
         end_ns = perf_counter_ns()
-        known, parent = Memory(self, b"%d" % next(self.numbers)), memory.associated_memobject
+        known, parent = (
+            RecordedBuffer(self, b"%d" % next(self.numbers)),
+            memory.associated_memobject,
+        )
         flags = memory.flags if start_ns else memory.flags & ~cl.mem_flags.COPY_HOST_PTR
         names = flag_names(cl.mem_flags, "CL_MEM_", flags)
         kind = b"Image" if isinstance(memory, cl.Image) else b"Buffer"
@@ -212,10 +228,10 @@ class Recorder:
     def released(self, memory: Any) -> None:
         self._memory.pop(memory.int_ptr, None)
 
-    def kernel(self, kernel: Any) -> Kernel:
-        known: Kernel | None = kernel.__dict__.get(TAG)
+    def kernel(self, kernel: Any) -> RecordedKernel:
+        known: RecordedKernel | None = kernel.__dict__.get(TAG)
         if known is None or known.owner is not self:
-            known = kernel.__dict__[TAG] = Kernel(self, kernel)
+            known = kernel.__dict__[TAG] = RecordedKernel(self, kernel)
             if not known.has_qualifiers:
                 self.note(
                     "Kernels built before the recording or from a binary do not show `const`, "

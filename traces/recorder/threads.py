@@ -1,4 +1,4 @@
-"""What the recorder knows of each thread, and the waits that one makes through another.
+"""The recorder's state for each thread, and joins on threads that wait for the GPU.
 
 A thread that joins a worker was blocked for as long as the worker's commands ran. As host time,
 that would stay the same on every device.

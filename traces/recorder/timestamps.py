@@ -1,4 +1,4 @@
-"""Reading the device's times, and letting go of events.
+"""Reading the profiling times of finished commands, and releasing their events.
 
 Only `get_profiling_info` is asked. It fails until the command is complete, whereas a status query
 would make a lazy driver submit the queue.
@@ -11,7 +11,7 @@ from typing import Any
 
 import pyopencl as cl
 
-from wavecast.traces.recorder.objects import UNSEEN, Queue
+from wavecast.traces.recorder.objects import UNSEEN, RecordedQueue
 from wavecast.traces.recorder.writer import Write
 
 SPARE_EVENTS = 256
@@ -25,7 +25,7 @@ _START, _END = cl.profiling_info.START, cl.profiling_info.END
 _EVENT_INFO: Callable[[Any, Any], Any] = cl.Event.get_info
 
 
-def _has_ended(queue: Queue, number: int, event: Any) -> bool:
+def _has_ended(queue: RecordedQueue, number: int, event: Any) -> bool:
     """Return whether a command without times will never have any. After a `finish` one may ask."""
     status = cl.event_info.COMMAND_EXECUTION_STATUS
     return number <= queue.finished and _EVENT_INFO(event, status) <= 0
@@ -34,13 +34,13 @@ def _has_ended(queue: Queue, number: int, event: Any) -> bool:
 class Timestamps:
     def __init__(self, write: Write) -> None:
         self.write = write
-        self.busy: dict[int, Queue] = {}
+        self.busy: dict[int, RecordedQueue] = {}
         self.lock = threading.RLock()
         self.closing = threading.Event()
         self.watcher = threading.Thread(target=self._watch, name="wavecast", daemon=True)
         self.watcher.start()
 
-    def collect(self, queue: Queue, last: int = UNSEEN) -> None:
+    def collect(self, queue: RecordedQueue, last: int = UNSEEN) -> None:
         """Journal the times of a queue's finished commands, from its oldest up to call *last*."""
         held = queue.held
         with self.lock:
@@ -53,7 +53,7 @@ class Timestamps:
                     return
                 self._read(number, event)  # It may have ended only now.
 
-    def make_room(self, queue: Queue) -> None:
+    def make_room(self, queue: RecordedQueue) -> None:
         """Collect from a queue that has reached `collect_at`, which is 0 if it is not watched."""
         with self.lock:
             if queue.collect_at:
@@ -77,7 +77,7 @@ class Timestamps:
                 for queue in list(self.busy.values()):
                     self._sweep(queue, SPARE_EVENTS)
 
-    def _sweep(self, queue: Queue, most_unfinished: int = UNSEEN) -> None:
+    def _sweep(self, queue: RecordedQueue, most_unfinished: int = UNSEEN) -> None:
         """Collect, looking past unfinished commands if they can be overtaken."""
         self.collect(queue)
         unfinished: deque[tuple[int, Any]] = deque()

@@ -1,4 +1,4 @@
-"""Writing the journal: a header, then a JSON object a line, by the fields of the builder.
+"""Writing the journal: a header, then one JSON object per line, with the builder's fields.
 
 A call has up to three lines, which share its number: `call` before it is made, `returned` or
 `failed` after it, and `ran` once the device's times are known.

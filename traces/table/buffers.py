@@ -29,7 +29,7 @@ def buffer_uses(trace: Trace) -> BufferUses:
 
 
 def knows_buffers(trace: Trace) -> Array:
-    """Return which rows say all that they use. A transfer or fill has only one side to name."""
+    """Return the rows whose buffers are all known. A transfer or fill needs only one list."""
     reads, writes = trace.known("reads"), trace.known("writes")
     one_sided = (trace.ops >= Op.FILL) & (trace.ops <= LAST_TRANSFER)
     if not (one_sided & (reads != writes)).any():

@@ -27,7 +27,7 @@ def check_row_count(rows: int, source: str) -> None:
 
 
 def check(trace: Trace) -> Trace:
-    """Return *trace*, with ids filled in, if its rows make sense together."""
+    """Return *trace* with missing ids filled in. Raise InputError at the first fault."""
     check_row_count(len(trace), trace.origin.name)
     if not len(trace):
         raise InputError(f"{trace.origin.name}: the trace has no rows")
@@ -41,7 +41,7 @@ def check(trace: Trace) -> Trace:
 
 
 def refuse(trace: Trace, wrong: Array, column: str, cause: Callable[[object], str]) -> None:
-    """Raise InputError for the first row that is *wrong*, given the cause for its value."""
+    """Raise InputError at the first row in the mask *wrong*. *cause* gets the cell's value."""
     if wrong.any():
         row = int(wrong.argmax())
         raise trace.origin.error(row, column, cause(trace.column(column)[row].as_py()))

@@ -1,4 +1,4 @@
-"""Keeping a kernel's writes to host memory in step with the buffers that it writes."""
+"""Updating `host_write_bytes` when some of a kernel's buffers turn out to be read-only."""
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +8,7 @@ from wavecast.traces.table.trace import Array, Lists, Trace, where_known
 
 
 def with_host_writes(trace: Trace, before: Trace) -> Trace:
-    """Take out of `host_write_bytes` the share of the buffers that only *before* writes."""
+    """Scale `host_write_bytes` down by the host buffers written in *before* and not in *trace*."""
     if not trace.has("host_buffers"):
         return trace
     now, then = _written_on_host(trace), _written_on_host(before)

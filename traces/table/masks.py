@@ -1,4 +1,4 @@
-"""Which rows of a trace are of a kind. Each function returns a mask."""
+"""Boolean masks that select kinds of row in a trace."""
 
 import numpy as np
 
@@ -21,13 +21,13 @@ def in_queue(trace: Trace) -> Array:
 
 
 def is_out_of_order(trace: Trace) -> Array:
-    """Return the rows of queues that were made out of order. One row can say so for its queue."""
+    """Return the rows of out-of-order queues. The flag on any row holds for its whole queue."""
     queues = trace.values("queue")
     return np.isin(queues, np.unique(queues[trace.values("out_of_order")]))
 
 
 def has_work(trace: Trace) -> Array:
-    """Traffic to host memory does not count: importers fill it in from buffers' sizes alone."""
+    """Return the rows that state their work. Host traffic is only a guess, and does not count."""
     names = (name for name in WORK_COLUMNS if name not in HOST_TRAFFIC)
     return np.asarray(np.logical_or.reduce([trace.values(name) > 0 for name in names]))
 

@@ -1,5 +1,8 @@
 """The columns of the trace table. docs/formats.md says what each means."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 import pyarrow as pa
 
 from wavecast.traces.table.ops import HOST_MEMORY_NAMES, OP_NAMES
@@ -91,3 +94,11 @@ WORK_COLUMNS = (
     *("flops", "flops_f64", "alu_ops", "dram_bytes", "cache_bytes", "local_bytes"),
     *(*HOST_TRAFFIC, "atomics", "gds_atomics", "svm_atomics"),
 )
+
+
+def rows_to_columns(
+    rows: Sequence[Mapping[str, Any]], types: Mapping[str, pa.DataType] = COLUMNS
+) -> dict[str, pa.Array]:
+    """Return a column for each key that has a value in some row."""
+    names = {name for row in rows for name, value in row.items() if value is not None}
+    return {name: pa.array([row.get(name) for row in rows], types[name]) for name in sorted(names)}

@@ -1,4 +1,4 @@
-"""Searches along the rows, for many rows at once."""
+"""Vectorised searches for the previous or next row of some kind."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from wavecast.traces.table.trace import Array
 def first_of_queue(
     size: int, calls: Array, call_queues: Array, starts: Array, queues: Array
 ) -> Array:
-    """Return for each of *starts* the first of *calls* from that row on that is of its queue.
+    """For each row in *starts*, find the first of *calls* at or after it on the same queue.
 
     Where there is none, return *size*, the number of rows.
     """
@@ -19,6 +19,7 @@ def first_of_queue(
 
 
 def marked(size: int, rows: Array) -> Array:
+    """Return a mask that is true at *rows*."""
     marks = np.zeros(size, bool)
     marks[rows] = True
     return marks
@@ -31,15 +32,15 @@ def distinct(keys: Array) -> Array:
 
 
 def last_marked(marks: Array) -> Array:
-    """Return the nearest marked place at or before each place, or -1."""
+    """For each index, return the nearest index at or before it that is true, or -1."""
     return np.maximum.accumulate(np.where(marks, np.arange(len(marks)), -1))
 
 
 def next_marked(marks: Array) -> Array:
-    """Return the nearest marked place at or after each place, or the number of places."""
+    """For each index, return the nearest index at or after it that is true, or the length."""
     return len(marks) - 1 - last_marked(marks[::-1])[::-1]
 
 
 def shifted(values: Array, first: int) -> Array:
-    """Return what stands before each value."""
+    """Return *values* shifted right by one, with *first* in front."""
     return np.concatenate([np.array([first], values.dtype), values[:-1]])

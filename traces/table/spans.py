@@ -38,14 +38,14 @@ def command_span(trace: Trace, first: str | None = None) -> Span | None:
 
 
 def first_column(*traces: Trace) -> str:
-    """Return the column that opens a command span: `queued_ns`, if all of the traces have it."""
+    """Return where command spans start: `queued_ns` if all traces have it, else `start_ns`."""
     queued = all((trace.known("queued_ns") & trace.is_command).any() for trace in traces)
     return "queued_ns" if queued else "start_ns"
 
 
 def busy_ns(starts: Array, ends: Array) -> int:
     """Return the time that at least one of the intervals covers."""
-    # Sorting the two ends apart changes the intervals but not how many cover any instant.
+    # Sorting starts and ends separately does not change how many intervals cover any instant.
     starts, ends = np.sort(starts), np.sort(ends)
     return int((ends - np.maximum(starts, np.concatenate([starts[:1], ends[:-1]]))).sum())
 
@@ -61,7 +61,7 @@ def _known(trace: Trace, name: str, rows: Array | bool = True) -> Array:
 
 
 def busy_shares(starts: Array, ends: Array, edges: Array) -> Array:
-    """Return how much of each interval between *edges* the spans cover."""
+    """Return the mean number of intervals active in each bin. *edges* are even, from 0."""
 
     def time_since(times: Array) -> Array:
         bins = np.searchsorted(edges, times)

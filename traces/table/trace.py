@@ -33,13 +33,13 @@ MOST_ROWS_CACHED = 100_000
 
 
 class Metadata(Settings):
-    """What a trace says about itself, beside its rows."""
+    """Facts about the whole trace, stored beside its rows."""
 
     format: int = FORMAT_VERSION
     recorded_on: str | None = None
-    """The device on which the durations hold."""
+    """The device on which the durations were measured or predicted."""
     device: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
-    """What is known of that device's numbers, by the keys of a device file."""
+    """That device's known settings, under the keys of a device file."""
     runtime: dict[str, Any] = {}  # noqa: RUF012
     """The same for its driver."""
     device_type: Literal["gpu", "cpu"] | None = None
@@ -49,7 +49,7 @@ class Metadata(Settings):
     buffers: dict[str, int] = {}  # noqa: RUF012
     """The size in bytes of each buffer whose creation was seen."""
     replay_error: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.0
-    """By what share the times alone, worked out from a contended run, fail to reproduce it."""
+    """The relative error of replaying a contended run with the solo times derived from it."""
     notes: tuple[str, ...] = ()
     """What was guessed or left out when the trace was made."""
 
@@ -117,7 +117,7 @@ class Trace:
         return self.metadata.recorded_on
 
     def remember(self, key: Hashable, derive: Callable[[], Derived]) -> Derived:
-        """Return `derive()`, worked out once for this trace and *key*."""
+        """Return `derive()`, cached on this trace under *key*."""
         value: Derived | None = self._derived.get(key)
         if value is None:
             if len(self._derived) >= MOST_REMEMBERED:
@@ -172,7 +172,7 @@ class Trace:
     @property
     def thread_numbers(self) -> Array:
         """Each row's thread, numbered from 0 in the order in which the threads first appear."""
-        return np.asarray(pa.array(self.values("thread")).dictionary_encode().indices)
+        return first_use_numbers(self.values("thread"))
 
     def rows_of(self, ids: pa.Array) -> Array:
         """Return the row that has each of *ids*, or -1."""
@@ -274,12 +274,17 @@ def to_column(name: str, values: pa.Array | Array) -> pa.Array:
     return pa.array(values, COLUMNS[name])
 
 
+def first_use_numbers(values: Array) -> Array:
+    """Number the distinct *values* from 0, in the order in which they first appear."""
+    return np.asarray(pa.array(values).dictionary_encode().indices)
+
+
 def where_known(values: Array, known: Array) -> pa.Array:
     """Return *values* with nulls wherever *known* is false."""
     return pa.array(values, mask=~known)
 
 
 def release_arrow_memory(rows: int) -> None:
-    """After work on many *rows*, hand back what Arrow has freed but would keep for itself."""
+    """After work on many *rows*, return the free memory in Arrow's pool to the system."""
     if rows > 1_000_000:
         pa.default_memory_pool().release_unused()

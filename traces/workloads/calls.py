@@ -12,8 +12,9 @@ from wavecast.traces.base.errors import InputError, quote, suggest
 from wavecast.traces.base.units import parse_whole
 from wavecast.traces.readers.cells import parse_cell
 from wavecast.traces.table.checks import check
-from wavecast.traces.table.schema import COLUMNS, MOST_ROWS, TIMES
+from wavecast.traces.table.schema import COLUMNS, TIMES, rows_to_columns
 from wavecast.traces.table.trace import Array, Lists, Metadata, Origin, Trace, where_known
+from wavecast.traces.workloads.layout import check_rows
 
 _LABELS = ("id", "wait_for", "signals")
 _KEYS = [name for name in COLUMNS if name not in TIMES]
@@ -30,8 +31,8 @@ class CallList(Settings):
     def generate(self, place: Place) -> Trace:
         written = _Written(self.parameters)
         loop = written.read_loop(self.calls, 1, place.at("calls"))
-        if loop.rows > MOST_ROWS:
-            raise place.error(f"{loop.rows:,} rows is past the limit of {MOST_ROWS:,} rows")
+        with place.blamed():
+            check_rows(loop.rows)
         order = loop.unroll()
         columns = {name: column.take(order) for name, column in written.columns().items()}
         columns |= written.references(order)
@@ -41,7 +42,7 @@ class CallList(Settings):
 
 @dataclass(frozen=True)
 class _CallOrigin(Origin):
-    """Blames the call as it was written, whichever of its repeats is at fault."""
+    """Points messages at the call in the YAML file, whichever of its repeats is at fault."""
 
     places: list[Place] = field(default_factory=list)
     order: Array | None = None
@@ -52,16 +53,16 @@ class _CallOrigin(Origin):
 
 
 @dataclass(frozen=True)
-class _Loop:
+class _Repeat:
     repeat: int
-    body: "list[_Loop | int]"
+    body: "list[_Repeat | int]"
     rows: int
 
     def unroll(self) -> Array:
         """Return, for each row of the trace, the written call that it repeats."""
         if not self.rows:
             return np.zeros(0, np.int32)
-        parts = [part.unroll() if isinstance(part, _Loop) else [part] for part in self.body]
+        parts = [part.unroll() if isinstance(part, _Repeat) else [part] for part in self.body]
         return np.tile(np.concatenate(parts).astype(np.int32), self.repeat)
 
 
@@ -73,14 +74,14 @@ class _Written:
     calls: list[dict[str, Any]] = field(default_factory=list)
     places: list[Place] = field(default_factory=list)
 
-    def read_loop(self, entries: Any, repeat: int, place: Place) -> _Loop:
+    def read_loop(self, entries: Any, repeat: int, place: Place) -> _Repeat:
         if not isinstance(entries, list) or not entries:
             raise place.error("expected a list of calls")
         body = [self._read_entry(entry, place.at(index)) for index, entry in enumerate(entries)]
-        rows = sum(part.rows if isinstance(part, _Loop) else 1 for part in body)
-        return _Loop(repeat, body, repeat * rows)
+        rows = sum(part.rows if isinstance(part, _Repeat) else 1 for part in body)
+        return _Repeat(repeat, body, repeat * rows)
 
-    def _read_entry(self, entry: Any, place: Place) -> "_Loop | int":
+    def _read_entry(self, entry: Any, place: Place) -> "_Repeat | int":
         if not isinstance(entry, str | dict):
             raise place.error(f"{quote(entry)} is not a call, such as `{{op: finish}}`")
         given = {"op": entry} if isinstance(entry, str) else entry
@@ -97,7 +98,7 @@ class _Written:
         self.calls.append({key: _parse(key, value, place) for key, value in given.items()})
         self.places.append(place)
         index = len(self.calls) - 1
-        return index if repeat == 1 else _Loop(repeat, [index], repeat)
+        return index if repeat == 1 else _Repeat(repeat, [index], repeat)
 
     def _substitute(self, value: Any, place: Place) -> Any:
         if isinstance(value, list) and place.keys[-1] != "calls":
@@ -110,10 +111,8 @@ class _Written:
         return self.parameters[value[1:]]
 
     def columns(self) -> dict[str, pa.Array]:
-        names = {"op", *(name for call in self.calls for name in call)} - set(_LABELS)
-        return {
-            n: pa.array([call.get(n) for call in self.calls], COLUMNS[n]) for n in sorted(names)
-        }
+        cells = [{k: v for k, v in call.items() if k not in _LABELS} for call in self.calls]
+        return {"op": pa.nulls(len(cells), COLUMNS["op"])} | rows_to_columns(cells)
 
     def references(self, order: Array) -> dict[str, pa.Array]:
         """Return `wait_for` and `signals`. A label means the latest earlier call that has it."""

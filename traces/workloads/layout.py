@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wavecast.traces.table.schema import COLUMNS, MOST_ROWS, TEXT
+from wavecast.traces.table.schema import MOST_ROWS, TEXT, rows_to_columns
 from wavecast.traces.table.trace import Array, Lists, Trace
 
 Call = Mapping[str, Any]
@@ -38,12 +38,8 @@ def lay_out(
     used = np.arange(queues.max() + 1 if finish else 0)
     ending = np.repeat([len(calls), len(calls) + 1], len(used))
     calls, kinds = [*calls, FLUSH, FINISH], np.concatenate([kinds, ending])
-    names = {name for call in calls for name, value in call.items() if value is not None}
     order = pa.array(kinds)
-    columns = {
-        name: pa.array([call.get(name) for call in calls], COLUMNS[name]).take(order)
-        for name in sorted(names)
-    }
+    columns = {name: column.take(order) for name, column in rows_to_columns(calls).items()}
     columns["queue"] = pa.array(np.concatenate([queues, used, used]).astype(np.int64))
     if copies is not None:
         numbers = pa.array(copies).cast(TEXT)

@@ -75,7 +75,7 @@ class Pattern(Settings):
         return {"op": op, "bytes": round(size), "host_memory": self.host_memory, **use, **more}
 
 
-class Pipeline(Pattern):
+class ChunkPattern(Pattern):
     """Upload, kernel and download, cut into equal chunks. Sizes and work are the totals."""
 
     chunks: Positive = 8
@@ -90,7 +90,7 @@ class Pipeline(Pattern):
         ]
 
 
-class Chunked(Pipeline):
+class Chunked(ChunkPattern):
     """Each chunk stays on one queue, and chunks are dealt over the queues in turn."""
 
     queues: Queues = 2
@@ -118,7 +118,7 @@ class Chunked(Pipeline):
         return lay_out(calls, stage, queues, copies=chunk, awaited=awaited)
 
 
-class Staged(Pipeline):
+class Staged(ChunkPattern):
     """A queue for each stage, chained by events."""
 
     upload_queue: Annotated[Count, Field(lt=MOST_QUEUES)] = 0

@@ -3,17 +3,20 @@
 import pytest
 
 import wavecast as wc
-from wavecast.traces.capture.builder import CallLog, build_trace
+from wavecast.traces.capture.builder import build_trace
+from wavecast.traces.capture.calls import FIELDS
+from wavecast.traces.table.schema import rows_to_columns
 
 LAUNCH = "clEnqueueNDRangeKernel"
 
 
 def build(*calls, **options):
     """Build calls that start 10 ns apart and take 5, unless they say otherwise."""
-    log = CallLog()
-    for index, (function, fields) in enumerate(calls):
-        log.add(function, **{"call_start_ns": 10 * index, "call_end_ns": 10 * index + 5, **fields})
-    return build_trace(log, "app", **options)
+    rows = [
+        {"function": function, "call_start_ns": 10 * index, "call_end_ns": 10 * index + 5, **fields}
+        for index, (function, fields) in enumerate(calls)
+    ]
+    return build_trace(rows_to_columns(rows, FIELDS), "app", **options)
 
 
 def call(function, **fields):
