@@ -46,14 +46,14 @@ def describe(
     """Show each kernel's registers, local memory and occupancy, from its source."""
     from wavecast import describing
     from wavecast.describing.compiling import split_options
-    from wavecast.describing.tools import find_clang
+    from wavecast.describing.tools import find_compiler
 
     words = [word for text in options or [] for word in split_options(text)]
     words += [f"-D{macro}" for macro in define or []] + [f"-I{each}" for each in include or []]
     kernels = describing.describe(
         source, device or describing.CHIPS, words, group_size=group_size, local_bytes=local_bytes
     )
-    compiler = find_clang().version
+    compiler = find_compiler().clang.version
     if as_json:
         described = [kernel.to_dict() for kernel in kernels]
         show_json({"compiler": compiler, "kernels": described, "notes": [describing.CAVEAT]})

@@ -24,11 +24,11 @@ CAVEAT = "The counts are LLVM's. AMD's own compiler may allocate differently."
 
 @dataclass(frozen=True)
 class NextLevel:
-    """The least change that fits more waves on a CU."""
+    """The next level of occupancy, and the smallest change to the kernel that reaches it."""
 
     waves_per_cu: int
     needs: dict[str, int]
-    """The most `vgprs`, `sgprs` and `lds_bytes` that it allows, or else another `group_size`."""
+    """Upper limits on `vgprs`, `sgprs` and `lds_bytes`, or else a new `group_size`."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class KernelDescription:
     resources: Resources
     group_size: int
     lds_bytes: int
-    """With what `local` arguments are given."""
+    """LDS per work-group, including the memory passed to `local` arguments."""
     occupancy: Occupancy
     wave_slots: int
     next_level: NextLevel | None
@@ -64,7 +64,7 @@ def describe(
     """Compile an OpenCL C file for each device, and return each kernel's needs and occupancy.
 
     *options* are OpenCL's build options. *group_size* is for kernels that require none, and
-    *local_bytes* is what the `local` arguments of a kernel are given in all.
+    *local_bytes* is the total size of a kernel's `local` arguments.
     """
     if group_size is not None and group_size < 1:
         raise InputError(f"the group size must be 1 or more, not {group_size}")
@@ -100,15 +100,16 @@ def _described(
     lds_bytes = resources.lds_bytes + local_bytes * takes_local
     needs = {"vgprs": resources.vgprs, "sgprs": resources.sgprs, "lds_bytes": lds_bytes}
     fit = occupancy_of(device, size, **needs)
+    launch = {**needs, "group_size": size}
     level: NextLevel | None
     if size > device.max_group_size:
         fit = Occupancy(0, 0, "group size")
-        level = _level(machine, {**needs, "group_size": size}, group_size=device.max_group_size)
+        level = _level(machine, launch, group_size=device.max_group_size)
     elif lds_bytes > device.max_lds_bytes:
         fit = Occupancy(0, 0, "local memory")
-        level = _level(machine, {**needs, "group_size": size}, lds_bytes=device.max_lds_bytes)
+        level = _level(machine, launch, lds_bytes=device.max_lds_bytes)
     else:
-        level = _next_level(machine, fit, {**needs, "group_size": size}, bool(required))
+        level = _next_level(machine, fit, launch, bool(required))
     notes = {
         "It cannot be launched like this.": not fit.groups_per_cu,
         "It requires its group size, so the one given is not used.": group_size not in (None, size),
@@ -144,6 +145,7 @@ def _next_level(
     machine: Machine, fit: Occupancy, launch: dict[str, int], size_is_fixed: bool
 ) -> NextLevel | None:
     device, size = machine.device.values, launch["group_size"]
+    # If the kernel would fit no better without registers or LDS, only its group size can help.
     if occupancy_of(device, size).groups_per_cu == fit.groups_per_cu:
         sizes = () if size_is_fixed else range(device.max_group_size, 0, -device.wave_size)
         levels = [_level(machine, launch, group_size=other) for other in sizes]

@@ -1,4 +1,4 @@
-"""Results of the tools, kept in the user's cache folder. A bad entry is worked out again."""
+"""A disk cache for the results of clang and Oclgrind. A damaged entry is computed again."""
 
 import hashlib
 import json
@@ -25,9 +25,9 @@ def cache_folder() -> Path:
 def cached(
     work: Callable[[], Any], source: str, options: Sequence[str], version: str, extra: object = None
 ) -> Any:
-    """Return what *work* returns, as JSON gives it back, calling it only if the result is not kept.
+    """Return the result of *work* after a round trip through JSON, calling it only on a miss.
 
-    A result is kept by the source, every file that it may include, the build options, the tool's
+    The key is the source, every file that it may include, the build options, the tool's
     *version* and the caller's *extra*, which is anything that JSON can hold.
     """
     headers = _headers(source, _include_folders(options))

@@ -1,4 +1,4 @@
-"""Which of LLVM's processors a device is. Its settings do not say, so its name comes first."""
+"""Finding LLVM's `-mcpu` for a device, from its name or from the preset that it extends."""
 
 import re
 
@@ -29,12 +29,12 @@ OTHER_NAMES = {
 _ANOTHER_CHIP = re.compile(
     r"gfx\d\w+|(navi|vega|polaris|rdna|cdna)\d*|cypress|cayman|barts|nvidia|geforce"
 )
-# A device that differs in one of these from the preset that it extends is another design.
+# A device that changes one of these settings is no longer the chip of the preset that it extends.
 _DESIGN = ("is_cpu", "wave_size", "simd_lanes", "sgprs_per_simd", "sgpr_granule", "vgpr_granule")
 
 
 def chip_of(machine: Machine) -> str | None:
-    """Return the processor whose registers hold on *machine*, or None if that is not known."""
+    """Return LLVM's name for *machine*'s chip, or None if that is not known."""
     try:
         return required_chip(machine)
     except InputError:
@@ -70,7 +70,7 @@ def _chips_in(*names: str) -> set[str]:
 
 
 def _difference(machine: Machine, base: str) -> str | None:
-    """Return what shows that *machine* is not the chip *base*."""
+    """Return why *machine* is not the chip *base*, or None if nothing says so."""
     if machine.origin_of("device.vgpr_granule").kind is OriginKind.BORROWED:
         return "only borrows its settings"  # As `calibrate --live` does for an unknown device.
     preset = load_machine(base)

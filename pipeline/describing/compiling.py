@@ -1,4 +1,4 @@
-"""What each kernel of a program needs on a chip, by LLVM's AMDGPU back end."""
+"""Compiling kernels with LLVM's AMDGPU back end, for their registers, LDS and arguments."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from wavecast.describing.cache import cached
 from wavecast.describing.chips import PROCESSORS
-from wavecast.describing.tools import TARGET, Compiler, find_clang, find_compiler, run_tool
+from wavecast.describing.tools import TARGET, Compiler, find_compiler, run_tool
 from wavecast.models.engine.occupancy import VCC_REGISTERS
 from wavecast.traces.base.errors import CompileError, InputError, quote
 from wavecast.traces.base.files import note_input
@@ -47,7 +47,7 @@ class Argument:
     is_pointer: bool
     """Whether it takes a buffer or an image. A `local` pointer takes only a size."""
     read_only: bool
-    """Whether it is such a pointer, and declared or proved never to be written through."""
+    """Whether it takes a buffer or image that is declared, or proved, never to be written."""
 
 
 @dataclass(frozen=True)
@@ -56,16 +56,16 @@ class Resources:
     sgprs: int
     """As in a trace: without the two VCC registers."""
     lds_bytes: int
-    """For a work-group, without what `local` arguments are given at launch."""
+    """Static LDS per work-group, without the memory passed to `local` arguments."""
     scratch_bytes: int
-    """For a work-item."""
+    """Per work-item."""
     code_bytes: int
     llvm_waves_per_simd: int
     arguments: tuple[Argument, ...]
     required_group_size: tuple[int, ...] | None
     """The three numbers of `reqd_work_group_size`."""
     missing_functions: tuple[str, ...]
-    """Functions that it calls and libclc lacks. With any, the counts are LLVM's guess."""
+    """Functions that it calls and libclc lacks. If there are any, the counts are a guess."""
 
 
 def compile_kernels(
@@ -129,7 +129,7 @@ def _compile(
         )
         text.write_text(source, "utf-8", errors="replace")
         headers.touch()
-        # Only the compiler knows a header that a macro names, and no output may replace it.
+        # List the headers that clang reads, so that no output of this command overwrites one.
         listing = ["-Xclang", "-header-include-file", "-Xclang", str(headers)]
         front = [*SOURCE_FLAGS, *compiler.link_flags, *listing, *build]
         for step in (
@@ -171,7 +171,9 @@ def _counts(kernel: str, assembly: str) -> dict[str, int]:
     counts = {}
     for key, label in _COUNTS.items():
         if not (match := re.search(rf"^; {label}(?::| =) (\d+)", comments, re.MULTILINE)):
-            raise InputError(f"{find_clang().version} gives no {key} for the kernel {kernel}")
+            raise InputError(
+                f"{find_compiler().clang.version} gives no {key} for the kernel {kernel}"
+            )
         counts[key] = int(match[1])
     return {**counts, "sgprs": max(counts["sgprs"] - VCC_REGISTERS, 0)}
 

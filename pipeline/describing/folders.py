@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from wavecast.describing.chips import chip_of
 from wavecast.describing.compiling import Argument, Resources, compile_kernels, split_options
 from wavecast.describing.programs import DEFAULT_CHIP, describe
-from wavecast.describing.tools import find_libclc
+from wavecast.describing.tools import find_compiler
 from wavecast.models.hardware.machine import Machine
 from wavecast.models.kernels.traffic import Array
 from wavecast.traces.annotations import (
@@ -27,10 +27,11 @@ from wavecast.traces.base.documents import Place
 from wavecast.traces.base.errors import InputError, suggest
 from wavecast.traces.base.files import PathLike, reading
 from wavecast.traces.capture.launches import Launch, Value
+from wavecast.traces.table import masks
 from wavecast.traces.table.trace import Trace
 
 MOST_SHAPES = 32
-"""Of one kernel. Its other launches take the work of the nearest in size."""
+"""How many launch sizes of a kernel are sampled. Others are scaled from the nearest of these."""
 
 _TYPES = {"char": "i1", "short": "i2", "int": "i4", "long": "i8", "float": "f4", "double": "f8"}
 _TYPES |= {f"u{name}": code.replace("i", "u") for name, code in _TYPES.items() if "i" in code}
@@ -53,10 +54,10 @@ def describe_from_sources(
     annotations: Mapping[str, Any] | PathLike | None = None,
     machine: Machine | None = None,
 ) -> Trace:
-    """Return *trace* annotated, and with what the sources in *folder* add to that."""
+    """Apply the annotations, then add work and registers from the sources in *folder*."""
     stated, place = read_annotations({} if annotations is None else annotations)
     sources = {path: read_text(path) for path in source_files(folder)}
-    find_libclc()
+    find_compiler()
     trace = annotate(trace, stated)
     names, owners = kernels_of(trace)
     launches: dict[int, Launch] = {}
@@ -72,8 +73,10 @@ def describe_from_sources(
             raise InputError(f"{path}: with these build options it has no kernel {name}")
         trace = _with_read_only(trace, name, kernel, rows)
         scalars = _scalars(kernel, notes, place.at("kernels", name, "scalars"))
-        rows = rows[trace.known("work_items")[rows]]
-        for row, members, others in _distinct_launches(trace, rows):
+        is_sized = trace.known("work_items")[rows]
+        if not (is_sized | masks.has_work(trace)[rows]).all():
+            trace = trace.with_notes(f"The work of {name} is not described: give its work_items")
+        for row, members, others in _distinct_launches(trace, rows[is_sized]):
             shape = _shape(trace, row, kernel)
             values = tuple(_arguments(trace, row, kernel, scalars))
             code = (name, sources[path], notes.build_options)
@@ -158,7 +161,7 @@ def _check_range(number: float, kind: np.dtype[Any]) -> None:
 
 
 def _distinct_launches(trace: Trace, rows: Array) -> Iterator[tuple[int, Array, Array]]:
-    """Yield a row to sample, the rows of its shape, and those for which it stands in."""
+    """Yield a row to sample, the rows with its launch size, and the rows to scale from it."""
     texts = [
         pc.binary_join(trace.column(name).take(rows).cast(pa.list_(pa.string())), "x").fill_null("")
         for name in ("global_size", "local_size")

@@ -1,7 +1,7 @@
 """What an instruction of LLVM's IR costs on a vector unit.
 
-The unit is one full-rate instruction. Quarter rates are from AMD's OpenCL optimization guide; the
-lengths of library functions are assumed.
+Costs count full-rate instructions. Which instructions run at quarter rate is from AMD's OpenCL
+optimization guide. The costs of library functions are assumed.
 """
 
 import re
@@ -66,9 +66,10 @@ def weigh(text: str) -> Weight:
 
 
 def on_vector_unit(texts: Sequence[str], differ: Sequence[bool]) -> list[bool]:
-    """Return which instructions a scalar unit cannot run, given whose results *differ* by item.
+    """Return which instructions need the vector unit, because they are not uniform or use floats.
 
-    What is computed from a differing value counts too, even if these data happen to agree.
+    *differ* marks those whose results differed between work-items. Whatever uses such a result
+    is not uniform either, even if its own results happened to agree in this run.
     """
     users = defaultdict(list)
     for index, text in enumerate(texts):

@@ -1,7 +1,7 @@
 """An Oclgrind plug-in that counts instructions and logs addresses.
 
-A plug-in is a C++ object. This one is an array that starts with a copy of the base class's table
-of methods, in which some entries, found by their exported names, point to compiled Python.
+A plug-in is a C++ object. This one is an array that starts with a copy of the base class's
+vtable, in which some entries, found by their exported names, point to compiled Python.
 """
 
 import ctypes
@@ -22,7 +22,7 @@ LOAD, STORE, ATOMIC = range(3)
 OFFSET_BITS = 48
 """Oclgrind's addresses have the buffer's number above these."""
 
-# The object's words. An index has a count, then pairs of a pointer and its number.
+# Offsets of the object's fields, in words. A hash table is a count, then (pointer, number) pairs.
 _GLOBAL, _LOCAL, _GROUP_SIZE, _LOGGED, _SETTLED, _COPIED = range(2, 8)
 _SLOTS, _FIELDS = 2 * MOST_INSTRUCTIONS, 7
 _ITEMS = 16
@@ -57,7 +57,7 @@ def _byte_at(_: Any, address: Any) -> Any:
 
 @register_jitable  # type: ignore[untyped-decorator]
 def _number(this: Any, index: int, pointer: int, limit: int) -> Any:
-    """Number pointers in order of first sight."""
+    """Return the pointer's number in the hash table at *index*. A new one gets the next number."""
     slot = ((pointer >> 3) * 40503 >> 4) & (_SLOTS - 1)
     while this[index + 1 + 2 * slot] != pointer:
         if this[index + 1 + 2 * slot] == 0:
@@ -114,11 +114,7 @@ def _updated(this: Any, memory: int, item: int, op: int, address: int, size: int
     _note(this, memory, ATOMIC, address, size)
 
 
-# `async_work_group_copy` belongs to no work-item, so its elements are dealt out to them.
-def _group_loaded(this: Any, memory: int, group: int, address: int, size: int) -> None:
-    _note(this, memory, LOAD, address, size)
-
-
+# `async_work_group_copy` belongs to no work-item, so its elements are counted round-robin.
 def _group_stored(this: Any, memory: int, group: int, address: int, size: int, data: int) -> None:
     _note(this, memory, STORE, address, size)
     _count(this, this[_COPIED] % this[_GROUP_SIZE], _COPY, 0)
@@ -136,14 +132,14 @@ _COMPILED = {
     f"10memoryLoad{_BY_ITEM}mm": (_loaded, _ACCESS),
     f"11memoryStore{_BY_ITEM}mmPKh": (_stored, _LONGER),
     f"16memoryAtomicLoad{_BY_ITEM}NS_8AtomicOpEmm": (_updated, _LONGER),
-    f"10memoryLoad{_BY_GROUP}mm": (_group_loaded, _ACCESS),
+    f"10memoryLoad{_BY_GROUP}mm": (_loaded, _ACCESS),
     f"11memoryStore{_BY_GROUP}mmPKh": (_group_stored, _LONGER),
 }
 
 
 class Plugin:
     def __init__(self, library: ctypes.CDLL, context: int, group_size: int) -> None:
-        """Join the `oclgrind::Context` at the address *context*."""
+        """Register with the `oclgrind::Context` at the address *context*."""
         self.library = library
         self.buffer_bytes: dict[int, int] = {}
         self.words = np.zeros(_LOG + _FIELDS * MOST_ACCESSES, np.int64)
@@ -159,7 +155,7 @@ class Plugin:
         for name, method in self.methods.items():
             inherited = _address(library[f"_ZN8oclgrind6Plugin{name}"])
             self.table[self.table.tolist().index(inherited)] = _address(method)
-        # An object points past the table's first two words.
+        # An object's vtable pointer skips the table's first two words.
         self.words[:2] = self.table[2:].ctypes.data, context
         self.words[_GLOBAL] = self._call("_ZNK8oclgrind7Context15getGlobalMemoryEv", context)
         self.words[_GROUP_SIZE] = group_size

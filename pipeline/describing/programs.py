@@ -17,29 +17,30 @@ from wavecast.describing.sampling import Work, options_of, sample
 from wavecast.models.hardware.machine import Machine, load_machine
 from wavecast.models.kernels.traffic import Array
 from wavecast.traces.base.errors import InputError
-from wavecast.traces.capture.launches import Launch, Value
+from wavecast.traces.capture.launches import Launch
 from wavecast.traces.table import masks
 from wavecast.traces.table.schema import COLUMNS, WORK_COLUMNS
 from wavecast.traces.table.trace import Trace
 
 DEFAULT_CHIP = "hawaii"
 SAME_WORK = 0.05
-"""Work does not depend on buffers' contents if two fillings give it within this share."""
+"""Work is independent of buffers' contents if zeros and random data agree within this share."""
 _REGISTERS = ("vgprs", "sgprs", "code_bytes")
 _NOISE_WORDS = 1 << 18
 
 
 def describe_recording(trace: Trace, copies: Path, machine: Machine | None = None) -> Trace:
-    """Describe a recording whose `work_from` has the numbers of launches in the folder *copies*."""
+    """Describe a recording. Its `work_from` numbers the launches that were saved in *copies*."""
     labels = trace.column("work_from")
     numbers = np.asarray(pc.utf8_ltrim(labels, "~").cast(pa.int64()).fill_null(-1))
     similar = np.asarray(pc.starts_with(labels, "~").fill_null(False))
     launches = {}
     for number in np.unique(numbers[numbers >= 0]).tolist():
         launch = Launch.from_json((copies / f"{number}.json").read_text("ascii"))
-        # The launch waited for its contents to be copied, so they are whole if it ran.
+        # A launch waits until its buffers are copied, so the copies are complete if it ran.
         ran = trace.known("end_ns")[(numbers == number).argmax()]
-        launches[number] = launch if ran else _filled(launch, {}, every=True)
+        emptied = dict.fromkeys(range(len(launch.arguments)), "")
+        launches[number] = launch if ran else _filled(launch, emptied)
     return describe(trace.with_columns(work_from=None), launches, numbers, similar, machine)
 
 
@@ -50,25 +51,22 @@ def describe(
     similar: Array,
     machine: Machine | None = None,
 ) -> Trace:
-    """Give each row what the launch of its number shows. What the trace has already stays.
+    """Fill in each row's work and registers from `launches[numbers[row]]`, keeping known values.
 
-    A *similar* row is not that very launch, and takes the work of one of its work-items.
+    A *similar* row was not sampled itself, so that launch's work is scaled to its work-items.
     """
     machine = machine or load_machine(DEFAULT_CHIP)
     found: dict[int, dict[str, Any]] = {}
-    notes = [_whose(machine)]
+    notes = [_target_note(machine)]
     has_work = masks.has_work(trace)
     for number, launch in launches.items():
-        facts: dict[str, Any] = {"work_items": prod(launch.global_size)}
-        found[number] = facts
+        facts = found[number] = {"work_items": prod(launch.global_size)}
         resources = None
         try:
             if resources := _resources(launch, machine):
                 given = sum(each.size or 0 for each in launch.arguments if each.kind == "local")
-                facts |= {
-                    "own_lds_bytes": resources.lds_bytes,
-                    "lds_bytes": resources.lds_bytes + given,
-                }
+                facts["own_lds_bytes"] = resources.lds_bytes
+                facts["lds_bytes"] = resources.lds_bytes + given
                 facts |= _registers(resources) if chip_of(machine) else {}
         except InputError as error:
             notes.append(f"{launch.name} has no register counts: {_first_error(error)}")
@@ -84,7 +82,7 @@ def describe(
     return _with_facts(trace, found, numbers, has_work).with_notes(*notes)
 
 
-def _whose(machine: Machine) -> str:
+def _target_note(machine: Machine) -> str:
     """Return the note that says for which chip a description holds."""
     presets = [name for name in machine.presets if not name.startswith("_")]
     traffic = f"Described traffic is for the caches of {presets[-1] if presets else 'GCN'}"
@@ -113,7 +111,7 @@ def _registers(resources: Resources) -> dict[str, int]:
 
 
 def _work(launch: Launch, machine: Machine, resources: Resources | None) -> Work:
-    """Sample the launch. Contents that are not known must be shown to make no difference."""
+    """Sample the launch. Buffers of unknown contents are tried with zeros and with random data."""
     if not launch.source:
         raise InputError("its program was made from a binary")
     work = sample(launch, machine)
@@ -142,14 +140,13 @@ def _noise(path: Path, type_name: str) -> str:
     return str(path)
 
 
-def _filled(launch: Launch, files: Mapping[int, str], every: bool = False) -> Launch:
-    """Return the launch with these contents. With *every*, its other buffers lose theirs."""
-
-    def filled(index: int, value: Value) -> Value:
-        changes = value.kind == "buffer" and (every or index in files)
-        return replace(value, data=files.get(index, "")) if changes else value
-
-    return replace(launch, arguments=tuple(filled(*pair) for pair in enumerate(launch.arguments)))
+def _filled(launch: Launch, files: Mapping[int, str]) -> Launch:
+    """Return the launch with each of these buffer arguments' contents taken from a file."""
+    arguments = (
+        replace(value, data=files.get(index, value.data)) if value.kind == "buffer" else value
+        for index, value in enumerate(launch.arguments)
+    )
+    return replace(launch, arguments=tuple(arguments))
 
 
 def _with_facts(

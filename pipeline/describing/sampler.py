@@ -27,13 +27,13 @@ from wavecast.traces.capture.launches import Launch
 
 MOST_GROUPS = 16
 ENOUGH_INSTRUCTIONS = 2_000_000
-"""After this many, no further place in the launch is sampled."""
+"""Once this many instructions have run, no more work-groups are chosen."""
 
 Group = tuple[int, ...]
 Key = tuple[int, int]
 """A buffer's number, and how it is accessed. Local memory has the number -1."""
 
-# Steps that spread points evenly over up to three dimensions, and over every period.
+# Irrational steps spread the samples evenly, and cannot fall in step with a periodic pattern.
 _STEPS = np.sqrt([5, 2, 3]) / [2, 1, 1] - [0.5, 1, 1]
 
 
@@ -48,7 +48,7 @@ def places(grid: Sequence[int]) -> list[Group]:
 
 
 class Tally:
-    """The sum of sampled work-groups, each times the share of the launch that it stands for."""
+    """A weighted mean over sampled work-groups, by the share of the launch that each represents."""
 
     def __init__(self, simulator: Simulator, caches: Caches) -> None:
         self.simulator, self.caches = simulator, caches

@@ -35,7 +35,7 @@ _SETTINGS = {
 
 @dataclass(frozen=True)
 class Work:
-    """The totals of a launch, by the names of a trace's columns."""
+    """A launch's total work. The fields are named after a trace's columns."""
 
     flops: float
     flops_f64: float
@@ -57,7 +57,7 @@ def find_oclgrind() -> Tool:
 
 
 def sample(launch: Launch, machine: Machine) -> Work:
-    """Return the work of *launch* with the caches of *machine*, or say why it cannot be had."""
+    """Return the work of *launch* with the caches of *machine*, or raise InputError."""
     if any(value.kind == "other" for value in launch.arguments):
         raise InputError("it takes an image, a sampler or shared memory, which are not copied")
     if missing := [value.data for value in launch.arguments if value.kind == "missing"]:
@@ -84,14 +84,14 @@ def default_group(global_size: tuple[int, ...]) -> tuple[int, ...]:
     for whole in global_size:
         most = DEFAULT_GROUP_SIZE // prod(sizes)
         dividing = next(size for size in range(most, 0, -1) if whole % size == 0)
-        # A prime size would leave most lanes empty, whereas a driver cuts the last group short.
+        # A prime size would leave most lanes empty, so a 1-D launch ends in a partial group.
         is_line = len(global_size) == 1 and whole > most
         sizes.append(most if is_line else dividing)
     return tuple(sizes)
 
 
 def options_of(launch: Launch) -> list[str]:
-    """Return the build options, with folders that hold wherever the compiler runs."""
+    """Return the build options, with absolute include paths."""
     given = [*build_options(split_options(launch.options)), "-I."]
     folder = Path(launch.folder).absolute()
     return [f"-I{folder / word[2:]}" if word.startswith("-I") else word for word in given]
@@ -112,7 +112,7 @@ def _digest(path: Path | str) -> str:
 
 @cache
 def _sampler_digest() -> str:
-    """A kept result goes stale with the code that made it."""
+    """Hash the sampler's source, so that a change to it invalidates cached results."""
     names = ("instructions.py", "plugin.py", "sampler.py", "simulator.py")
     paths = [*map(Path(__file__).with_name, names), Path(traffic.__file__)]
     return " ".join(map(_digest, paths))
@@ -148,7 +148,7 @@ def _run(tool: Tool, launch: Launch, options: list[str], caches: Caches) -> Any:
 
 
 def _linked(option: str, link: Path) -> str:
-    """Oclgrind splits options at every space, so folders go by a link's plain name."""
+    """Oclgrind splits options at every space, so an include path is replaced by a symlink."""
     if not option.startswith("-I"):
         return option.replace(" ", "\t")
     link.symlink_to(option[2:])
@@ -159,7 +159,7 @@ def _totals(answer: dict[str, Any], launch: Launch, resident: float, caches: Cac
     grid, counted = launch.grid, answer["work"]
     names = ("flops", "flops_f64", "alu_ops", "global_bytes", "cache_bytes", "local_bytes")
     totals = {name: counted.get(name, 0.0) * prod(grid) for name in (*names, "atomics", "barriers")}
-    # Even a work-item that does nothing has to find that out.
+    # Even a work-item with nothing to do runs at least one instruction.
     totals["alu_ops"] = max(totals["alu_ops"], float(prod(launch.global_size)))
     streams, updated = ([Stream(*s) for s in answer[k]] for k in ("streams", "atomic_streams"))
     updated_bytes = sum(min(traffic.launch_bytes(s, grid), s.buffer_bytes) for s in updated)

@@ -15,7 +15,7 @@ from wavecast.traces.capture.launches import Launch, Value
 UNKNOWN_BUFFER_BYTES = 1 << 26
 
 _ANY_DEVICE, _USE_HOST_PTR, _BUILD_LOG, _LOG_BYTES = 0xFFFFFFFF, 1 << 3, 0x1183, 1 << 20
-# A work-group runs as a launch of its own at an offset. These hide that from the kernel.
+# Each work-group runs as its own launch, at an offset. Wrapped work-item functions hide that.
 _QUERY = """__attribute__((always_inline)) static size_t wavecast_{0}(uint d) {{ return {1}; }}\n"""
 
 

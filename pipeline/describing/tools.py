@@ -38,7 +38,7 @@ class Compiler(NamedTuple):
 
     @property
     def identity(self) -> str:
-        """What changes when either is replaced."""
+        """A cache key that changes when clang or libclc is replaced."""
         return f"{self.clang.version} {self.libclc} {self.libclc.stat().st_mtime_ns}"
 
 
@@ -82,16 +82,8 @@ def find_compiler() -> Compiler:
     )
 
 
-def find_clang() -> Tool:
-    return find_compiler().clang
-
-
-def find_libclc() -> Path:
-    return find_compiler().libclc
-
-
 def _libclc_files(clang: Path) -> list[Path]:
-    """Return those beside this clang, and then the system's."""
+    """Return the libclc files installed with this clang, and then the system's."""
     prefixes = (clang.resolve().parent.parent, clang.parent.parent, "/usr", "/usr/local")
     paths = (Path(prefix, folder, LIBCLC_FILE) for prefix in prefixes for folder in LIBCLC_FOLDERS)
     return list(dict.fromkeys(path for path in paths if path.is_file()))
@@ -99,7 +91,7 @@ def _libclc_files(clang: Path) -> list[Path]:
 
 @cache
 def _fault_of(compiler: Compiler) -> str | None:
-    """Return why the pair cannot compile a trivial kernel. Only success is kept on disk."""
+    """Return why the pair cannot compile a trivial kernel. Only success is cached on disk."""
     try:
         cached(lambda: _try_out(compiler), _TRIAL_KERNEL, [compiler.clang.path], compiler.identity)
     except InputError as error:

@@ -17,7 +17,7 @@ class LiveCalibration:
     machine: Machine
     measured: dict[str, Any]
     transfers: list[dict[str, Any]]
-    """The time alone of transfers, by direction, kind of host memory and size."""
+    """Transfers' times on an idle device, by direction, kind of host memory and size."""
 
     @property
     def base(self) -> Machine:

@@ -1,4 +1,4 @@
-"""A program's commands, ready to enqueue, and their times alone."""
+"""A program's commands as functions that enqueue them, and timing each in isolation."""
 
 from collections import defaultdict
 from statistics import median_low
@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from wavecast.live.fitting import Fitted
-from wavecast.live.memory import Key, Memory, Row
+from wavecast.live.memory import Allocations, Key, Row
 from wavecast.live.rig import Enqueue, Rig, duration_ns
 
 _USED = ("op", "queue", "bytes", "host_memory", "reads", "writes")
 
 
-class Mapping:
+class MappedBuffer:
     """A map and its unmap. Each moves data only if its row has bytes."""
 
     def __init__(self, rig: Rig, buffer: Any) -> None:
@@ -50,7 +50,7 @@ class Commands:
         program = fitted.program.with_columns(queue=fitted.program.values("queue"))
         columns = (program.column(name).to_pylist() for name in _USED)
         self.rows = [dict(zip(_USED, cells, strict=True)) for cells in zip(*columns, strict=True)]
-        self.memory = Memory(rig, self.rows, self.launches)
+        self.memory = Allocations(rig, self.rows, self.launches)
         self.mappings = self._paired_mappings()
         self._kernels: dict[object, Enqueue] = {}
         self.enqueues = {
@@ -59,7 +59,7 @@ class Commands:
         }
 
     def alone_ns(self, repeats: int) -> dict[int, int]:
-        """Return the time alone of each row that has one. Equal commands are timed once."""
+        """Return each kernel's and transfer's time on an idle device. Equal ones are timed once."""
         times: dict[object, int] = {}
         found = {}
         for index, enqueue in self.enqueues.items():
@@ -75,7 +75,7 @@ class Commands:
         return found
 
     def map_ahead(self) -> None:
-        """Map what the program unmaps without having mapped it."""
+        """Map the buffers that the program unmaps without having mapped them."""
         for mapping in self.mappings.values():
             if mapping.map_row is None:
                 mapping.map(self.rig.queue(), None).wait()
@@ -85,13 +85,13 @@ class Commands:
             if mapping.array is not None:
                 mapping.unmap(self.rig.queue(), None).wait()
 
-    def _paired_mappings(self) -> dict[int, Mapping]:
+    def _paired_mappings(self) -> dict[int, MappedBuffer]:
         mappings = {}
-        mapped: dict[Key, list[Mapping]] = defaultdict(list)
+        mapped: dict[Key, list[MappedBuffer]] = defaultdict(list)
         for index, row in enumerate(self.rows):
             if row["op"] in ("map", "unmap"):
                 key = self.memory.keys(row)[0][0]
-                mapping = Mapping(self.rig, self.memory.buffers[key])
+                mapping = MappedBuffer(self.rig, self.memory.buffers[key])
                 if row["op"] == "map":
                     mapping.map_row, mapping.download_bytes = index, row["bytes"] or 0
                     mapped[key].append(mapping)

@@ -1,4 +1,4 @@
-"""What can be said of an OpenCL device without running anything on it."""
+"""Describing an OpenCL device from its driver's queries, without running anything on it."""
 
 from dataclasses import replace
 from typing import Any
@@ -17,7 +17,7 @@ QUERIED = "queried: the OpenCL driver"
 
 
 def describe(device: Any, base: Machine | None = None) -> Machine:
-    """Return *base*, or the preset of that name or else the nearest, with what the device says."""
+    """Put the queried values over *base*, or else over the device's preset or the nearest one."""
     base = base or find_preset(device.name) or _nearest(device)
     known = {f"device.{key}": value for key, value in queried_facts(device).items()}
     known["device.is_cpu"] = is_cpu(device)

@@ -12,7 +12,7 @@ from wavecast.traces.capture.opencl import HOW_TO_GET_ONE, opencl
 
 
 def choose_device(choice: str | None = None) -> tuple[str, Any]:
-    """Return a device that can build a kernel, after its `PLATFORM:DEVICE` numbers.
+    """Return the `PLATFORM:DEVICE` numbers of a device that can build a kernel, and the device.
 
     *choice*, or else PYOPENCL_CTX, is in pyopencl's form: numbers or parts of names. GPUs go first.
     """
@@ -62,7 +62,7 @@ def context_of(device: Any) -> Any:
 
 
 def build(context: Any, source: str, options: list[str] | None = None) -> Any:
-    """Return a built program. Some compilers always write a log, which pyopencl would warn of."""
+    """Return a built program. Some compilers always write a log, so that is no warning."""
     cl = opencl()
     with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
         return cl.Program(context, source).build(options or [], cache_dir=False)

@@ -1,11 +1,11 @@
-"""Whether a program can run on a device, and what stands in for each of its rows."""
+"""Adapting a program to a real device: checking that it can run, and choosing stand-in kernels."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from wavecast.live.rig import Rig
-from wavecast.live.stand_ins import MOST_COUNT, Launch
+from wavecast.live.stand_ins import MOST_COUNT, StandIn
 from wavecast.models.engine.roofline import UNKNOWN_GROUP_SIZE
 from wavecast.models.hardware.machine import Machine
 from wavecast.models.replay.retarget import with_source
@@ -17,7 +17,7 @@ from wavecast.traces.table.schema import WORK_COLUMNS
 from wavecast.traces.table.trace import Array, Trace, where_known
 
 MOST_ROWS = 1_000_000
-"""Every event of a run is held until its end."""
+"""A run keeps every command's OpenCL event until it ends, so its length is limited."""
 UNKNOWN_GROUPS_PER_CU = 128
 LEFT_OUT = ("vgprs", "sgprs", "code_bytes", "cache_bytes", "local_bytes", "group_wait")
 
@@ -27,7 +27,7 @@ class Fitted:
     """A program with every size filled in, and with only what the stand-ins reproduce."""
 
     program: Trace
-    launches: dict[int, Launch]
+    launches: dict[int, StandIn]
     notes: list[str]
 
 
@@ -47,7 +47,7 @@ def fit(program: Trace, rig: Rig, machine: Machine) -> Fitted:
         notes.append("The device has no out-of-order queues, so all ran in order.")
         program = program.with_columns(out_of_order=None)
     columns = dict.fromkeys((*LEFT_OUT, "alu_ops", "work_from"))
-    for index, name in enumerate(Launch._fields):
+    for index, name in enumerate(StandIn._fields):
         values = program.values(name).copy()
         values[is_kernel] = [launch[index] for launch in launches.values()]
         columns[name] = where_known(values, program.known(name) | (is_kernel & (values > 0)))
@@ -88,22 +88,22 @@ def _sizes(program: Trace, rig: Rig, machine: Machine, notes: list[str]) -> Arra
     return sizes
 
 
-def _launches(program: Trace, rig: Rig, notes: list[str]) -> dict[int, Launch]:
+def _launches(program: Trace, rig: Rig, notes: list[str]) -> dict[int, StandIn]:
     rows = np.flatnonzero(program.ops == Op.KERNEL).tolist()
     work = {name: program.values(name) for name in WORK_COLUMNS}
     flops = work["flops"] + 2 * work["alu_ops"]
-    items, groups, lds = (program.values(name) for name in Launch._fields[:3])
+    items, groups, lds = (program.values(name) for name in StandIn._fields[:3])
     launches = {}
     for row in rows:
         shape = _shape(int(items[row]), int(groups[row]), rig)
         amounts = (float(each[row]) for each in (flops, work["dram_bytes"], work["flops_f64"]))
-        launch = launches[row] = Launch(*shape, int(lds[row]), *amounts)
+        launch = launches[row] = StandIn(*shape, int(lds[row]), *amounts)
         if max(launch.work_items // 2, *launch.counts()) >= MOST_COUNT:
             cause = "has more work-items, or more work in each, than a stand-in can count"
             raise InputError(f"{program.origin.name}: {program.label(row)} {cause}")
     targets = program.values("solo_ns")
     bare = [row for row in rows if targets[row] and not any(launches[row][3:])]
-    tuned: dict[tuple[Launch, int], Launch] = {}
+    tuned: dict[tuple[StandIn, int], StandIn] = {}
     for row in bare:
         # Durations within 1% of each other share a stand-in, which bounds the tuning.
         key = launches[row], round(100 * np.log(targets[row]))

@@ -25,12 +25,12 @@ NOISY = 0.05
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Measurement:
-    """Several runs of a program. It goes wherever a trace does, as its median run."""
+    """Several runs of a program. Passed in place of a trace, it stands for its median run."""
 
     device: str
     trace: Trace
     makespans_ns: tuple[int, ...]
-    """Of every run, in the order in which they were made."""
+    """Every run's makespan, in the order of the runs."""
 
     def __repr__(self) -> str:
         return f"<Measurement on {self.device!r}: {self.makespan_ns:,} ns>"
@@ -41,7 +41,7 @@ class Measurement:
 
     @property
     def noise(self) -> float | None:
-        """The slowest run less the fastest, as a share of the median; None for a single run."""
+        """The slowest run minus the fastest, as a share of the median; None for a single run."""
         return _noise(self.makespans_ns, self.makespan_ns)
 
     @property
@@ -92,7 +92,7 @@ def measure_on(rig: Rig, trace: Trace, runs: int, device: Machine | None = None)
         fitted = fit(program_of(trace), rig, machine)
         commands = Commands(rig, fitted)
         player = Player(rig, fitted.program, commands)
-        # The first run pays for the driver's late set-up, and raises the clocks.
+        # A warm-up run, for the driver's lazy initialisation and to raise the clocks.
         player.run()
         alone_ns = commands.alone_ns(runs)
         timelines = [player.run() for _ in range(runs)]

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wavecast.live.rig import Rig
-from wavecast.live.stand_ins import BUFFERS, Launch
+from wavecast.live.stand_ins import BUFFERS, StandIn
 from wavecast.traces.base.errors import InputError
 
 Row = dict[str, Any]
 
 MOST_WALKED_BYTES = 2**28
-"""Several times the largest cache. A kernel with more traffic goes round again."""
+"""Several times the largest cache. A kernel with more traffic wraps around its buffers."""
 MOST_WALKED_BYTES_ON_CPU = 2**26
 SIZED_OPS = ("copy", "fill", "write", "read", "map", "unmap")
 
@@ -22,10 +22,10 @@ class Key(NamedTuple):
     on_host: bool = False
 
 
-class Memory:
+class Allocations:
     """A buffer for each name in the trace, so that the driver sees the same hazards."""
 
-    def __init__(self, rig: Rig, rows: list[Row], launches: Mapping[int, Launch]) -> None:
+    def __init__(self, rig: Rig, rows: list[Row], launches: Mapping[int, StandIn]) -> None:
         self.rig, self.by_name = rig, True
         most = MOST_WALKED_BYTES_ON_CPU if rig.is_cpu else MOST_WALKED_BYTES
         self.walked_bytes = min(most, 1 << rig.device.global_mem_size.bit_length() - 6)
@@ -45,7 +45,7 @@ class Memory:
         self._arrays = {side: self._array(size, side[1]) for side, size in host_bytes.items()}
 
     def keys(self, row: Row) -> tuple[list[Key], list[Key]]:
-        """Return the buffers that a row reads and writes. A transfer has its one in both."""
+        """Return the buffers that a row reads and writes. A transfer's buffer is in both lists."""
         reads, writes = ((row[side] or []) if self.by_name else [] for side in ("reads", "writes"))
         source, target = ("in", row["queue"]), ("out", row["queue"])
         if row["op"] == "kernel":
@@ -63,7 +63,7 @@ class Memory:
     def host_array(self, row: Row) -> Any:
         return self._arrays[_side(row)][: row["bytes"] or 1]
 
-    def _sizes(self, rows: list[Row], launches: Mapping[int, Launch]) -> dict[Key, int]:
+    def _sizes(self, rows: list[Row], launches: Mapping[int, StandIn]) -> dict[Key, int]:
         sizes: dict[Key, int] = {}
         for index, row in enumerate(rows):
             if row["op"] == "kernel" or row["op"] in SIZED_OPS:
@@ -76,7 +76,7 @@ class Memory:
 
     def _array(self, size: int, pinned: bool) -> Any:
         if not pinned:
-            # Zeros would leave the pages unmapped until the first transfer.
+            # `np.zeros` would leave the pages unmapped until the first transfer.
             return np.full(size, 0, np.uint8)
         cl, buffer = self.rig.cl, self.rig.buffer(size, on_host=True)
         flags = cl.map_flags.READ | cl.map_flags.WRITE

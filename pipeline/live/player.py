@@ -10,6 +10,7 @@ import numpy as np
 
 from wavecast.live.commands import Commands
 from wavecast.live.rig import Enqueue, Rig
+from wavecast.traces.table import masks
 from wavecast.traces.table.ops import OP_NAMES, Op
 from wavecast.traces.table.schema import CALL_TIMES, DEVICE_TIMES
 from wavecast.traces.table.trace import Array, Trace, where_known
@@ -18,7 +19,7 @@ SLEEP_SLACK_NS = 200_000
 """How late a sleeping thread may wake."""
 
 
-class Call(NamedTuple):
+class PlayedCall(NamedTuple):
     row: int
     op: str
     queue: Any
@@ -41,7 +42,7 @@ class Player:
         numbers, implicit = program.values("queue"), program.values("implicit")
         # An implicit transfer is outside the program's queues, so it gets one of its own.
         numbers = np.where(implicit, numbers.max() + 1, numbers)
-        loose = set(numbers[program.values("out_of_order")].tolist())
+        loose = set(numbers[masks.is_out_of_order(program) & ~implicit].tolist())
         self.queues = [rig.queue(number, number in loose) for number in range(numbers.max() + 1)]
         self.user_rows = set(np.flatnonzero(program.values("user_event")).tolist())
         self.scripts = self._scripts(numbers.tolist())
@@ -49,7 +50,7 @@ class Player:
     def run(self) -> Trace:
         """Run the program once, and return it with the run's timeline."""
         self.commands.map_ahead()
-        run = _Run(self)
+        run = _Playback(self)
         collects = gc.isenabled()
         gc.disable()
         try:
@@ -65,17 +66,16 @@ class Player:
             self.commands.unmap_rest()
         return self._timed(np.array(run.call_times), run.events)
 
-    def _scripts(self, queues: list[int]) -> list[list[Call]]:
+    def _scripts(self, queues: list[int]) -> list[list[PlayedCall]]:
         program, scripts = self.program, defaultdict(list)
-        threads, leads, solos = (
-            program.values(name).tolist() for name in ("thread", "lead_ns", "solo_ns")
-        )
+        threads = program.thread_numbers.tolist()
+        leads, solos = (program.values(name).tolist() for name in ("lead_ns", "solo_ns"))
         blocks = program.values("blocking") | program.values("implicit")
         signals = program.rows_of(program.column("signals")).tolist()
         offsets, items = program.waits
         waits = [items[offsets[row] : offsets[row + 1]].tolist() for row in range(len(program))]
         for row, targets in enumerate(waits):
-            # Another thread's host work is awaited as a user event; this thread's is over.
+            # Another thread's host work becomes a user event. This thread's has already ended.
             hosts = {each for each in targets if program.ops[each] == Op.HOST}
             self.user_rows |= {each for each in hosts if threads[each] != threads[row]}
             waits[row] = [each for each in targets if each not in hosts or each in self.user_rows]
@@ -90,7 +90,7 @@ class Player:
                 last_in_queue[queues[row]] = row
             if op == "unmap":
                 earlier.append(self.commands.mappings[row].map_row)
-            call = Call(
+            call = PlayedCall(
                 row=row,
                 op=op,
                 queue=self.queues[queues[row]],
@@ -112,7 +112,8 @@ class Player:
         calls = calls - calls[:, 0].min()
         stamps = np.zeros((len(calls), len(DEVICE_TIMES)), np.int64)
         for row in self.commands.enqueues:
-            stamps[row] = self._stamps(events[row])
+            profile = events[row].profile
+            stamps[row] = profile.queued, profile.submit, profile.start, profile.end
         # Some drivers leave a marker's times at 0.
         known = stamps.all(axis=1) & (stamps[:, 2] <= stamps[:, 3])
         if known.any():
@@ -126,13 +127,8 @@ class Player:
             **{name: where_known(stamps[:, at], known) for at, name in enumerate(DEVICE_TIMES)},
         )
 
-    def _stamps(self, event: Any) -> list[int]:
-        cl = self.rig.cl
-        kinds = (getattr(cl.profiling_info, name) for name in ("QUEUED", "SUBMIT", "START", "END"))
-        return [event.get_profiling_info(kind) for kind in kinds]
 
-
-class _Run:
+class _Playback:
     """The state of one run."""
 
     def __init__(self, player: Player) -> None:
@@ -169,7 +165,7 @@ class _Run:
         if (event := self.unset.pop(row, None)) is not None:
             event.set_status(self.cl.command_execution_status.COMPLETE)
 
-    def _play(self, script: list[Call], start: threading.Barrier) -> None:
+    def _play(self, script: list[PlayedCall], start: threading.Barrier) -> None:
         start.wait()
         end_ns = perf_counter_ns()
         try:
@@ -186,7 +182,7 @@ class _Run:
             self.errors.append(error)
             self.release_waiters()
 
-    def _make(self, call: Call) -> None:
+    def _make(self, call: PlayedCall) -> None:
         waits = [self.events[row] for row in call.waits] if call.waits else None
         if call.enqueue:
             event = self.events[call.row] = call.enqueue(call.queue, waits)
@@ -200,7 +196,7 @@ class _Run:
         elif call.op != "marker":
             self._hold_host(call, waits)
 
-    def _hold_host(self, call: Call, waits: list[Any] | None) -> None:
+    def _hold_host(self, call: PlayedCall, waits: list[Any] | None) -> None:
         if waits:
             self.cl.wait_for_events(waits)
         if call.op == "finish":
@@ -211,7 +207,7 @@ class _Run:
                 self._set(row)
 
     def _pass_time(self, until_ns: int) -> None:
-        # Spinning holds Python's lock, which would stop the program's other threads.
+        # Spinning holds the GIL, which would stop the program's other threads.
         if len(self.scripts) > 1 and (nap_ns := until_ns - perf_counter_ns() - SLEEP_SLACK_NS) > 0:
             sleep(nap_ns / 1e9)
         while perf_counter_ns() < until_ns:

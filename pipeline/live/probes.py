@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from wavecast.live.measurement import measure_on
 from wavecast.live.rig import Rig
-from wavecast.live.stand_ins import Launch
+from wavecast.live.stand_ins import StandIn
 from wavecast.traces.reading import read_trace
 from wavecast.traces.table.ops import HOST_MEMORY_NAMES
 from wavecast.traces.table.trace import Array, Trace
@@ -74,10 +74,10 @@ class Probes:
             run.values(f"{name}_ns").reshape(CHAIN, -1).T
             for name in ("call_start", "call_end", "submit", "start", "end")
         )
-        # In the model, the driver takes a command up when its call has returned.
+        # In the model, the driver starts on a command only after its call has returned.
         submitted = np.maximum(submitted, returned)
         worker_ns = _typical(submitted[0] - returned[0])
-        # Whatever else profiling costs is in the other overheads already.
+        # Any further cost of profiling is already counted in the other overheads.
         profiling_ns = min(self._profiling_ns(), worker_ns)
         how = "launching an empty kernel and waiting for it"
         yield "device.kernel_overhead_ns", _typical(end[0] - start[0]), how
@@ -143,9 +143,9 @@ class Probes:
         yield "runtime.lazy", bool(waited), "a kernel left for 20 ms without a flush"
 
     @property
-    def _full_launch(self) -> Launch:
+    def _full_launch(self) -> StandIn:
         size = min(256, self.rig.device.max_work_group_size)
-        return Launch(size * self.rig.device.max_compute_units * 160, size)
+        return StandIn(size * self.rig.device.max_compute_units * 160, size)
 
     def _get(self, key: str) -> Any:
         return self.rig.machine.get(key)
@@ -155,20 +155,20 @@ class Probes:
         table = pa.table({name: [row.get(name) for row in rows] for name in names})
         return measure_on(self.rig, read_trace(table), self.runs).trace
 
-    def _alone_ns(self, launch: Launch) -> int:
+    def _alone_ns(self, launch: StandIn) -> int:
         return max(int(self._run([_row(launch), FINISH]).values("solo_ns")[0]), 1)
 
     def _one_group(self, length_ns: float) -> dict[str, Any]:
         size = min(self._get("device.wave_size"), self.rig.device.max_work_group_size)
-        return _row(self.rig.tuned(Launch(size, size), length_ns))
+        return _row(self.rig.tuned(StandIn(size, size), length_ns))
 
     def _gb_s(self, took_ns: Array) -> float:
-        """Return the rate of the largest transfer, apart from the fixed cost of the smallest."""
+        """Return the largest transfer's rate, taking the smallest one's time as the fixed cost."""
         return float(self.large_bytes / max(took_ns[-1] - took_ns[0], took_ns[-1] / 2))
 
     def _profiling_ns(self) -> float:
         buffers = [self.rig.buffer(16)]
-        enqueue = self.rig.kernel(Launch(1, 1), buffers, buffers, 16)
+        enqueue = self.rig.kernel(StandIn(1, 1), buffers, buffers, 16)
 
         def round_trip_ns(profiled: bool) -> int:
             queue, start_ns = self.rig.queue(profiled=profiled), perf_counter_ns()
@@ -182,7 +182,7 @@ class Probes:
         return _typical(np.array([round_trip_ns(True) - round_trip_ns(False) for _ in pairs]))
 
 
-def _row(launch: Launch) -> dict[str, Any]:
+def _row(launch: StandIn) -> dict[str, Any]:
     return {"op": "kernel", **launch._asdict()}
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from wavecast.live import stand_ins
 from wavecast.live.description import describe
 from wavecast.live.devices import build, choose_device, context_of
-from wavecast.live.stand_ins import Launch
+from wavecast.live.stand_ins import StandIn
 from wavecast.models.hardware.machine import Machine
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.capture.opencl import is_cpu, opencl
@@ -30,7 +30,7 @@ class Rig:
         self.context = context_of(self.device)
         self._queues: dict[tuple[int, int], Any] = {}
         self._programs: dict[bool, Any] = {}
-        self._flops_per_ns: dict[Launch, float] = {}
+        self._flops_per_ns: dict[StandIn, float] = {}
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -63,19 +63,17 @@ class Rig:
         return buffer
 
     def kernel(
-        self, launch: Launch, reads: Sequence[Any], writes: Sequence[Any], most_bytes: int
+        self, launch: StandIn, reads: Sequence[Any], writes: Sequence[Any], most_bytes: int
     ) -> Enqueue:
-        """Return a stand-in that walks at most *most_bytes* of the first buffer of each list."""
+        """Return a stand-in that touches at most *most_bytes* of the first buffer of each list."""
         kernel = self.cl.Kernel(self._program(launch.flops_f64 > 0), "stand_in")
         padding = [None] * stand_ins.BUFFERS
         buffers = [each for side in (reads, writes) for each in [*side, *padding][: len(padding)]]
         scratch = self.cl.LocalMemory(max(launch.lds_bytes, 4))
         for index, value in enumerate([*buffers, scratch, *launch.scalars(most_bytes)]):
             kernel.set_arg(index, value)
-        enqueue, sizes = (
-            self.cl.enqueue_nd_range_kernel,
-            ((launch.work_items,), (launch.group_size,)),
-        )
+        enqueue = self.cl.enqueue_nd_range_kernel
+        sizes = (launch.work_items,), (launch.group_size,)
         # A kernel does not keep its arguments alive, so the function does.
         return lambda queue, waits, _=buffers: enqueue(queue, kernel, *sizes, None, waits)  # type: ignore[misc]
 
@@ -83,8 +81,8 @@ class Rig:
         """Return a command's median time with nothing else running."""
         return median_low(duration_ns(enqueue(self.queue(), None)) for _ in range(repeats))
 
-    def tuned(self, shape: Launch, target_ns: float) -> Launch:
-        """Return *shape* with the arithmetic that comes nearest to lasting *target_ns*."""
+    def tuned(self, shape: StandIn, target_ns: float) -> StandIn:
+        """Return *shape* with its flops tuned so that it runs for about *target_ns*."""
         buffers, least = [self.buffer(16)], 2.0 * shape.work_items
         flops = self._flops_per_ns.get(shape, 0) * target_ns or least
         misses = {}

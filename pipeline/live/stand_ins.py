@@ -7,9 +7,9 @@ import numpy as np
 MOVE_BYTES = 32
 """A move reads a float4 and writes one."""
 CHAINS = 8
-"""Independent multiply-adds in a trip round the loop, enough to hide their latency."""
+"""Independent multiply-adds per loop iteration, enough to hide their latency."""
 BUFFERS = 4
-"""Arguments that are read, and as many that are written. Only the first of each is touched."""
+"""The kernel has this many input and this many output buffers. It touches the first of each."""
 MOST_COUNT = 2**31
 
 SOURCE = """
@@ -43,7 +43,7 @@ kernel void stand_in(
 """
 
 
-class Launch(NamedTuple):
+class StandIn(NamedTuple):
     """A launch's shape and its total work. `work_items` is a multiple of `group_size`."""
 
     work_items: int
@@ -62,7 +62,7 @@ class Launch(NamedTuple):
         return steps, extra, per_step, trips, singles, round(self.flops_f64 / 8 / self.work_items)
 
     def span_bytes(self, most_bytes: int) -> int:
-        """Return the size of the buffers that it walks: a power of two, as *most_bytes* is."""
+        """Return the size of its buffers. This and *most_bytes* are powers of two."""
         return min(1 << (max(int(self.dram_bytes / 2), 16) - 1).bit_length(), most_bytes)
 
     def scalars(self, most_bytes: int) -> list[np.uint32]:

@@ -14,7 +14,7 @@ import pytest
 import wavecast as wc
 from benchmarks.reference import PAGE, reference
 from wavecast.describing.sampling import find_oclgrind
-from wavecast.describing.tools import find_clang, find_libclc
+from wavecast.describing.tools import find_compiler
 from wavecast.live.devices import choose_device
 from wavecast.models.edits import Edits
 from wavecast.sweeps.columns import MEASURED_RESULTS, RESULT_FIELDS
@@ -54,8 +54,8 @@ def provide(need, monkeypatch):
         elif need == "oclgrind":
             find_oclgrind()
         else:
-            find_libclc()
-            if need == "clang-15" and "version 15." not in find_clang().version:
+            find_compiler()
+            if need == "clang-15" and "version 15." not in find_compiler().clang.version:
                 pytest.skip("the page shows the counts of LLVM 15")
     except wc.InputError as error:
         pytest.skip(str(error))

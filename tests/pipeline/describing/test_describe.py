@@ -28,10 +28,10 @@ def _own_folders(tmp_path, monkeypatch):
 @pytest.fixture
 def clang():
     try:
-        tools.find_libclc()
+        tools.find_compiler()
     except wc.InputError as error:
         pytest.skip(str(error))
-    return tools.find_clang()
+    return tools.find_compiler().clang
 
 
 def generated(name, vgprs=4, sgprs=8, lds_bytes=0, size=256):
@@ -284,13 +284,13 @@ def test_a_clang_that_cannot_read_libclc_is_passed_over(clang, tmp_path, monkeyp
     old.write_text("#!/bin/sh\necho 'fatal error: Opaque pointers' >&2; exit 1\n")
     old.chmod(0o755)
     (tmp_path / "lib/clc").mkdir(parents=True)
-    (tmp_path / "lib/clc" / tools.LIBCLC_FILE).symlink_to(tools.find_libclc())
+    (tmp_path / "lib/clc" / tools.LIBCLC_FILE).symlink_to(tools.find_compiler().libclc)
     monkeypatch.setenv("PATH", str(old.parent))
     with pytest.raises(wc.InputError, match=r"Opaque pointers.*install both of one version"):
         described(COPY)
     old.with_name("clang-15").symlink_to(clang.path)
     assert described(COPY).resources.vgprs > 0
-    assert tools.find_clang().path == str(old.with_name("clang-15"))
+    assert tools.find_compiler().clang.path == str(old.with_name("clang-15"))
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from benchmarks.accuracy import gcn_data
 from tests.helpers import SHARED
 from wavecast.describing import sampling
 from wavecast.describing.instructions import Weight, on_vector_unit, weigh
-from wavecast.describing.tools import find_libclc
+from wavecast.describing.tools import find_compiler
 from wavecast.traces.capture.launches import Launch, Value
 
 needs_oclgrind = pytest.mark.skipif(not shutil.which("oclgrind"), reason="needs oclgrind")
@@ -23,7 +23,7 @@ def empty_cache(tmp_path, monkeypatch):
 @pytest.fixture
 def clang():
     try:
-        find_libclc()
+        find_compiler()
     except wc.InputError as error:
         pytest.skip(str(error))
 

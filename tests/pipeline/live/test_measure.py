@@ -10,7 +10,7 @@ import wavecast as wc
 from wavecast.live import player
 from wavecast.live.devices import choose_device
 from wavecast.live.rig import Rig
-from wavecast.live.stand_ins import CHAINS, MOVE_BYTES, Launch
+from wavecast.live.stand_ins import CHAINS, MOVE_BYTES, StandIn
 from wavecast.traces.table.schema import DEVICE_TIMES
 
 from helpers import row, run_cli
@@ -30,9 +30,9 @@ def timeline(rows):
 @pytest.mark.parametrize(
     "launch",
     [
-        Launch(4096, 64, flops=1e9),
-        Launch(4096, 256, flops=3e7, dram_bytes=1e7),
-        Launch(2**20, 256, flops=2**21, dram_bytes=8 * 2**20),
+        StandIn(4096, 64, flops=1e9),
+        StandIn(4096, 256, flops=3e7, dram_bytes=1e7),
+        StandIn(2**20, 256, flops=2**21, dram_bytes=8 * 2**20),
     ],
 )
 def test_a_stand_in_does_the_work_asked_for(launch):
@@ -44,7 +44,7 @@ def test_a_stand_in_does_the_work_asked_for(launch):
 
 @needs_opencl
 def test_a_stand_in_writes_half_of_its_traffic():
-    rig, launch = Rig(), Launch(256, 64, dram_bytes=1000 * MOVE_BYTES)
+    rig, launch = Rig(), StandIn(256, 64, dram_bytes=1000 * MOVE_BYTES)
     source, target, written = rig.buffer(2**14), rig.buffer(2**14), np.empty((1024, 4), np.float32)
     rig.kernel(launch, [source], [target], 2**14)(rig.queue(), None)
     rig.cl.enqueue_copy(rig.queue(), written, target)
@@ -125,7 +125,7 @@ def test_tuning_finds_the_work_for_a_duration(monkeypatch):
     rig = Rig()
     monkeypatch.setattr(rig, "kernel", lambda launch, *_: launch)
     monkeypatch.setattr(rig, "alone_ns", lambda launch: 5000 + launch.flops / 10)
-    assert rig.tuned(Launch(64, 64), MS).flops == pytest.approx(10 * (MS - 5000), rel=0.011)
+    assert rig.tuned(StandIn(64, 64), MS).flops == pytest.approx(10 * (MS - 5000), rel=0.011)
 
 
 STUCK = [row("marker", user_event=True), row("kernel", **SMALL, wait_for="0")]
