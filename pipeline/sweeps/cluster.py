@@ -79,12 +79,13 @@ def _without_dasks_log() -> Iterator[None]:
 
 @contextmanager
 def _local_cluster() -> Iterator[LocalCluster]:
-    """The engine releases the GIL, so threads use every core.
+    """One worker in this process. The engine releases the GIL, so its threads use every core.
 
-    They also start at once, need no main guard in a script, cannot outlive a killed sweep,
+    Threads also start at once, need no main guard in a script, cannot outlive a killed sweep,
     and take no tasks from a socket.
     """
-    # In-process addresses carry an IP address as a mere label; Dask would look up the outward one.
+    # Dask labels in-process addresses with an IP address, which it finds by connecting a socket to
+    # a public host. Only this private attribute prevents that, so pyproject.toml bounds Dask.
     inproc.global_manager._ip = inproc.global_manager._ip or "127.0.0.1"
     quiet = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.limit": "1h"}
     with (

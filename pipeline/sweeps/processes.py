@@ -1,6 +1,7 @@
-"""Processes that take over the local threads' tasks where those would queue for the GIL.
+"""Worker processes for local sweeps whose threads would spend their time waiting for the GIL.
 
-They are reached through pipes, not sockets, and end with the sweep however it ends.
+Dask's own worker processes take longer to start, and take their tasks from a socket. These are
+reached through pipes, and exit when the sweep ends or is killed.
 """
 
 import multiprocessing
@@ -24,7 +25,7 @@ _plan: Plan
 
 @contextmanager
 def delegating(job: Job, plan: Plan, count: int) -> Iterator[None]:
-    """One thread goes on working in this process, and the others hand on to *count* more."""
+    """Start *count* processes. One Dask thread at a time works here, and the rest use them."""
     context = multiprocessing.get_context("spawn")
     watched, held = context.Pipe(duplex=False)
     pool = ProcessPoolExecutor(count, context, _start, (plan, watched))

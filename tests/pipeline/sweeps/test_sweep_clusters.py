@@ -16,7 +16,7 @@ from distributed import Client
 import wavecast as wc
 from wavecast.sweeps import cluster as running
 
-from helpers import run_cli
+from helpers import run_cli, run_python
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses signals and process groups")
 
@@ -47,6 +47,19 @@ def stalling(self, *arguments):
     write(self, *arguments)
 folder.Folder.write = stalling
 main(sys.argv[2:])
+"""
+# The hook stops the call before it is made.
+OFFLINE = """
+import sys
+def refuse(event, arguments):
+    is_lookup = event in ("socket.getaddrinfo", "socket.gethostbyname")
+    host = arguments[0] if is_lookup else arguments[1][0] if event == "socket.connect" else None
+    if host not in (None, "127.0.0.1"):
+        print(event, host)
+        raise RuntimeError(event)
+sys.addaudithook(refuse)
+import wavecast
+print(wavecast.sweep("study.yaml", "offline").finished)
 """
 
 
@@ -120,6 +133,10 @@ def test_a_stopped_sweep_leaves_nothing_running_and_resumes(tmp_path, stop, wort
     assert not wc.load_results(tmp_path).finished
     assert run_cli(*command, 50).code == 0
     assert_whole(tmp_path)
+
+
+def test_a_local_sweep_looks_up_and_connects_to_no_other_host(home):
+    assert run_python(OFFLINE, home).stdout == "True\n"
 
 
 class Cluster:
