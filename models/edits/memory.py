@@ -1,15 +1,17 @@
 """Changing the kind of host memory that transfers use."""
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from wavecast.models.edits.rows import declined, put
+from wavecast.models.edits.rows import declined, name_lists, put
 from wavecast.models.hardware.machine import Machine
 from wavecast.models.lowering.features import host_traffic
 from wavecast.traces.table import masks
-from wavecast.traces.table.buffers import buffer_uses, knows_buffers
+from wavecast.traces.table.buffers import BufferUses, buffer_uses, knows_buffers
 from wavecast.traces.table.ops import HOST_MEMORY_NAMES, HostMemory, Op
 from wavecast.traces.table.searches import marked
-from wavecast.traces.table.trace import Array, Trace
+from wavecast.traces.table.trace import Array, Lists, Trace
 
 IN_PLACE = (
     "Assumes that the host makes and uses the data in the new memory, with no extra copy, and "
@@ -57,6 +59,7 @@ def _zero_copy(trace: Trace, changed: Array, source: Machine | None) -> Trace:
     written_later = marked(size, uses.rows[last_write[uses.buffers] > uses.rows])
     trace = put(trace, changed & (trace.ops == Op.WRITE) & ~used_before, op="unmap")
     trace = put(trace, changed & (trace.ops == Op.READ) & ~written_later, op="map")
+    trace = _with_added_traffic(trace, changed, uses)
     measured = kernels & trace.known("solo_ns")
     if not measured.any():
         return trace
@@ -68,3 +71,33 @@ def _zero_copy(trace: Trace, changed: Array, source: Machine | None) -> Trace:
     solo_ns = np.rint(bus_ns + device.kernel_overhead_ns).astype(np.int64)
     slower = measured & (bus_ns > 0) & (solo_ns > trace.values("solo_ns"))
     return put(trace, slower, solo_ns=solo_ns)
+
+
+def _with_added_traffic(trace: Trace, changed: Array, uses: BufferUses) -> Trace:
+    """Add a pass over each newly zero-copy buffer to the kernels that state their host traffic.
+
+    Lowering works the traffic out only for kernels that state none.
+    """
+    kernels, on_host = trace.ops == Op.KERNEL, trace.host_memories == HostMemory.ZERO_COPY
+    offsets, listed = trace.lists("host_buffers")
+    sizes = np.zeros(len(uses.names))
+    np.maximum.at(sizes, uses.buffers, (trace.values("bytes") * changed)[uses.rows])
+    # The stated traffic includes the buffers that were in host memory before.
+    sizes[uses.buffers[(on_host & ~changed & ~kernels)[uses.rows]]] = 0
+    sizes[np.asarray(pc.is_in(uses.names, listed))] = 0
+    added = kernels[uses.rows] & (sizes[uses.buffers] > 0)
+    # A kernel that is marked `zero_copy` reads its `bytes` from the host, or else everything.
+    by_bytes = kernels & on_host & (trace.known("bytes") | ~trace.known("dram_bytes"))
+    unstated = by_bytes & ~trace.known("host_read_bytes")
+    trace = put(trace, unstated, host_read_bytes=trace.values("bytes").astype(float))
+    for name, side in (("host_read_bytes", ~uses.written), ("host_write_bytes", uses.written)):
+        passed = np.bincount(uses.rows, sizes[uses.buffers] * side, len(trace))
+        trace = put(trace, kernels & trace.known(name), **{name: trace.values(name) + passed})
+    rows, buffers = np.unique([uses.rows[added], uses.buffers[added]], axis=1)
+    owners = np.append(Lists(offsets, offsets).owners(), rows)
+    names = pa.concat_arrays([listed, uses.names.take(buffers)])
+    lists = name_lists(len(trace), owners, names, trace.known("host_buffers"))
+    gains = marked(len(trace), rows)
+    trace = put(trace, gains & trace.known("host_buffers"), host_buffers=lists)
+    # The new buffers are cacheable, so an APU reaches them over its slower, coherent bus.
+    return put(trace, gains, uncached=None)

@@ -234,3 +234,29 @@ def test_chunks_of_unnamed_buffers_wait_for_the_whole_stage_before():
 def test_a_wait_stays_if_the_host_then_uses_a_kernels_buffer():
     rows = [kernel(10, reads=[], writes=["a"]), FINISH, row("host", solo_ns=5, reads=["a"])]
     assert column(edited([*rows, kernel(10), FINISH], drop_waits=True), "op")[1] == "finish"
+
+
+@pytest.mark.parametrize(
+    "on_host",
+    [
+        {"host_read_bytes": 5000},
+        {"host_read_bytes": 5000, "host_buffers": ["b"], "uncached": True},
+        {"host_memory": "zero_copy", "bytes": 5000},
+    ],
+)
+def test_zero_copy_adds_to_the_traffic_that_a_kernel_has_already(on_host):
+    slow_bus = round_machine(host_read_gb_s=5, host_write_gb_s=5, shares_host_memory=True)
+    upload, scan, download = stage("a")
+    rows = [upload, scan | {"reads": ["a", "b"], **on_host}, download, FINISH]
+    mapped = edited(rows, slow_bus, host_memory="zero_copy")
+    assert column(mapped, "host_read_bytes")[1] == 5000 + 12000
+    assert makespan(mapped, slow_bus) == 1000 + 2400
+    if "host_buffers" in on_host:
+        assert column(mapped, "host_buffers")[1] == ["b", "a"]
+        assert not mapped.has("uncached")
+
+
+def test_zero_copy_does_not_count_a_buffer_in_host_memory_twice():
+    upload, scan, download = stage("a")
+    rows = [upload, scan | {"host_read_bytes": 12000, "host_buffers": ["a"]}, download, FINISH]
+    assert column(edited(rows, host_memory="zero_copy"), "host_read_bytes")[1] == 12000
