@@ -66,7 +66,9 @@ def strided_cases(data: Path) -> pd.DataFrame:
     rows = []
     for stride, gb_s in rates.itertuples(index=False):
         accesses = traffic.Accesses(4 * stride * items, 0 * items + 4, items, 0 * items, 0 * items)
-        stream = traffic.Stream(*traffic.working_set(accesses, caches.line_bytes), [0], np.inf)
+        stream = traffic.AccessPattern(
+            *traffic.working_set(accesses, caches.line_bytes), [0], np.inf
+        )
         row = {
             "work_items": 256 * groups,
             "dram_bytes": traffic.dram_traffic([stream] * 3, [groups], 440, caches.l2_bytes)[1],

@@ -48,7 +48,7 @@ class Edits(Settings):
     stages: bool | None = None
     """Give uploads, downloads and kernels a queue each, chained by events."""
     partition: Count | Literal["each"] | None = None
-    """Deal the contexts, or else the queues, to this many equal sets of CUs."""
+    """Assign the contexts, or else the queues, to this many equal sets of CUs in turn."""
     flush: bool | None = None
     """Flush after every enqueue."""
 

@@ -22,7 +22,7 @@ from wavecast.traces.table.searches import marked
 from wavecast.traces.table.trace import Array, Trace
 
 GPU_ONLY = ("work_items", "group_size", "vgprs", "sgprs", "lds_bytes", "code_bytes", "solo_ns")
-OF_THE_CALL = ("blocking", "lead_ns", "call_ns", "profiled", "partition", "partition_share")
+CALL_COLUMNS = ("blocking", "lead_ns", "call_ns", "profiled", "partition", "partition_share")
 
 
 def scale(trace: Trace, factors: Mapping[str, float | None]) -> Trace:
@@ -49,7 +49,7 @@ def scale(trace: Trace, factors: Mapping[str, float | None]) -> Trace:
 
 
 def partition(trace: Trace, count: int | None) -> Trace:
-    """Deal the contexts, or else the queues, to *count* equal sets of CUs, or to one each."""
+    """Assign the contexts, or else the queues, to *count* equal sets of CUs, or to one each."""
     launches, owners = trace.ops <= LAST_LAUNCH, trace.values("context")
     if len(np.unique(owners[launches])) < 2:
         owners = trace.values("queue")
@@ -77,15 +77,15 @@ def share_with_cpu(
 ) -> Trace:
     """Give the last work-groups of each kernel to a `host` row that runs beside it."""
     # Only the amounts depend on the share, so a sweep over shares lays out the rows once.
-    trace, on_cpu, on_gpu, total = trace.remember("cpu_share", lambda: _twinned(trace))
+    trace, on_cpu, on_gpu, total = trace.remember("cpu_share", lambda: _duplicated(trace))
     edge = np.clip(np.rint(total * (1 - share)), 1, total - 1)
     start, end = (np.where(on_cpu, *ends).astype(np.int64) for ends in ((edge, 0), (total, edge)))
     trace = parts.cut(trace, on_cpu | on_gpu, start, end, source)
-    trace = put(trace, on_cpu, op="host", **dict.fromkeys(GPU_ONLY + OF_THE_CALL))
+    trace = put(trace, on_cpu, op="host", **dict.fromkeys(GPU_ONLY + CALL_COLUMNS))
     return _with_other_instructions(trace, on_cpu, machine)
 
 
-class _Twins(NamedTuple):
+class _Duplicated(NamedTuple):
     """A program in which each shared kernel has a whole copy, which will become the CPU's part."""
 
     trace: Trace
@@ -94,7 +94,7 @@ class _Twins(NamedTuple):
     units: Array
 
 
-def _twinned(trace: Trace) -> _Twins:
+def _duplicated(trace: Trace) -> _Duplicated:
     if cause := order.obstacle(trace):
         raise declined(trace, "cpu_share", f"the program has {cause}; share it in its source")
     work = sum(trace.values(name) for name in ("flops", "flops_f64", "dram_bytes"))
@@ -112,21 +112,21 @@ def _twinned(trace: Trace) -> _Twins:
     # The CPU's part needs whatever the kernel needed.
     before = order.last_in_queue(trace, in_queue(trace) & ~on_cpu)[kernels]
     trace = waiting_also(trace, kernels[before >= 0] + 1, before[before >= 0])
-    # The host now waits earlier than it did, so what other queues supply must be under way.
+    # The host now waits earlier than it did, so flush what it waits for, in other queues too.
     awaited = (kernels, before[before >= 0], order.waits_across_queues(trace)[1])
     flushed = flushed_after(trace, marked(len(trace), np.concatenate(awaited)))
     on_cpu, on_gpu = (np.isin(flushed.ids, trace.ids[each]) for each in (kernels + 1, kernels))
-    # Unless it names a buffer, later edits take a host row to leave the kernels' data alone.
+    # Later edits assume that a host row with no buffers touches no kernel's data, so name one.
     flushed = put(flushed, on_cpu & ~knows_buffers(flushed), reads=None, writes=["data"])
     note = (
         f"Assumes that {names} can be split, and that the CPU reaches the data with no transfer "
         "and works at device.host_gflops and device.host_memory_gb_s."
     )
-    return _Twins(flushed.with_notes(note), on_cpu, on_gpu, parts.units(flushed))
+    return _Duplicated(flushed.with_notes(note), on_cpu, on_gpu, parts.units(flushed))
 
 
 def _with_other_instructions(trace: Trace, on_cpu: Array, machine: Machine | None) -> Trace:
-    """Time the host rows that have `alu_ops`, which the engine would take as free."""
+    """Give a duration to the host rows with `alu_ops`, which the engine ignores on the host."""
     counted = on_cpu & (trace.values("alu_ops") > 0)
     if not counted.any():
         return trace

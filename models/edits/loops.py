@@ -62,7 +62,7 @@ def move_launch_loops(
 
 
 def _repeats(trace: Trace, same_shape: bool) -> Array:
-    """Return the kernels that go on with a loop, which the kernel before them is part of."""
+    """Return the kernels that continue a loop of launches: all but the first of each loop."""
     queues, owners, events = trace.values("queue"), trace.waits.owners(), trace.waits.items
     plain = (trace.ops == Op.KERNEL) & ~is_out_of_order(trace) & ~trace.known("group_wait")
     # A persistent kernel is sized for the whole device, and would deadlock in a partition.
@@ -83,7 +83,7 @@ def _flushes_another(trace: Trace, before: Array) -> Array:
 
 
 def _over_loop(repeats: Array, join: np.ufunc, values: Array) -> Array:
-    """Return for each row the *values* of its whole loop, joined."""
+    """Return, for each row, the *values* of its whole loop reduced with *join*."""
     return np.asarray(join.reduceat(values, np.flatnonzero(~repeats))[np.cumsum(~repeats) - 1])
 
 
@@ -136,7 +136,7 @@ def _resident(trace: Trace, heads: Array, machine: Machine) -> Array:
 
 
 def _fitting_notes(trace: Trace, heads: Array, machine: Machine) -> list[str]:
-    """Say how much of what the trace leaves unknown the persistent kernels may use."""
+    """Note how many registers and how much LDS the persistent kernels may use, if unknown."""
     device, limits = machine.device.values, dict[str, int]()
     per_cu = -(-parts.units(trace) // device.compute_units)
     columns = [per_cu, parts.group_sizes(trace), *(trace.values(name, -1) for name in RESOURCES)]

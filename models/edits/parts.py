@@ -1,4 +1,4 @@
-"""Parts of a command: their work, which adds up exactly, and their durations."""
+"""Cutting a command into parts, whose work adds up exactly, and estimating their durations."""
 
 import numpy as np
 
@@ -52,7 +52,7 @@ def cut(trace: Trace, where: Array, start: Array, end: Array, source: Machine | 
 
 
 def _time_shares(whole: Trace, part: Trace, kernels: Array, share: Array, source: Machine) -> Array:
-    """A part too small to fill the GPU takes more than its share of the time."""
+    """Return each part's share of the time. One too small to fill the GPU takes longer."""
     if not kernels.any():
         return share
     rows, share = np.flatnonzero(kernels), share.copy()
@@ -66,7 +66,7 @@ def _time_shares(whole: Trace, part: Trace, kernels: Array, share: Array, source
 
 
 def model_ns(trace: Trace, rows: Array, source: Machine) -> tuple[Array, Array]:
-    """Return the model's time for the kernels' work, and for a unit of work in their shapes."""
+    """Return the model's time for each kernel, and for a unit of ALU work at its launch size."""
     kept = ("op", "solo_ns", "work_items", "group_size", "vgprs", "sgprs", "lds_bytes")
     columns = {name: trace.columns[name] for name in (*kept, *WORK_COLUMNS) if trace.has(name)}
     program = Simulation.of(Trace(columns).take(rows), source, source).program

@@ -22,7 +22,7 @@ def flush(trace: Trace) -> Trace:
 
 
 def spread(trace: Trace, count: int) -> Trace:
-    """Deal independent chains of commands to *count* in-order queues."""
+    """Assign independent chains of commands to *count* in-order queues, round robin."""
     used, strict = _used(trace), _is_strict(trace)
     if len(used) in (0, count):
         return trace
@@ -36,7 +36,7 @@ def spread(trace: Trace, count: int) -> Trace:
     chains = _chains(shared, _works(trace) & ~strict, _is_download(trace))
     if not chains.any() and len(used) == 1:
         return trace.with_notes("The queue is left as it is: its commands form a single chain.")
-    return _dealt(trace, chains % count, shared, strict).with_notes(SEPARATE_MEMORY)
+    return _reassigned(trace, chains % count, shared, strict).with_notes(SEPARATE_MEMORY)
 
 
 def stage(trace: Trace) -> Trace:
@@ -52,7 +52,7 @@ def stage(trace: Trace) -> Trace:
     if cause := _obstacle(trace) or _unknown_order(trace, _used(trace), strict):
         return trace.with_notes(f"The queues are left as they are: {cause}.")
     new = np.minimum(np.searchsorted(found, stages), len(found) - 1)
-    return _dealt(trace, new, order.buffer_hazards(trace), strict).with_notes(SEPARATE_MEMORY)
+    return _reassigned(trace, new, order.buffer_hazards(trace), strict).with_notes(SEPARATE_MEMORY)
 
 
 def _used(trace: Trace) -> Array:
@@ -68,6 +68,7 @@ def _is_download(trace: Trace) -> Array:
 
 
 def _is_strict(trace: Trace) -> Array:
+    """Return the commands that must keep their order with all others."""
     # Kernels that spin may rely on having the GPU to themselves.
     return np.asarray(_works(trace) & (~knows_buffers(trace) | trace.known("group_wait")))
 
@@ -88,7 +89,7 @@ def _unknown_order(trace: Trace, used: Array, strict: Array) -> str | None:
 
 
 def _chains(shared: Hazards, movable: Array, is_download: Array) -> Array:
-    """Number the chains of commands, in which each goes with the first that uses its result."""
+    """Return each command's chain. It joins that of the first command that uses its result."""
     size = len(movable)
     links = shared.consumes & movable[shared.later] & movable[shared.earlier]
     later, earlier, rows = shared.later[links], shared.earlier[links], np.arange(size)
@@ -105,7 +106,7 @@ def _chains(shared: Hazards, movable: Array, is_download: Array) -> Array:
     return np.where(movable, np.cumsum(movable & (leader == rows))[leader] - 1, 0)
 
 
-def _dealt(trace: Trace, new: Array, shared: Hazards, strict: Array) -> Trace:
+def _reassigned(trace: Trace, new: Array, shared: Hazards, strict: Array) -> Trace:
     rows = np.flatnonzero(in_queue(trace))
     whole = order.hazards(rows, np.zeros(len(rows), np.int8), strict[rows])
     fenced, awaited = _fences(trace)
@@ -119,9 +120,10 @@ def _dealt(trace: Trace, new: Array, shared: Hazards, strict: Array) -> Trace:
 
 
 def _fences(trace: Trace) -> tuple[Array, Array]:
-    """Pair each marker, and each command that is awaited from outside its queue, with those before.
+    """Return (fence, earlier command) pairs, which must keep their order on separate queues.
 
-    In one queue, its end meant that all of those had ended.
+    A fence is a marker, or a command that the host or another queue waits for. In an in-order
+    queue its end means that all earlier commands have ended.
     """
     size, queued = len(trace), in_queue(trace)
     owners, events, queues = trace.waits.owners(), trace.waits.items, trace.values("queue")
@@ -139,13 +141,13 @@ def _next_in_queue(trace: Trace, marks: Array) -> Array:
 
 
 def _latest_of_each(keys: Array, rows: Array) -> Array:
-    """Return the place of the largest of *rows* for each distinct key."""
+    """Return the index of the largest of *rows* for each distinct key."""
     places = np.lexsort((rows, keys))
     return np.asarray(places[np.diff(keys[places], append=-2) != 0])
 
 
 def _moved(trace: Trace, new: Array) -> Trace:
-    """Put commands in their *new* queues, and finish each queue where its commands' old one was."""
+    """Move commands to their *new* queues. A finish is repeated for each queue that they go to."""
     size, queued = len(trace), in_queue(trace)
     finishes, last = (
         _next_in_queue(trace, trace.ops == Op.FINISH),

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from wavecast.models.replay.windows import unused_ids
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.table.checks import check_row_count
 from wavecast.traces.table.masks import in_queue
@@ -24,7 +25,7 @@ def declined(trace: Trace, key: str, cause: str) -> Declined:
 
 
 def put(trace: Trace, where: Array, **changed: Any) -> Trace:
-    """Return the trace with new values in some rows: one for each row of the trace, or for all."""
+    """Set columns in the rows that *where* marks, each from one value or from a whole column."""
     if not where.any():
         return trace
     mask, columns = pa.array(where), {}
@@ -37,9 +38,10 @@ def put(trace: Trace, where: Array, **changed: Any) -> Trace:
 
 
 def with_new_rows(trace: Trace, places: Array, like: Array, copies: bool) -> tuple[Trace, Array]:
-    """Insert rows before the rows *places*: *copies* of the rows *like*, or empty ones beside them.
+    """Insert a row before each of the rows *places*, modelled on the matching row of *like*.
 
-    Return the trace, and for each of its rows which of the new ones it is, or -1.
+    It is a whole copy if *copies* is set, and else has only the thread, queue, context and region.
+    Return the trace and, for each of its rows, the index in *places*, or -1 for an old row.
     """
     size = len(trace)
     check_row_count(size + len(places), f"{trace.origin.name}, edited")
@@ -56,12 +58,6 @@ def with_new_rows(trace: Trace, places: Array, like: Array, copies: bool) -> tup
     ids[is_new] = unused_ids(trace.ids, len(places))
     columns["id"] = pa.array(ids)
     return Trace(columns, trace.metadata, Origin(trace.origin.name)), np.where(is_new, order, -1)
-
-
-def unused_ids(ids: Array, count: int) -> Array:
-    if int(ids.max()) + count < 2**63:
-        return np.asarray(ids.max() + np.arange(1, count + 1))
-    return np.setdiff1d(np.arange(len(ids) + count), ids)[:count]
 
 
 def flushed_after(trace: Trace, commands: Array) -> Trace:
@@ -90,7 +86,7 @@ def without(trace: Trace, dropped: Array) -> Trace:
 
 
 def with_waits(trace: Trace, later: Array, earlier: Array) -> Trace:
-    """Return the trace in which the rows *later* wait for the rows *earlier*, and none else."""
+    """Return the trace with the rows *later* waiting for the rows *earlier*, as its only waits."""
     pairs = distinct(later * len(trace) + earlier)
     lists = Lists.of_pairs(len(trace), pairs // len(trace), trace.ids[pairs % len(trace)])
     return trace.with_columns(wait_for=lists.to_arrow())

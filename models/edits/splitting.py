@@ -29,7 +29,8 @@ MOST_NAMES_SHOWN = 3
 def split_into_chunks(trace: Trace, count: int, source: Machine | None) -> Trace:
     """Split each kernel with the uploads just before it and the downloads just after it.
 
-    The last chunk stays in the original rows, so whatever waited for those waits for all chunks.
+    Together these are a *stage*. The last chunk stays in the original rows, so whatever waited
+    for those waits for all chunks.
     """
     if cause := order.obstacle(trace):
         raise declined(trace, "chunks", f"the program has {cause}; split it in its source")
@@ -70,14 +71,14 @@ def split_into_chunks(trace: Trace, count: int, source: Machine | None) -> Trace
 
 
 def _can_name_buffers(trace: Trace) -> bool:
-    """Return whether one made-up buffer can stand for all, as in one queue that names none."""
+    """Return whether the program has one queue and names no buffer, so one can be made up."""
     says = knows_buffers(trace) & (trace.ops <= LAST_TRANSFER)
     hosts = trace.ops[buffer_uses(trace).rows] == Op.HOST
     return not (says.any() or hosts.any() or np.ptp(trace.values("queue")[in_queue(trace)]))
 
 
 def _with_stages_in_order(trace: Trace, stage: Array, chunk: Array, count: int) -> Trace:
-    """Make each chunk wait for all of the stage before, of which it may use any unnamed result."""
+    """Make each chunk wait for every chunk of the previous stage, whose results it may use."""
     rows = np.flatnonzero(stage >= 0)
     begins = np.diff(stage[rows] * count + chunk[rows], prepend=-1) != 0
     firsts, lasts = (rows[each].reshape(-1, count) for each in (begins, np.roll(begins, -1)))
@@ -115,20 +116,20 @@ def _stages(trace: Trace, count: int) -> Array:
         found = np.clip(nearest(~(transfers | idle)), 0, size - 1)
         joins = transfers & kernels[found] & (stretch[found] == stretch)
         kernel_of[joins] = found[joins]
-    _leave_out_strangers(trace, kernel_of)
+    _leave_out_unrelated(trace, kernel_of)
     has_transfer = marked(size + 1, kernel_of[~kernels])
     return np.where(has_transfer[kernel_of], kernel_of, -1)
 
 
-def _leave_out_strangers(trace: Trace, kernel_of: Array) -> None:
+def _leave_out_unrelated(trace: Trace, kernel_of: Array) -> None:
     """End a stage at a transfer of a buffer that its kernel does not use."""
     uses, size = buffer_uses(trace), len(trace)
     keys, own = kernel_of[uses.rows] * len(uses.names) + uses.buffers, uses.rows
-    strangers = own[(kernel_of[own] >= 0) & ~np.isin(keys, keys[kernel_of[own] == own])]
-    kernels, rows = kernel_of[strangers], np.arange(size)
+    unrelated = own[(kernel_of[own] >= 0) & ~np.isin(keys, keys[kernel_of[own] == own])]
+    kernels, rows = kernel_of[unrelated], np.arange(size)
     low, high = np.full(size + 1, -1), np.full(size + 1, size)
-    np.maximum.at(low, kernels[strangers < kernels], strangers[strangers < kernels])
-    np.minimum.at(high, kernels[strangers > kernels], strangers[strangers > kernels])
+    np.maximum.at(low, kernels[unrelated < kernels], unrelated[unrelated < kernels])
+    np.minimum.at(high, kernels[unrelated > kernels], unrelated[unrelated > kernels])
     kernel_of[(rows <= low[kernel_of]) | (rows >= high[kernel_of])] = -1
 
 

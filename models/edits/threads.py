@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from wavecast.models.analysis import order
-from wavecast.models.edits.rows import unused_ids
+from wavecast.models.replay.windows import unused_ids
 from wavecast.traces.table import masks
 from wavecast.traces.table.buffers import knows_buffers
 from wavecast.traces.table.ops import LAST_TRANSFER
@@ -48,7 +48,8 @@ def _joined(whole: Trace, old: list[Trace], new: list[Trace]) -> Trace:
     pairs = list(zip(old, new, strict=True))
     kept = np.concatenate([np.isin(after.ids, before.ids) for before, after in pairs])
     places = whole.rows_of(columns["id"])[last_marked(kept)]
-    # The threads chose their new ids apart. New rows are flushes and finishes, which none awaits.
+    # New rows of two threads may have one id. They are flushes and finishes, so nothing waits for
+    # them, and they can be numbered again.
     ids = np.array(columns["id"])
     ids[~kept] = unused_ids(whole.ids, int((~kept).sum()))
     columns["id"] = pa.array(ids)
@@ -63,7 +64,7 @@ def _queues(trace: Trace) -> Array:
 
 
 def _queues_apart(parts: list[Trace]) -> Array:
-    """Number the queues thread by thread."""
+    """Return the `queue` column, numbered so that no two threads share a queue."""
     numbers, first = [], 0
     for part in parts:
         used = _queues(part)

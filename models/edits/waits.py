@@ -1,4 +1,4 @@
-"""Removing the host's waits. One goes only if the next wait, or a wait list, does its job."""
+"""Removing the host's waits, where the next wait or an event wait list keeps the same order."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from wavecast.traces.table.searches import marked, shifted
 from wavecast.traces.table.trace import Array, Trace
 
 FLAG_BYTES = 64
-"""A download up to this size is taken to steer the host, as a convergence flag does."""
+"""A download up to this size is taken to be a flag that the host tests, as for convergence."""
 
 UNTOUCHED = (
     "Assumes that the host uses or changes transferred data only in `host` rows and in gaps of "
@@ -42,7 +42,7 @@ def _relaxed(trace: Trace, candidates: Array, *notes: str) -> Trace:
     waits = np.flatnonzero((awaited >= 0) & (trace.ops != Op.HOST))
     if not len(waits):
         return trace
-    # The stretch of a row is the latest of these waits before it.
+    # The waits cut the rows into stretches. Each is numbered by the wait that it follows.
     stretch = shifted(np.cumsum(marked(size, waits)), 0) - 1
     works = marked(len(waits) + 1, stretch[_is_host_work(trace)])[:-1]
     needless = candidates[waits] & _is_covered(trace, waits, awaited[waits], stretch)
@@ -72,7 +72,7 @@ def _is_covered(trace: Trace, waits: Array, awaited: Array, stretch: Array) -> A
     queues, following = trace.values("queue"), awaited[1:]
     same_queue = (queues[following] == queues[awaited[:-1]]) & (following >= awaited[:-1])
     covered = np.append((following > waits[:-1]) | same_queue, False)
-    # Neither an out-of-order queue nor the driver's own transfers can be given the order.
+    # Order cannot be kept this way in an out-of-order queue, or for the driver's own transfers.
     loose = trace.is_command & (is_out_of_order(trace) | trace.values("implicit"))
     blocked = marked(len(waits) + 1, stretch[loose])[:-1] | np.append(loose[following], False)
     return np.asarray(covered & ~blocked & ~loose[awaited])
@@ -107,7 +107,7 @@ def _shares_with_host(trace: Trace) -> Array:
 
 
 def _replacements(trace: Trace, awaited: Array, stretch: Array) -> tuple[Array, Array]:
-    """Make the first command of each other queue after a dropped wait await its command."""
+    """Return the event waits that replace host waits: for the next command of each other queue."""
     queued, queues = in_queue(trace), trace.values("queue")
     previous, events = order.last_in_queue(trace, queued), np.append(awaited, -1)[stretch]
     first = (previous < 0) | (stretch[previous] != stretch)

@@ -1,4 +1,4 @@
-"""Device and runtime files, and the machine that one of each makes."""
+"""Reading device and runtime files. A device and a runtime together are a Machine."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -76,7 +76,7 @@ class Machine:
 
     @property
     def is_placeholder(self) -> bool:
-        """Whether the main rates are only those of some GPU or CPU, as the device is unknown."""
+        """Whether the device is unknown, so that its main rates are those of a typical one."""
         return self.origin_of("device.memory_gb_s").is_placeholder
 
     @property
@@ -100,9 +100,6 @@ class Machine:
 
     def _spec(self, key: str) -> Spec[Any]:
         return self.device if key.startswith("device.") else self.runtime
-
-    def under(self, runtime: Spec[Runtime]) -> "Machine":
-        return replace(self, runtime=runtime)
 
     def overridden(self, overrides: Mapping[str, Any], origin: str = "overridden") -> "Machine":
         """Return the machine with `device.KEY` and `runtime.KEY` set, and `runtime` replaced."""
@@ -132,7 +129,7 @@ def check_key(key: str) -> str:
 
 
 def suggest_key(key: str, known: tuple[str, ...]) -> str:
-    """Point to the nearest key, which may be the same one under the right prefix."""
+    """Suggest the same setting under another prefix if there is one, else the most similar key."""
     same = [option for option in known if option.rpartition(".")[2] == str(key).rpartition(".")[2]]
     return f"did you mean {same[0]!r}?" if same else suggest(key, known)
 
@@ -154,18 +151,13 @@ def find_preset(name: str) -> Machine | None:
 
 
 def unknown_machine(is_cpu: bool) -> Machine:
-    """Return what stands in for a device that is no preset."""
+    """Return the placeholder for a recorded device that is not a preset."""
     return _device_preset("_cpu" if is_cpu else "_unknown")
 
 
 def load_machine(device: "Machine | PathLike", folder: Path = Path()) -> Machine:
     """Return a preset, or the device in a file, under its default runtime."""
     return device if isinstance(device, Machine) else _load_device(device, folder, ())
-
-
-def load_runtime(runtime: PathLike, folder: Path = Path()) -> Spec[Runtime]:
-    """Return a preset, or the runtime in a file."""
-    return _load_runtime(runtime, folder, ())
 
 
 @cache
@@ -184,7 +176,7 @@ def _device_preset(name: str) -> Machine:
 
 @cache
 def _runtime_preset(name: str) -> Spec[Runtime]:
-    return _load_runtime(CONFIGS / "runtimes" / f"{name}.yaml", Path(), ())
+    return load_runtime(CONFIGS / "runtimes" / f"{name}.yaml")
 
 
 @cache
@@ -225,13 +217,13 @@ def _read_device(path: Path, within: tuple[Path, ...]) -> Machine:
         with place.at("runtime").blamed():
             driver = base.runtime if base and not runtime else load_runtime(runtime, path.parent)
     aliases = data.pop("aliases", [])
+    aliases = aliases if isinstance(aliases, list) else [aliases]
     spec = _spec(Device, data, place, path, base.device if base else None)
-    return Machine(
-        spec, driver, tuple(map(str, aliases if isinstance(aliases, list) else [aliases]))
-    )
+    return Machine(spec, driver, tuple(map(str, aliases)))
 
 
-def _load_runtime(name: Any, folder: Path, within: tuple[Path, ...]) -> Spec[Runtime]:
+def load_runtime(name: Any, folder: Path = Path(), within: tuple[Path, ...] = ()) -> Spec[Runtime]:
+    """Return a preset, or the runtime in a file. *within* are the files that extend this one."""
     if _is_path(name):
         path = locate(name, folder)
         data, place = _read(path, within)
@@ -252,9 +244,9 @@ def _runtime_spec(
     is_inline = base is not None
     if "extends" in data:
         with place.at("extends").blamed():
-            base = _load_runtime(data.pop("extends"), path.parent, within)
+            base = load_runtime(data.pop("extends"), path.parent, within)
     if is_inline and base:
-        # The file's name is the device's.
+        # The file's stem names the device, so its inline runtime keeps the name of its base.
         data = {"name": base.name, "summary": base.summary} | data
     return _spec(Runtime, data, place, path, base)
 
@@ -263,10 +255,8 @@ def _spec(
     kind: type[Values], data: dict[str, Any], place: Place, path: Path, base: Spec[Values] | None
 ) -> Spec[Values]:
     """Return *base* with the settings in *data*: each a value, or a value with its origin."""
-    name, summary = (
-        str(data.pop("name", "") or uncompressed_name(path).stem),
-        str(data.pop("summary", "") or ""),
-    )
+    name = str(data.pop("name", "") or uncompressed_name(path).stem)
+    summary = str(data.pop("summary", "") or "")
     values = base.values.model_dump() if base else {}
     default = SettingOrigin.parse("assumed: the default")
     origins = dict(base.origins) if base else dict.fromkeys(kind.model_fields, default)

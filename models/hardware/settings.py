@@ -159,7 +159,7 @@ class Device(Description):
     """The same for writing."""
 
     is_cpu: bool
-    """A CPU used through OpenCL. Its bare durations are not carried to a GPU."""
+    """A CPU used through OpenCL. Durations from it are not rescaled to a GPU."""
     shares_host_memory: bool
     """The GPU and the CPU use the same DRAM, as on an APU."""
     host_memory_gb_s: Rate

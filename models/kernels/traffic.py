@@ -59,7 +59,7 @@ class Accesses(NamedTuple):
         return Accesses(*(column[chosen] for column in self))
 
     def requests(self, lanes: int) -> Array:
-        """Number the accesses that *lanes* neighbouring work-items make together."""
+        """Return each access's request: what *lanes* neighbouring work-items issue together."""
         key = (self.instructions << 40) + (self.steps << 16) + self.items // lanes
         return np.asarray(np.unique(key, return_inverse=True)[1])
 
@@ -71,7 +71,7 @@ class Accesses(NamedTuple):
         return first[owners] + np.arange(len(owners)) - (counts.cumsum() - counts)[owners], owners
 
 
-class Stream(NamedTuple):
+class AccessPattern(NamedTuple):
     """How the average work-group reads one buffer, or writes it. Sizes are in whole lines."""
 
     group_bytes: float
@@ -123,21 +123,23 @@ def footprint(accesses: Accesses, line_bytes: int) -> Array:
 
 
 def working_set(accesses: Accesses, line_bytes: int) -> tuple[float, float, float]:
-    """Return a Stream's first three sizes for one work-group."""
+    """Return one work-group's `group_bytes`, `step_bytes` and `revisit_bytes`."""
     lines, owners = accesses.lines(line_bytes)
     by_step = np.bincount(_distinct(accesses.steps[owners], lines)[0]) * line_bytes
     whole = len(np.unique(lines)) * line_bytes
     return whole, float(by_step.mean()), float(by_step.sum() - whole)
 
 
-def launch_bytes(stream: Stream, grid: Sequence[int], hits: Sequence[float] = (1, 1, 1)) -> float:
+def launch_bytes(
+    stream: AccessPattern, grid: Sequence[int], hits: Sequence[float] = (1, 1, 1)
+) -> float:
     """Return what a *grid* of work-groups fetches if shared lines hit as often as *hits* says."""
     fresh = (1 + (n - 1) * (1 - s * h) for n, s, h in zip(grid, stream.shared, hits, strict=False))
     return stream.group_bytes * prod(fresh)
 
 
 def dram_traffic(
-    streams: Sequence[Stream], grid: Sequence[int], resident: float, l2_bytes: float
+    streams: Sequence[AccessPattern], grid: Sequence[int], resident: float, l2_bytes: float
 ) -> Traffic:
     """Return the traffic of a *grid* of work-groups, of which *resident* run at once.
 
@@ -153,12 +155,16 @@ def dram_traffic(
     )
 
 
-def _least_bytes(streams: Sequence[Stream], grid: Sequence[int]) -> float:
+def _least_bytes(streams: Sequence[AccessPattern], grid: Sequence[int]) -> float:
     return sum(min(launch_bytes(each, grid), each.buffer_bytes) for each in streams)
 
 
 def _fetched_bytes(
-    streams: Sequence[Stream], grid: Sequence[int], resident: float, l2_bytes: float, in_step: bool
+    streams: Sequence[AccessPattern],
+    grid: Sequence[int],
+    resident: float,
+    l2_bytes: float,
+    in_step: bool,
 ) -> float:
     def kept(between_bytes: float) -> float:
         """Return the chance that a line is still there, were lines replaced at random."""
@@ -177,7 +183,7 @@ def _fetched_bytes(
             group_bytes=each.group_bytes + each.revisit_bytes * (1 - kept(live))
         )
         fetched = launch_bytes(refetched, grid, hits)
-        # More than the buffer holds is reuse at a distance that neighbours do not show.
+        # Traffic beyond the buffer's size is reuse between distant work-groups, which may hit too.
         surplus = max(launch_bytes(each, grid) - each.buffer_bytes, 0.0)
         total += fetched - surplus * kept(each.buffer_bytes)
     return total

@@ -1,1 +1,1 @@
-"""From a measured run to the program behind it, for its own device or another."""
+"""Turning a measured run into a program that can be predicted, on its own device or another."""

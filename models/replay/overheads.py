@@ -1,16 +1,17 @@
-"""The few overheads that a replay takes from a whole recording. Each is a median."""
+"""Measuring the driver's latencies in a recorded run. Each is a median over the whole run."""
 
 import numpy as np
 
 from wavecast.traces.capture.calls import time_between_calls
 from wavecast.traces.table import masks
 from wavecast.traces.table.ops import LAST_LAUNCH, LAST_TRANSFER, Op
+from wavecast.traces.table.searches import next_marked
 from wavecast.traces.table.trace import Array, Trace, where_known
 
 GAPS_TOGETHER = 3
 """Drivers start kernels in small batches, so gaps are averaged in runs before the median."""
 HELD_UP_NS = 100_000
-"""A recorder that took this long before a call may have put its own reads before the command."""
+"""If the recorder took this long before a call, its own reads may have delayed it."""
 
 
 def measured_overheads(run: Trace, lazy: bool) -> dict[str, float]:
@@ -38,7 +39,7 @@ def measured_overheads(run: Trace, lazy: bool) -> dict[str, float]:
     launched = np.where(blocks, called, returned)
     held_up = run.known("lead_ns") & (time_between_calls(run) - run.values("lead_ns") > HELD_UP_NS)
     kernels = np.flatnonzero(idle & (run.ops == Op.KERNEL))
-    flushed = launched[_next_of(submits)]
+    flushed = launched[np.minimum(next_marked(submits), len(run) - 1)]
     # A lazy driver under a profiler may start every kernel before anything flushes it.
     eager = lazy and len(kernels) > 1 and bool(np.median((starts - flushed)[kernels]) < 0)
     if lazy:
@@ -59,12 +60,12 @@ def measured_overheads(run: Trace, lazy: bool) -> dict[str, float]:
         key: max(0.0, float(np.median(each))) for key, each in samples.items() if len(each)
     }
     found |= {"lazy": False} if eager else {}
-    # The measured latency has the worker's time in it.
+    # The measured launch latency already includes the time in the queue's worker thread.
     return found | ({"record_ns": 0.0, "profiling_ns": 0.0} if "launch_ns" in found else {})
 
 
 def _ended_as_stated(run: Trace) -> Trace:
-    """Return the run with each call that does not wait ending after its `call_ns`, if sooner."""
+    """Shorten each non-blocking enqueue to its `call_ns`, if it was measured as longer."""
     stated = run.known("call_ns") & (run.ops <= LAST_TRANSFER) & ~run.values("blocking")
     returned = run.values("call_end_ns")
     sooner = np.minimum(run.values("call_start_ns") + run.values("call_ns"), returned)
@@ -72,13 +73,8 @@ def _ended_as_stated(run: Trace) -> Trace:
     return run.with_columns(call_end_ns=ends)
 
 
-def _next_of(chosen: Array) -> Array:
-    """Return, for each row, the first chosen row from it on, or else the last row."""
-    return _least_from(np.where(chosen, np.arange(len(chosen)), len(chosen) - 1))
-
-
 def _least_from(values: Array) -> Array:
-    """Return, for each row, the least value from it on."""
+    """Return, for each row, the minimum of its value and all later ones."""
     return np.asarray(np.minimum.accumulate(values[::-1])[::-1])
 
 
@@ -113,7 +109,7 @@ def _kernel_gaps(
 
 
 def _wakes(waits: Array, called: Array, returned: Array, sorted_ends: Array) -> Array:
-    """Return how long after the last command that ended within it each waiting call returned."""
+    """Return the wake-up latencies: from the last end of a command in a wait to its return."""
     latest = np.searchsorted(sorted_ends, returned[waits], side="right") - 1
     ended = sorted_ends[latest]
     return np.asarray((returned[waits] - ended)[(latest >= 0) & (ended > called[waits])])

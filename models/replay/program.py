@@ -1,4 +1,4 @@
-"""From a run to the program behind it. A prediction never reads the answer."""
+"""Turning a measured run into its program: durations stay, and start times are dropped."""
 
 import numpy as np
 

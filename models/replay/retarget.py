@@ -1,4 +1,7 @@
-"""Durations belong to a device: finding the one on which a trace's hold, and leaving it."""
+"""Retargeting a program from its source, where its durations were measured, to another device.
+
+The engine does the rescaling. This module decides which durations it may rescale, and from what.
+"""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,7 +9,6 @@ from pathlib import Path
 from wavecast.models.hardware.machine import Machine, find_preset, load_machine, unknown_machine
 from wavecast.traces.base.documents import Place
 from wavecast.traces.base.errors import InputError
-from wavecast.traces.base.files import PathLike
 from wavecast.traces.table import masks
 from wavecast.traces.table.ops import LAST_TRANSFER, Op
 from wavecast.traces.table.trace import Trace, where_known
@@ -17,18 +19,15 @@ def has_durations(trace: Trace) -> bool:
     return bool((trace.known("solo_ns") & (trace.ops <= LAST_TRANSFER)).any())
 
 
-def recorded_machine(
-    trace: Trace, recorded_on: Machine | PathLike | None = None, folder: Path = Path()
-) -> Machine | None:
+def recorded_machine(trace: Trace, recorded_on: Machine | None = None) -> Machine | None:
     """Return the device that the trace names, else *recorded_on*, else None.
 
-    *recorded_on* also stands for a named device that is no preset.
+    *recorded_on* also wins if the trace names a device that is not a preset.
     """
-    given = None if recorded_on is None else load_machine(recorded_on, folder)
     if not trace.recorded_on:
-        return given
+        return recorded_on
     named = trace.remember("source", lambda: _named_machine(trace))
-    return given if given is not None and named.is_placeholder else named
+    return recorded_on if recorded_on and named.is_placeholder else named
 
 
 def _named_machine(trace: Trace) -> Machine:
@@ -38,7 +37,7 @@ def _named_machine(trace: Trace) -> Machine:
     with Place(f"{trace.origin.name}, recorded_on").blamed():
         base = find_preset(name)
         if base is None and not facts and metadata.device_type is None:
-            # Somebody typed this name, so it is a file or a slip.
+            # No recorder wrote this name, so it is a device file or a typing mistake.
             return load_machine(name, Path(trace.origin.name).parent)
         if base is None:
             base = unknown_machine(is_cpu=metadata.device_type == "cpu")
@@ -47,9 +46,10 @@ def _named_machine(trace: Trace) -> Machine:
 
 
 def source_for(source: Machine | None, target: Machine) -> Machine:
-    """Return the device from which durations are carried to *target*, before its overrides.
+    """Return the device from which durations are rescaled for *target*, which has no overrides.
 
-    A device file that names the recorded device as an alias describes it better than the trace.
+    That is *target* itself if it is a device file with the recorded device as an alias, since such
+    a file describes that device better than the trace does.
     """
     if source is None:
         return target
@@ -100,7 +100,7 @@ def _retargeted(program: Trace, source: Machine, leaves_cpu: bool, rescale_cpu: 
 
 
 def with_source(trace: Trace, machine: Machine) -> Trace:
-    """Return the trace marked as holding on *machine*, whether that is a preset or not."""
+    """Return the trace with *machine*, and all its settings, as the source of its durations."""
     return trace.with_metadata(
         recorded_on=machine.name,
         device=machine.device.values.model_dump(),

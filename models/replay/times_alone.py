@@ -1,4 +1,4 @@
-"""Correcting durations that were measured beside other commands to times alone."""
+"""Working out each command's time alone from its duration while others ran beside it."""
 
 from typing import Any, NamedTuple
 
@@ -51,7 +51,7 @@ def times_alone(program: Trace, run: Trace, beside: Array, machine: Machine) -> 
     alone is scaled to make up for that, which changes what its neighbours get, so passes repeat.
     """
     rows = np.flatnonzero(beside)
-    timeline = _Timeline(program, run, rows, machine)
+    timeline = _MeasuredCommands(program, run, rows, machine)
     unknown = ~run.known("solo_ns")[rows]
     best_ns, least_misfit = program.values("solo_ns").copy(), 1.0
     solo_ns = np.where(unknown, timeline.first_guess_ns(), best_ns[rows])
@@ -70,7 +70,7 @@ def times_alone(program: Trace, run: Trace, beside: Array, machine: Machine) -> 
     return TimesAlone(corrected, least_misfit)
 
 
-class _Timeline:
+class _MeasuredCommands:
     """Measured commands, each with a kind of its own so that its time alone can change."""
 
     def __init__(self, program: Trace, run: Trace, rows: Array, machine: Machine) -> None:

@@ -56,7 +56,7 @@ def _cut(program: Trace, start: int, stop: int) -> Trace:
     if program.has("signals"):
         rows = np.flatnonzero(program.known("signals"))
         setters[program.rows_of(program.columns["signals"])[rows]] = rows
-    # A user event that is set only after the window would never be.
+    # Drop waits for a user event that is set after the window, since they would never end.
     kept = (owners < stop) & (targets >= start) & (setters[targets] < stop)
     waits = Lists.of_pairs(len(program), owners[kept], program.ids[targets[kept]])
     idle = (program.ops == Op.WAIT) & (np.diff(waits.offsets) == 0)
@@ -75,7 +75,7 @@ def _cut(program: Trace, start: int, stop: int) -> Trace:
 
 
 def _leads(program: Trace, start: int, stop: int, needed: Array) -> pa.Array:
-    """Start each thread at once, since what it did before lies outside."""
+    """Return `lead_ns` with 0 at each thread's first row, since that time is before the window."""
     lead_ns = program.values("lead_ns").copy()
     lead_ns[start + np.unique(program.values("thread")[start:stop], return_index=True)[1]] = 0
     return where_known(lead_ns, program.known("lead_ns") | needed)
@@ -87,7 +87,7 @@ def finished(trace: Trace, used_ids: Array) -> Trace:
     ops = np.repeat([Op.FLUSH, Op.FINISH], len(queues))
     ending = Trace({}).with_columns(
         op=ops,
-        id=_new_ids(used_ids, len(ops)),
+        id=unused_ids(used_ids, len(ops)),
         queue=np.tile(queues, 2),
         thread=np.full(len(ops), trace.values("thread")[-1]),
     )
@@ -98,8 +98,8 @@ def finished(trace: Trace, used_ids: Array) -> Trace:
     return trace.with_columns(**columns)
 
 
-def _new_ids(used: Array, count: int) -> Array:
+def unused_ids(used: Array, count: int) -> Array:
     """Return the ids after the largest or, if there is no room there, the smallest free ones."""
-    if used.max() <= np.iinfo(np.int64).max - count:
-        return np.asarray(used.max() + 1 + np.arange(count))
+    if int(used.max()) + count < 2**63:
+        return np.asarray(used.max() + np.arange(1, count + 1))
     return np.setdiff1d(np.arange(len(used) + count), used)[:count]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wavecast.advice.items import Step
+from wavecast.advice.items import Change
 from wavecast.advice.wording import FLUSH, step
 from wavecast.models.analysis.flushes import unflushed_producers
 from wavecast.models.analysis.order import last_in_queue
@@ -17,7 +17,7 @@ from wavecast.traces.table.trace import Trace
 MOST_ROUNDS = 8
 
 
-def fix(baseline: Prediction) -> tuple[Prediction, list[Step]]:
+def fix(baseline: Prediction) -> tuple[Prediction, list[Change]]:
     """Return the program mended as far as it can be, one fault at a time, and the steps."""
     current, steps = baseline, []
     for _ in range(MOST_ROUNDS):
@@ -28,13 +28,13 @@ def fix(baseline: Prediction) -> tuple[Prediction, list[Step]]:
     return current, steps
 
 
-def _mended(current: Prediction) -> tuple[Trace, list[Step]] | None:
+def _mended(current: Prediction) -> tuple[Trace, list[Change]] | None:
     if current.status in ("incomplete", "deadlock"):
         return _smaller_launches(current) or _flushes(current)
     return _producer_flushes(current.program) if current.status == "ok" else None
 
 
-def _producer_flushes(program: Trace) -> tuple[Trace, list[Step]] | None:
+def _producer_flushes(program: Trace) -> tuple[Trace, list[Change]] | None:
     rows = np.unique(unflushed_producers(program)[1])
     if not len(rows):
         return None
@@ -43,7 +43,7 @@ def _producer_flushes(program: Trace) -> tuple[Trace, list[Step]] | None:
     return flushed, [step("add a flush", program, rows, text)]
 
 
-def _flushes(stuck: Prediction) -> tuple[Trace, list[Step]] | None:
+def _flushes(stuck: Prediction) -> tuple[Trace, list[Change]] | None:
     """Flush each queue after the last command that was enqueued but never submitted."""
     program, timeline = stuck.program, stuck.to_trace()
     held = in_queue(program) & timeline.known("call_start_ns") & ~timeline.known("submit_ns")
@@ -59,7 +59,7 @@ def _flushes(stuck: Prediction) -> tuple[Trace, list[Step]] | None:
     return flushed, [step("add a flush", program, lasts, FLUSH)]
 
 
-def _smaller_launches(stuck: Prediction) -> tuple[Trace, list[Step]] | None:
+def _smaller_launches(stuck: Prediction) -> tuple[Trace, list[Change]] | None:
     program, lowered, steps = stuck.program, stuck.simulation.program, []
     kinds, spins = lowered.rows["kind"], program.known("group_wait") & program.known("work_items")
     for kind in np.unique(kinds[spins]):

@@ -24,7 +24,7 @@ TABLE_COLUMNS = (
 )
 
 
-class Step(NamedTuple):
+class Change(NamedTuple):
     """One thing to change in the program's source."""
 
     title: str
@@ -44,7 +44,7 @@ class Suggestion:
     makespan_ns: int | None
     """With the changes made."""
     edits: Mapping[str, Any]
-    steps: tuple[Step, ...] = field(repr=False)
+    steps: tuple[Change, ...] = field(repr=False)
     assumptions: tuple[str, ...] = field(repr=False)
     flips_with: tuple[str, ...]
     """The assumed settings under which the saving is lost."""
@@ -76,10 +76,10 @@ def suggestion(
     before: Prediction,
     after: Prediction,
     edits: Mapping[str, Any],
-    steps: Sequence[Step],
+    steps: Sequence[Change],
     flips_with: Sequence[str] = (),
 ) -> Suggestion:
-    """Describe *after*, which was made of *original*, with its saving over *before*."""
+    """Describe *after*, an edited form of *original*, with its saving over *before*."""
     saving_ns, share, program = None, None, after.program
     if before.status == "ok" and before.makespan_ns and after.makespan_ns is not None:
         saving_ns = before.makespan_ns - after.makespan_ns

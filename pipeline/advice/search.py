@@ -58,14 +58,14 @@ class Search:
         return self._times_ns[key]
 
     def best(self) -> list[Choice]:
-        """Return each edit that helps alone, and the best combinations, rewrites or none.
+        """Return each edit that helps alone, and the best combinations with and without REWRITES.
 
         Where one of these, or the program as it is, relies on a guessed code size, it is flushed.
         """
         singles: list[Choice] = []
         for key, values in self.options.items():
             each = [{key: value} for value in values]
-            # Words name different changes; of numbers, only the best is of interest.
+            # Each named value is a change of its own. Of an edit's numbers, only the best is kept.
             singles += each if isinstance(values[0], str) else [self._pick(each)]
         calls_only = [key for key in self.options if key not in REWRITES]
         found = [*singles, *(self._combined(keys, singles) for keys in (calls_only, self.options))]
@@ -97,7 +97,7 @@ class Search:
     def _combined(self, keys: Iterable[str], singles: list[Choice]) -> Choice:
         """Start from the best pipeline, then change one edit at a time while that helps."""
         options = {key: self.options[key] for key in keys}
-        # Overlap needs these at once: none of them may save anything without the others.
+        # Overlap needs all of these together: one alone may save nothing.
         free: Choice = {
             key: options[key][0]
             for key in ("drop_waits", "nonblocking", "profiling")
@@ -132,7 +132,7 @@ class Search:
         return {key: edits[key] for key in ORDER if key in edits}
 
     def _pick(self, choices: Iterable[Choice]) -> Choice:
-        """Return the first choice, which is the simplest, that no other clearly beats."""
+        """Return the first choice that no other clearly beats. Simpler choices come first."""
         choices = list(choices)
         fastest = min(choices, key=self.time_ns)
         return next(each for each in choices if not self._saves(fastest, each))
@@ -149,7 +149,7 @@ def _with(edits: Choice, **changed: Any) -> Choice:
 
 
 def _options(baseline: Prediction) -> dict[str, tuple[Any, ...]]:
-    """Return the values to try. Partitions and scaled kernels are hypothetical, so no advice."""
+    """Return the values to try. Partitions and scaled kernels are left out as hypothetical."""
     program, device = baseline.program, baseline.machine.device.values
     is_small = len(program) <= LARGE_ROWS
     options = {

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from wavecast.advice.items import Step
+from wavecast.advice.items import Change
 from wavecast.advice.search import Choice, Search
 from wavecast.traces.base.errors import quote
 from wavecast.traces.table.masks import in_queue
@@ -52,8 +52,8 @@ TEXTS = {
 }
 
 
-def step(title: str, trace: Trace, rows: Array, text: str) -> Step:
-    return Step(title, f"{calls(trace, rows)}: {text}", tuple(trace.ids[rows].tolist()))
+def step(title: str, trace: Trace, rows: Array, text: str) -> Change:
+    return Change(title, f"{calls(trace, rows)}: {text}", tuple(trace.ids[rows].tolist()))
 
 
 def calls(trace: Trace, rows: Array) -> str:
@@ -73,7 +73,7 @@ def _more(count: int) -> str:
     return f" and {count - MOST_SHOWN:,} more" if count > MOST_SHOWN else ""
 
 
-def steps_of(search: Search, edits: Choice) -> list[Step]:
+def steps_of(search: Search, edits: Choice) -> list[Change]:
     """Describe each edit by what it changes in the program that the earlier ones left."""
     before, made, steps = search.baseline.program, {}, []
     for key, value in edits.items():
@@ -92,7 +92,7 @@ def steps_of(search: Search, edits: Choice) -> list[Step]:
 def _changes(
     topic: str, value: Any, before: Trace, after: Trace
 ) -> Iterator[tuple[Trace, Array, str]]:
-    """Yield the calls of either trace to which the same change is made, and that change."""
+    """Yield a trace, the calls in it that change in one way, and that change in words."""
     places = after.rows_of(pa.array(before.ids))
     gone, is_new = places < 0, before.rows_of(pa.array(after.ids)) < 0
 

@@ -80,7 +80,7 @@ def calibrate(
     """Fit the settings named in *fit* to runs (files, folders or tables) measured on one device.
 
     The others come from *base* and *overrides*. *out* is the device file to write, and *seed*
-    deals the runs into folds.
+    decides how the runs are split into folds for cross-validation.
     """
     machine = load_machine(base).overridden(overrides or {}, "assumed: set for the calibration")
     chosen = [fit] if isinstance(fit, str) else list(dict.fromkeys(fit or ()))
@@ -92,7 +92,7 @@ def calibrate(
     with guarding(out):
         runs = _read_runs(sources, machine)
 
-    def fitted_to(some: Sequence[Measured]) -> tuple[Machine, determination.Fit]:
+    def fitted_to(some: Sequence[Measured]) -> tuple[Machine, determination.Estimates]:
         found = determination.fit(Problem(Evidence(some, machine), machine), parameters, not chosen)
         values = {k: v if type(v) is int else float(f"{v:.5g}") for k, v in found.values.items()}
         origin = f"fitted: {_count(len(some))}"

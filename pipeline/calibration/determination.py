@@ -11,32 +11,32 @@ from wavecast.traces.table.trace import Array
 
 LEAST_SLOPE = 1e-6
 LEAST_OWN_SHARE = 0.03
-"""Of a number's effect, at least this share must be one that the others cannot imitate."""
+"""A number is determined only if this share of its effect is not a combination of the others'."""
 LEAST_TRADE = 0.1
-"""A number is tied to another if a change in that one can be undone by this share of it."""
+"""Two numbers are confounded if undoing a step in one moves the other by this share of a step."""
 MOST_UNCERTAINTY = 0.3
 SCATTERED = "its effect is lost in the scatter of the runs"
 
 
-class Fit(NamedTuple):
+class Estimates(NamedTuple):
     values: Values
     undetermined: dict[str, str]
     """Why each of the other numbers keeps the base's value."""
 
 
-def fit(problem: Problem, parameters: Sequence[Parameter], ranked: bool) -> Fit:
+def fit(problem: Problem, parameters: Sequence[Parameter], ranked: bool) -> Estimates:
     """Fit, set aside what is not determined, and fit again.
 
-    Numbers that act only together are all set aside, or if they are *ranked*, all but the first.
+    Numbers that the runs cannot tell apart are all set aside or, if *ranked*, all but the first.
     """
     undetermined: dict[str, str] = {}
     while parameters := [each for each in parameters if each.key not in undetermined]:
         values = search(problem, parameters)
         doubts = _doubts(problem, parameters, values, ranked)
         if not doubts:
-            return Fit(values, undetermined)
+            return Estimates(values, undetermined)
         undetermined |= doubts
-    return Fit({}, undetermined)
+    return Estimates({}, undetermined)
 
 
 def _doubts(
@@ -69,12 +69,12 @@ def _doubts(
 
 
 def _rank(parameter: Parameter, sides: list[Array]) -> float:
-    """Put rates first, the one that matters most leading. Overheads keep their order."""
+    """Sort key: rates by falling effect on the errors, and then overheads in their given order."""
     return 0.0 if parameter.key.endswith("_ns") else -float(np.linalg.norm(slope_of(sides)))
 
 
 def _has_rival(problem: Problem, parameter: Parameter, values: Values) -> bool:
-    """A count acts through rounding, so a distant one can fit although its neighbours do not."""
+    """Return whether a distant value of a count fits as well, which rounding makes possible."""
     best, enough = values[parameter.key], 1.01 * problem.loss(values) + 1e-4
     steps = np.arange(MOST_UNCERTAINTY, max(SCAN), STEP / 2)
     rivals = {parameter.moved(best, step) for step in (*steps, *-steps)} - {best}
@@ -82,7 +82,7 @@ def _has_rival(problem: Problem, parameter: Parameter, values: Values) -> bool:
 
 
 def _partners(slope: Array, others: dict[str, Array]) -> dict[str, float]:
-    """Return the numbers that together imitate *slope*, if any do, and how far each must move."""
+    """Return the numbers whose slopes combine to give *slope*, if any, and their coefficients."""
     if not others:
         return {}
     matrix, size = np.column_stack(list(others.values())), np.linalg.norm(slope)
@@ -94,7 +94,7 @@ def _partners(slope: Array, others: dict[str, Array]) -> dict[str, float]:
 
 
 def _too_uncertain(slopes: dict[str, Array], errors: Array, groups: Array) -> dict[str, str]:
-    """Judge by sandwich standard errors, since the errors of one run are not independent."""
+    """Return the numbers with a large standard error, clustered by run as its errors correlate."""
     pulls = np.linalg.pinv(np.column_stack(list(slopes.values()))) * errors
     doubts = {}
     for key, pull in zip(slopes, pulls, strict=True):

@@ -27,7 +27,7 @@ from wavecast.traces.base.files import (
 
 
 def check_output(path: PathLike, extended: Iterable[Path]) -> None:
-    """Refuse another format's name, or one of the files that the new one will extend."""
+    """Refuse a path that does not end in .yaml, or that is a file which the new one extends."""
     protect_inputs(path, extended)
     if Path(path).suffix.lower() not in YAML_SUFFIXES:
         raise InputError(f"{path}: a device file ends in .yaml")

@@ -1,4 +1,4 @@
-"""What measured runs show, and how far a machine's model is from it."""
+"""The measurements in runs, and a candidate machine's errors against them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ from wavecast.traces.table.trace import Array, Trace, where_known
 
 MEASURES = ("duration", "call", "makespan", "end")
 CANNOT_RUN = 10.0
-"""The error of everything in a run that a candidate machine refuses."""
+"""The error given to every measurement of a run that a candidate machine cannot run."""
 
 _COST_COLUMNS = [name for name in Kind.dtype.names or () if name in COLUMNS]
 

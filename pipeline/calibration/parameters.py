@@ -29,7 +29,7 @@ REACH = 1000.0
 
 @dataclass(frozen=True)
 class Parameter:
-    """A setting as a position: 1 at the base's value, and 1 more for each factor of e."""
+    """A setting to fit. The search moves its *position*, 1 + ln(value / base)."""
 
     key: str
     base: float

@@ -14,9 +14,9 @@ from wavecast.traces.table.trace import Array
 Values = dict[str, float]
 
 NOISE = 0.02
-"""Errors beyond this count by their size, not their square."""
+"""The loss is quadratic in errors below this, and linear above it."""
 STEP = 0.04
-"""Differences are this wide, since the model has small jumps."""
+"""The step of the finite differences. It is wide because the model has small jumps."""
 MOST_STEPS = 15
 SCAN = np.linspace(-2, 2, 33).tolist()
 HOPS = (-1.0, -0.3, -0.1, 0.1, 0.3, 1.0)
@@ -27,7 +27,7 @@ class Problem:
     evidence: Evidence
     base: Machine
     replays: bool = True
-    """Otherwise only times alone and calls count, which are quick to work out and smooth."""
+    """If false, only times alone and call times count: those are quick and smooth."""
 
     def errors(self, values: Mapping[str, float]) -> Array:
         measure = self.evidence.errors if self.replays else self.evidence.cost_errors
@@ -38,7 +38,7 @@ class Problem:
         return float(self.evidence.weights[: len(errors)] @ (np.hypot(1, errors / NOISE) - 1))
 
     def sides(self, parameter: Parameter, values: Values, errors: Array) -> list[Array]:
-        """Return the errors' slope on each side of *values* on which the range has room."""
+        """Return the errors' forward and backward slopes, leaving out one that a bound blocks."""
         value, sides = values[parameter.key], []
         for step in (STEP, -STEP):
             moved = parameter.moved(value, step)
@@ -59,13 +59,13 @@ def search(problem: Problem, parameters: Sequence[Parameter]) -> Values:
     whole = [parameter for parameter in parameters if parameter.is_whole]
     costs = replace(problem, replays=False)
     values = _descend(costs, smooth, values)
-    # A roofline has no slope in a rate that does not bind yet, so look far and wide too.
+    # A rate that limits no kernel yet has no gradient, so also scan a wide range of each.
     rates = [parameter for parameter in parameters if not parameter.key.endswith("_ns")]
     values = _descend(costs, smooth, _scan(costs, rates, values, SCAN, gain=0.5))
     values = _descend(problem, smooth, values)
     for parameter in whole:
         values = _count(problem, parameter, values)
-    # A descent can stop at a kink. What times alone determine is smooth, and needs no hop.
+    # A descent can stall at a kink, so try larger hops in the numbers that only replays determine.
     errors = costs.errors(values)
     rough = [each for each in smooth if not np.any(costs.sides(each, values, errors))]
     hopped = _scan(problem, rough, values, HOPS, gain=0.002)

@@ -21,7 +21,7 @@ from wavecast.describing.plugin import (
 )
 from wavecast.describing.simulator import UNKNOWN_BUFFER_BYTES, Simulator
 from wavecast.models.kernels import traffic
-from wavecast.models.kernels.traffic import Accesses, Array, Caches, Stream
+from wavecast.models.kernels.traffic import Accesses, AccessPattern, Array, Caches
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.capture.launches import Launch
 
@@ -144,17 +144,17 @@ class Tally:
         if np.mean(accesses.offsets >= self._buffer_bytes(buffer)) > 1 / 2:
             raise InputError("with these arguments it goes outside its buffers")
 
-    def _streams(self) -> dict[str, list[Stream]]:
+    def _streams(self) -> dict[str, list[AccessPattern]]:
         return {
             "streams": [self._stream(key) for key in self.sizes if key[1] != ATOMIC],
             "atomic_streams": [self._stream(key) for key in self.sizes if key[1] == ATOMIC],
         }
 
-    def _stream(self, key: Key) -> Stream:
+    def _stream(self, key: Key) -> AccessPattern:
         common, whole = self.overlaps[key]
         shared, line = (common / np.maximum(whole, 1)).tolist(), self._line_bytes(key)
         size = np.ceil(self._buffer_bytes(key[0]) / line) * line
-        return Stream._make([*self.sizes[key].tolist(), shared, size])
+        return AccessPattern._make([*self.sizes[key].tolist(), shared, size])
 
 
 def _by_buffer(log: Array) -> Iterator[tuple[Key, Accesses]]:

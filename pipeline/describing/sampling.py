@@ -17,7 +17,7 @@ from wavecast.describing.compiling import build_options, split_options
 from wavecast.describing.tools import Tool, find_tool
 from wavecast.models.hardware.machine import Machine
 from wavecast.models.kernels import traffic
-from wavecast.models.kernels.traffic import WORD_BYTES, Caches, Stream, caches_of
+from wavecast.models.kernels.traffic import WORD_BYTES, AccessPattern, Caches, caches_of
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.capture.launches import Launch
 
@@ -161,7 +161,9 @@ def _totals(answer: dict[str, Any], launch: Launch, resident: float, caches: Cac
     totals = {name: counted.get(name, 0.0) * prod(grid) for name in (*names, "atomics", "barriers")}
     # Even a work-item with nothing to do runs at least one instruction.
     totals["alu_ops"] = max(totals["alu_ops"], float(prod(launch.global_size)))
-    streams, updated = ([Stream(*s) for s in answer[k]] for k in ("streams", "atomic_streams"))
+    streams, updated = (
+        [AccessPattern(*s) for s in answer[k]] for k in ("streams", "atomic_streams")
+    )
     updated_bytes = sum(min(traffic.launch_bytes(s, grid), s.buffer_bytes) for s in updated)
     # An atomic both reads and writes.
     low, dram, high = traffic.dram_traffic(streams + 2 * updated, grid, resident, caches.l2_bytes)

@@ -1,7 +1,7 @@
-"""A batch of designs for one trace: each one's machine and the value of each setting."""
+"""A batch of designs for one trace. A design is one value for each of a study's parameters."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,7 +18,7 @@ from wavecast.traces.table.trace import Array
 
 
 def split_alike(items: Array, keys: list[Array]) -> list[Array]:
-    """Return the *items* in groups that agree in every key, each in its first order."""
+    """Group the *items* that are equal in every key, keeping their order within each group."""
     if not keys or not len(items):
         return [items] if len(items) else []
     order = np.lexsort(keys)
@@ -39,13 +39,13 @@ class Designs:
 
     @cached_property
     def machines(self) -> tuple[list[Machine], Array]:
-        """The devices under their runtimes, before any override, and each design's."""
+        """Every pair of device and runtime, before overrides, and each design's index into them."""
         devices, runtimes = (self.parameters.get(key) for key in ("device", "runtime"))
         choices: Any = devices.values if isinstance(devices, Choices) else [self.trace.source]
         machines: list[Machine] = list(choices)
         index = self.draws.get("device", np.zeros(self.count, np.int64))
         if isinstance(runtimes, Choices):
-            machines = [each.under(runtime) for each in machines for runtime in runtimes.values]
+            machines = [replace(each, runtime=one) for each in machines for one in runtimes.values]
             index = index * runtimes.steps + self.draws["runtime"]
         return machines, index
 

@@ -15,7 +15,7 @@ from wavecast.sweeps.plan import Plan, StudyTrace
 from wavecast.sweeps.space import Choices
 from wavecast.traces.table.trace import Trace
 
-_BYSTANDERS = re.compile(
+_UNHASHED = re.compile(
     r"traces/(recorder/|importers/|annotations/template)"
     r"|sweeps/(cluster|inputs|locks|merging|pacing|processes|ranking|results|run|selection|summaries)"
 )
@@ -29,7 +29,7 @@ def release() -> str:
     sources = [Path(preparation.__file__)]
     for folder in (Path(str(package.__file__)).parent for package in (traces, models, sweeps)):
         names = sorted(path.relative_to(folder.parent).as_posix() for path in folder.rglob("*.py"))
-        sources += [folder.parent / name for name in names if not _BYSTANDERS.match(name)]
+        sources += [folder.parent / name for name in names if not _UNHASHED.match(name)]
     code = "".join(without_prose(path.read_text("utf-8")) for path in sources)
     return f"{__version__}+{hashlib.sha256(code.encode()).hexdigest()[:12]}"
 
@@ -40,14 +40,14 @@ def without_prose(source: str) -> str:
 
 
 def describe(plan: Plan) -> dict[str, Any]:
-    """Return the resolved study as JSON's types: the same only if the rows will be."""
+    """Return the study and all that it reads, as JSON. Equal descriptions give equal rows."""
     study = dict(plan.study)
     for section in ("parameters", "baseline"):
         study[section] = study[section] and {
             key: _named(each) for key, each in study[section].items()
         }
     study["family"] = plan.study.family and plan.study.family.pattern
-    # The order of parameters numbers the points, and a list keeps it.
+    # Points are numbered by the order of the parameters, so store those as a list.
     study["parameters"] = list(study["parameters"].items())
     named = [*plan.space.parameters.values(), *(plan.baseline or {}).values()]
     things = [value for each in named if isinstance(each, Choices) for value in each.values]
@@ -64,7 +64,7 @@ def describe(plan: Plan) -> dict[str, Any]:
 
 
 def plain(value: Any) -> Any:
-    """Return what JSON keeps of a value that a study given in Python may hold."""
+    """Convert for JSON a value from a study written in Python, such as an array or a path."""
     if hasattr(value, "tolist"):
         return value.tolist()
     return list(value) if isinstance(value, range) else str(value)

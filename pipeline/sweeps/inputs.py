@@ -108,7 +108,8 @@ def _store(thing: Any) -> Any:
         return {**specs, "aliases": thing.aliases}
     if not isinstance(thing, Spec):
         return thing
-    # A preset is known by its folder. A user's own paths stay out of a dataset that may be shared.
+    # A preset keeps its folder, which marks it as one. Other files keep only their names, since
+    # the dataset may be shared.
     files = [
         path.relative_to(CONFIGS if path.is_relative_to(CONFIGS) else path.parent).as_posix()
         for path in thing.files
@@ -117,13 +118,9 @@ def _store(thing: Any) -> Any:
         "name": thing.name,
         "values": thing.values.model_dump(),
         "origins": {key: origin.text for key, origin in thing.origins.items()},
-        "also_seen": _also_seen(thing),
+        "also_seen": {key: each.also_seen for key, each in thing.origins.items() if each.also_seen},
         "files": files,
     }
-
-
-def _also_seen(spec: Spec[Any]) -> dict[str, int]:
-    return {key: origin.also_seen for key, origin in spec.origins.items() if origin.also_seen}
 
 
 def _load_machine(stored: Mapping[str, Any]) -> Machine:
@@ -136,7 +133,7 @@ def _load_runtime(stored: Mapping[str, Any]) -> Spec[Any]:
 
 
 def _load_spec(stored: Mapping[str, Any], base: Spec[Any]) -> Spec[Any]:
-    """A setting that is newer than the sweep comes from *base*."""
+    """Return a stored device or runtime. Settings added since the sweep ran come from *base*."""
     known = {key: value for key, value in stored["values"].items() if key in base.origins}
     also_seen = stored.get("also_seen", {})
     origins = {

@@ -1,4 +1,4 @@
-"""Running a batch of designs on the engine, a lowering at a time."""
+"""Running a batch of designs on the engine. Designs that can share a lowering run together."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -137,7 +137,7 @@ def _explain_failures(
     """Give a reason to each design that is not `ok`, running one of each kind of failure again."""
     summaries = outcomes.summaries[group]
     failed = summaries["verdict"] != Verdict.OK
-    # The reason for a deadlock counts what fits on the chip, so it is not shared between sizes.
+    # A deadlock's reason says how many work-groups fit on the chip, which whole numbers change.
     stuck = summaries["verdict"] == Verdict.DEADLOCK
     sizes = [
         values[group] * stuck

@@ -17,7 +17,7 @@ from wavecast.preparation import read_program
 from wavecast.sweeps.columns import MEASURED_RESULTS, NUMERIC_RESULTS, RESULT_FIELDS
 from wavecast.sweeps.expressions import Expression
 from wavecast.sweeps.parameters import SETTINGS, Domain, read_parameter, read_space
-from wavecast.sweeps.space import Choices, Parameter, Space
+from wavecast.sweeps.space import Parameter, Space
 from wavecast.sweeps.study import MOST_POINTS, Study, StudyLike, read_study
 from wavecast.traces.base.documents import Place, read_yaml
 from wavecast.traces.base.errors import quote, suggest
@@ -34,7 +34,7 @@ class StudyTrace:
 
     name: str
     program: Trace
-    """For a workload, with its parameters as written."""
+    """For a workload, the program that its own parameters generate."""
     workload: Workload | None
     options: TraceOptions
     source: Machine | None
@@ -69,14 +69,6 @@ class Plan:
     def context_columns(self) -> dict[str, int]:
         return _context_columns(self.traces)
 
-    @property
-    def machines(self) -> list[Machine]:
-        """The devices that the study predicts."""
-        devices = self.space.parameters.get("device")
-        if isinstance(devices, Choices):
-            return list(devices.values)
-        return [trace.source for trace in self.traces if trace.source]
-
 
 def read_plan(source: StudyLike, changes: Mapping[str, Any] | None = None) -> Plan:
     """Return the plan for a study. Raise InputError for any fault that all points would share."""
@@ -101,7 +93,7 @@ def read_plan(source: StudyLike, changes: Mapping[str, Any] | None = None) -> Pl
 
 
 def _context_columns(traces: list[StudyTrace]) -> dict[str, int]:
-    """Return the context of each finish-time column. One context alone does not earn the cost."""
+    """Return the context of each finish-time column. A single context gets no column."""
     found = [contexts_of(trace.program) for trace in traces]
     contexts = sorted({context for each in found if len(each) > 1 for context in each})
     return {f"context_{context}_finish_ns": context for context in contexts}
@@ -166,7 +158,7 @@ def _read_trace(
 
 
 def _without_files(trace: StudyTrace) -> StudyTrace:
-    """Return the trace free of paths: workers may not see them, and no row may depend on them."""
+    """Replace paths by their contents: workers may lack the files, and no row may show a path."""
     program, workload = trace.program, trace.workload
     options = trace.options.changed(kernels=None)
     program = replace(program, origin=replace(program.origin, name=trace.name))
@@ -219,7 +211,7 @@ def _parameter_types(workload: Workload | None) -> dict[str, Any]:
 
 
 def _plain_type(annotation: Any) -> Any:
-    """Return `int` for `Annotated[int, ...] | None`, so that a value out of range is a row."""
+    """Strip bounds and None from a type, so that a value out of range gives an `invalid` row."""
     inner = get_args(annotation)
     if (
         inner

@@ -20,6 +20,7 @@ from wavecast.sweeps.merging import finish_merges, merge_small_parts
 from wavecast.sweeps.outcomes import MOST_NOTES
 from wavecast.sweeps.plan import Plan, read_plan
 from wavecast.sweeps.results import Results
+from wavecast.sweeps.space import Choices
 from wavecast.sweeps.study import StudyLike
 from wavecast.sweeps.tables import with_baselines
 from wavecast.sweeps.tasks import Job, backend_named
@@ -148,8 +149,9 @@ def prepare(study: StudyLike, overrides: Mapping[str, Any] | None) -> Plan:
             f"{name}: the constraints exclude every point: "
             f"none of the {plan.points:,} meets {conditions}"
         )
+    devices = plan.space.parameters.get("device")
     for trace in plan.traces:
-        for machine in plan.machines if "device" in plan.space.parameters else [trace.source]:
+        for machine in devices.values if isinstance(devices, Choices) else [None]:
             scenario_of(trace.recorded, machine, trace.options).simulation()
     return with_baselines(plan)
 

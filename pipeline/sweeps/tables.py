@@ -1,4 +1,4 @@
-"""The rows of a sweep's datasets, for a run of designs."""
+"""The rows of a sweep's datasets, for a range of designs."""
 
 from dataclasses import replace
 from typing import Any
@@ -110,7 +110,7 @@ def _context_finishes(plan: Plan, designs: Designs, summaries: Array) -> dict[st
 
 
 def _errors(measured: Span | None, summaries: Array) -> dict[str, pa.Array]:
-    """Compare on the commands alone where the run has no call times."""
+    """Return the measured time and the error. Without call times, both span the commands only."""
     measured_ns = measured.length_ns if measured else 0
     predicted_ns = summaries["makespan_ns" if measured and measured.has_calls else "span_ns"]
     known = np.full(len(summaries), measured_ns > 0)

@@ -9,7 +9,7 @@ from benchmarks.accuracy import described
 from benchmarks.accuracy.page import errors
 from tests.helpers import SHARED
 from wavecast.models.kernels import traffic
-from wavecast.models.kernels.traffic import Accesses, Caches, Stream, caches_of
+from wavecast.models.kernels.traffic import Accesses, AccessPattern, Caches, caches_of
 
 MIB = 1 << 20
 GCN = Caches(MIB)
@@ -50,12 +50,12 @@ def test_local_atomics_on_one_word_take_turns():
 
 
 def test_streaming_has_no_range():
-    stream = Stream(1024, 1024, 0, [0], inf)
+    stream = AccessPattern(1024, 1024, 0, [0], inf)
     assert traffic.dram_traffic([stream], [4096], 440, MIB) == (4 * MIB,) * 3
 
 
 def test_a_stencil_reuses_rows_that_fit_the_cache():
-    rows = Stream(3072, 3072, 0, [0, 2 / 3], inf)
+    rows = AccessPattern(3072, 3072, 0, [0, 2 / 3], inf)
     narrow = traffic.dram_traffic([rows], [16, 4096], 440, MIB)
     assert narrow == pytest.approx([1024 * 16 * 4098] * 3)
     low, wide, high = traffic.dram_traffic([rows], [16384, 4096], 440, MIB)
@@ -64,7 +64,7 @@ def test_a_stencil_reuses_rows_that_fit_the_cache():
 
 def test_tiles_are_fetched_again_unless_a_matrix_fits():
     strip = 16 * 4096 * 4
-    a, b = (Stream(strip, 1024, 0, shared, 64 * MIB) for shared in ([1, 0], [0, 1]))
+    a, b = (AccessPattern(strip, 1024, 0, shared, 64 * MIB) for shared in ([1, 0], [0, 1]))
     assert traffic.dram_traffic([a, b], [256, 256], 440, 256 * MIB) == (0, 128 * MIB, 128 * MIB)
     low, small, high = traffic.dram_traffic([a, b], [256, 256], 440, MIB)
     assert low == 128 * MIB
@@ -75,7 +75,7 @@ def test_tiles_are_fetched_again_unless_a_matrix_fits():
 
 def test_a_gather_hits_in_proportion_to_the_cache():
     def fetched(table_bytes):
-        gather = Stream(16384, 16384, 0, [0], table_bytes)
+        gather = AccessPattern(16384, 16384, 0, [0], table_bytes)
         return traffic.dram_traffic([gather], [65536], 440, MIB).dram_bytes
 
     assert fetched(MIB) == MIB
@@ -84,7 +84,7 @@ def test_a_gather_hits_in_proportion_to_the_cache():
 
 def test_a_row_for_each_work_item_thrashes_a_small_cache():
     walk = accesses(*(4096 * ITEMS + 4 * k for k in range(16)))
-    stream = Stream(*traffic.working_set(walk, 64), [0], inf)
+    stream = AccessPattern(*traffic.working_set(walk, 64), [0], inf)
     assert traffic.dram_traffic([stream], [4096], 440, 64 * MIB).dram_bytes == 64 * MIB
     assert traffic.dram_traffic([stream], [4096], 440, MIB).dram_bytes > 12 * 64 * MIB
 
