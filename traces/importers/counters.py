@@ -153,7 +153,9 @@ def _rows(path: Path, is_whole: Callable[[_CsvRow, str], bool]) -> Iterator[_Csv
             continue
         cells = _cells(lines, index, len(names))
         if not names:
-            names = "\n".join(cells).lower().rstrip().split("\n")
+            # A spreadsheet may put a title or a `sep=` line above the headings.
+            is_heading = recognises(line.encode()) or recognises_occupancy(line.encode())
+            names = "\n".join(cells).lower().rstrip().split("\n") if is_heading else []
             continue
         row = _CsvRow(lines, index, dict(zip(names, cells, strict=False)))
         # The profiler has no counters for a CPU, and ends its rows early.

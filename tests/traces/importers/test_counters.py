@@ -25,7 +25,12 @@ WORK = ("alu_ops", "dram_bytes", "cache_bytes", "local_bytes", "work_from", "sol
 
 @pytest.mark.parametrize(
     "text",
-    [COUNTERS, COUNTERS.replace(",", ";").replace(".", ","), COUNTERS.replace("\n", ",,\r\n")],
+    [
+        COUNTERS,
+        f"sep=,\nMy run\n{COUNTERS}",
+        COUNTERS.replace(",", ";").replace(".", ","),
+        COUNTERS.replace("\n", ",,\r\n"),
+    ],
 )
 def test_a_counter_file_is_a_list_of_kernels(tmp_path, text):
     (tmp_path / "c.csv").write_text(text)
