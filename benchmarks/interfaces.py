@@ -154,7 +154,7 @@ def many_queues(_: Path) -> Iterator[Line]:
         machine = wc.load_machine("hawaii").overridden({"device.compute_rings": rings})
         trace = wc.workload(pattern="concurrent", kernels=6400, queues=queues, flops=1e9)
         simulation = Simulation.of(trace, machine, machine)
-        assert simulation.run().summary["most_kernels"] == min(queues, rings)
+        assert simulation.run().summaries["most_kernels"][0] == min(queues, rings)
         return lambda: simulation.run_points({}, 10)
 
     few, eight, all_ = best_s(engine(4, 8), engine(64, 8), engine(64, 64), repeats=7)

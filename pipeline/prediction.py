@@ -11,10 +11,10 @@ import numpy as np
 
 from wavecast.display import Shown
 from wavecast.models.analysis import diagnosis, provenance, ranges
-from wavecast.models.analysis.contexts import finish_ns_by_context
-from wavecast.models.analysis.timeline import running_times, solo_times, timeline_of
-from wavecast.models.engine import summaries as results
-from wavecast.models.engine.cpu import Run, Simulation
+from wavecast.models.analysis.timeline import finish_ns_by_context, solo_times, timeline_of
+from wavecast.models.engine import summaries
+from wavecast.models.engine.cpu import Simulation
+from wavecast.models.engine.result import Detail, Result
 from wavecast.models.hardware.machine import Machine
 from wavecast.models.options import PredictionOptions, lists_options
 from wavecast.models.replay.retarget import has_durations
@@ -22,7 +22,7 @@ from wavecast.models.scenario import Scenario
 from wavecast.preparation import prepare
 from wavecast.traces.base.files import PathLike
 from wavecast.traces.reading import TraceLike
-from wavecast.traces.table.trace import Array, Trace, to_frame
+from wavecast.traces.table.trace import Trace, to_frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,12 +56,12 @@ class Prediction(Shown):
 
     scenario: Scenario
     simulation: Simulation
-    run: Run
+    result: Result
 
     @classmethod
     def of(cls, scenario: Scenario) -> Prediction:
         simulation = scenario.simulation()
-        return cls(scenario, simulation, simulation.run(blame=True))
+        return cls(scenario, simulation, simulation.run(detail=Detail.CAUSES))
 
     def __repr__(self) -> str:
         time = "" if self.makespan_ns is None else f", {self.makespan_ns:,} ns"
@@ -95,17 +95,17 @@ class Prediction(Shown):
     @property
     def status(self) -> str:
         """`ok`, `incomplete`, `deadlock`, `unsupported` or, for absurd times, `invalid`."""
-        return results.STATUSES[int(results.status_codes(self._summaries)[0])]
+        return self.result.status
 
     @cached_property
     def reason(self) -> str | None:
         """Why the status is not `ok`."""
-        return diagnosis.reason(self.program, self.simulation, self.run)
+        return diagnosis.reason(self.program, self.simulation, self.result)
 
     @property
     def makespan_ns(self) -> int | None:
         """From the first call to the end of the last call or command, if the program ends."""
-        return self.run.makespan_ns
+        return self.result.makespan_ns
 
     @property
     def makespan_low_ns(self) -> int | None:
@@ -130,7 +130,7 @@ class Prediction(Shown):
     @property
     def device_span_ns(self) -> int | None:
         """From the first command's start to the last one's end, so without set-up around them."""
-        starts_ns, ends_ns = running_times(self.run)
+        starts_ns, ends_ns = self.result.times.start_ns, self.result.times.end_ns
         ran = self.program.is_command & (ends_ns >= 0)
         if self.makespan_ns is None or not ran.any():
             return None
@@ -143,7 +143,7 @@ class Prediction(Shown):
     @property
     def finish_ns_by_context(self) -> dict[int, int | None]:
         """When each context's last launch or transfer ends, or None if one of them never does."""
-        return finish_ns_by_context(self.program, self.run)
+        return finish_ns_by_context(self.program, self.result)
 
     @property
     def setup_ns(self) -> int:
@@ -153,23 +153,26 @@ class Prediction(Shown):
     @property
     def utilisation(self) -> dict[str, float]:
         """The share of the makespan for which each resource is busy."""
-        return {name: float(busy[0]) for name, busy in results.utilisation(self._summaries).items()}
+        return {
+            name: float(busy[0])
+            for name, busy in summaries.utilisation(self.result.summaries).items()
+        }
 
     @property
     def overlap(self) -> float:
         """How much of the shorter of kernel time and transfer time runs beside the other."""
-        return float(results.overlap(self._summaries)[0])
+        return float(summaries.overlap(self.result.summaries)[0])
 
     @property
     def bottleneck(self) -> str:
         """The busiest resource."""
-        codes = results.bottleneck_codes(results.utilisation(self._summaries))
-        return results.BOTTLENECKS[int(codes[0])]
+        codes = summaries.bottleneck_codes(summaries.utilisation(self.result.summaries))
+        return summaries.BOTTLENECKS[int(codes[0])]
 
     @property
     def concurrent_kernels(self) -> int:
         """The most kernels that hold wave slots at once."""
-        return int(self.run.summary["most_kernels"])
+        return int(self.result.summaries["most_kernels"][0])
 
     @cached_property
     def timeline(self) -> pd.DataFrame:
@@ -187,7 +190,7 @@ class Prediction(Shown):
     @cached_property
     def time_sources(self) -> list[dict[str, Any]]:
         """The rows of `kernels`."""
-        solo_ns = solo_times(self.program, self.simulation, self.run)
+        solo_ns = solo_times(self.program, self.result)
         return provenance.time_sources(self.program, solo_ns, self.source, self.machine)
 
     @cached_property
@@ -195,7 +198,7 @@ class Prediction(Shown):
         """Why the program takes this long: what `waits`, `bounds` and the like come from."""
         from wavecast.models.analysis.explanation import Explanation
 
-        return Explanation(self.program, self.simulation, self.run)
+        return Explanation(self.program, self.simulation, self.result)
 
     @property
     def waits(self) -> pd.DataFrame:
@@ -275,7 +278,7 @@ class Prediction(Shown):
             self.simulation,
             self.source,
             {},
-            self._summaries,
+            self.result.summaries,
             others=self.explanation.other_outcomes,
         )
         return int(low_ns[0] + 0.5), int(high_ns[0] + 0.5)
@@ -285,13 +288,8 @@ class Prediction(Shown):
         others = self.explanation.other_outcomes
         if not others and self.makespan_low_ns == self.makespan_high_ns:
             return []
-        return list(ranges.doubts(self.simulation, self.source, self._summaries, others))
+        return list(ranges.doubts(self.simulation, self.source, self.result.summaries, others))
 
     @cached_property
     def _timed(self) -> Trace:
-        return timeline_of(self.program, self.simulation, self.run)
-
-    @property
-    def _summaries(self) -> Array:
-        summaries: Array = self.run.state.summary
-        return summaries
+        return timeline_of(self.program, self.machine, self.result)

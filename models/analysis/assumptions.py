@@ -1,22 +1,37 @@
-"""The guesses on which one result rests, and what becomes of its spinning kernels."""
+"""The guesses on which one result rests."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from wavecast.models.analysis.history import History
+from wavecast.models.analysis.flushes import unflushed_producers
+from wavecast.models.analysis.spinning import spins
 from wavecast.models.analysis.submission import CODE_KEY, Outcome, has_guessed_code, in_words
 from wavecast.models.engine.cpu import Simulation
-from wavecast.models.engine.residency import spinner
+from wavecast.models.engine.result import Result
 from wavecast.models.engine.state import Verdict
 from wavecast.models.hardware.machine import Machine
-from wavecast.traces.table.ops import Op
+from wavecast.traces.table.ops import LAST_LAUNCH, Op
 from wavecast.traces.table.trace import Array, Trace
 
 LINUX_RINGS = 2
 
+_SETTINGS = {
+    "atomics_per_cycle": "The rate of global atomics",
+    "atomic_cycles": "The time of an atomic on a contended address",
+    "gds_atomics_per_cycle": "The rate of GDS counters",
+    "svm_atomics": "That the device has SVM atomics",
+    "svm_atomic_ns": "The time of an SVM atomic",
+    "child_launch_ns": "The cost of a child launch",
+    "group_handoff_ns": "The cost of a hand-off between work-groups",
+    "host_read_gb_s": "The rate at which kernels read host memory",
+    "host_write_gb_s": "The rate at which kernels write host memory",
+    "link_gb_s": "The rate of copies between host and device",
+    "host_gflops": "The CPU's arithmetic rate",
+    "host_memory_gb_s": "The CPU's memory bandwidth",
+}
 _FEATURES = {
+    Verdict.NO_SVM: ("svm", "That the device lacks shared virtual memory"),
     Verdict.NO_SVM_ATOMICS: ("svm_atomics", "That the device lacks SVM atomics"),
     Verdict.NO_DEVICE_ENQUEUE: ("device_enqueue", "That the device lacks device-side enqueue"),
     Verdict.NO_GDS_COUNTERS: ("gds_counters", "That the device lacks GDS counters"),
@@ -24,40 +39,44 @@ _FEATURES = {
 }
 
 
-def assumptions(history: History, simulation: Simulation) -> list[str]:
-    verdict, machine = Verdict(history.summary["verdict"]), history.machine
-    if verdict > Verdict.DEADLOCK:
-        settings, rules = [_FEATURES[verdict]] if verdict in _FEATURES else [], []
-    else:
-        settings, rules = list(_settings_used(history)), list(_rules_used(history, simulation))
-    return [
-        *(
-            f"{what} is {machine.origin(key)} ({key} = {_shown(machine.get(key))})."
-            for name, what in settings
-            if machine.is_assumed(key := f"device.{name}")
-        ),
-        *rules,
+def assumptions(trace: Trace, simulation: Simulation, result: Result) -> list[str]:
+    machine = simulation.machine
+    settings = [
+        f"{what} is {machine.origin(key)} ({key} = {_shown(machine.get(key))})."
+        for key, what in settings_that_matter(simulation, result).items()
     ]
+    return [*settings, *(_rules_used(trace, simulation, result) if result.has_times else ())]
 
 
-def left_to_driver(history: History, others: list[Outcome]) -> Iterator[str]:
+def settings_that_matter(simulation: Simulation, result: Result) -> dict[str, str]:
+    """Return the assumed settings on which a result depends, and what to call each.
+
+    The driver's small latencies enter every result, and are left out.
+    """
+    used = [_FEATURES[result.verdict]] if result.verdict in _FEATURES else []
+    if result.has_times:
+        used = [(name, _SETTINGS[name]) for name in _settings_used(simulation, result)]
+    named = {f"device.{name}": what for name, what in used}
+    return {key: what for key, what in named.items() if simulation.machine.is_assumed(key)}
+
+
+def left_to_driver(
+    trace: Trace, simulation: Simulation, result: Result, others: list[Outcome]
+) -> Iterator[str]:
     """Say where the result depends on what the driver submits although nobody asked it to."""
-    trace, machine = history.trace, history.machine
     if others:
-        rows = np.flatnonzero(has_guessed_code(history.program.kinds)[history.kind])
+        program = simulation.program
+        rows = np.flatnonzero(has_guessed_code(program.kinds)[program.rows["kind"]])
         yield (
             "Whether the driver submits before a flush depends on the size of the code, which is "
             f"unknown for {trace.label(int(rows[0]))}{_and_more(rows)} and guessed to be "
-            f"{machine.get(CODE_KEY):,} bytes ({CODE_KEY}): {in_words(others)}."
+            f"{simulation.machine.get(CODE_KEY):,} bytes ({CODE_KEY}): {in_words(others)}."
         )
-    if trace.has("wait_for") and history.summary["verdict"] <= Verdict.DEADLOCK:
+    if trace.has("wait_for") and result.has_times:
         yield from _missing_flushes(trace)
 
 
 def _missing_flushes(trace: Trace) -> Iterator[str]:
-    # Importing the edits takes time, which most predictions can save.
-    from wavecast.models.analysis.flushes import unflushed_producers
-
     consumers, producers = unflushed_producers(trace)
     if len(consumers):
         consumer, producer = int(consumers[0]), int(producers[0])
@@ -77,53 +96,49 @@ def _shown(value: float) -> str:
     return str(value).lower() if isinstance(value, bool) else f"{value:g}"
 
 
-def _settings_used(history: History) -> Iterator[tuple[str, str]]:
-    device = history.machine.device.values
-    started = np.zeros(len(history.program.kinds), bool)
-    started[history.kind[history.marks["start_ns"] >= 0]] = True
-    kinds = history.program.kinds[started]
+def _settings_used(simulation: Simulation, result: Result) -> list[str]:
+    device, program = simulation.machine.device.values, simulation.program
+    started = np.zeros(len(program.kinds), bool)
+    started[program.rows["kind"][result.times.start_ns >= 0]] = True
+    kinds = program.kinds[started]
     kernels = kinds[kinds["op"] == Op.KERNEL]
+    host_work = kinds[(kinds["op"] == Op.HOST) & (kinds["solo_ns"] < 0)]
     addresses = kernels["atomic_addresses"][kernels["atomics"] > 0]
     collide = (addresses > 0) & (addresses < device.atomics_per_cycle * device.atomic_cycles)
-    if not collide.all():
-        yield "atomics_per_cycle", "The rate of global atomics"
-    if collide.any() or kernels["waits_for_all"].any():
-        yield "atomic_cycles", "The time of an atomic on a contended address"
-    if (kernels["gds_atomics"] > 0).any():
-        yield "gds_atomics_per_cycle", "The rate of GDS counters"
-    if (kernels["svm_atomics"] > 0).any():
-        yield "svm_atomics", "That the device has SVM atomics"
-        yield "svm_atomic_ns", "The time of an SVM atomic"
-    if kernels["from_device"].any():
-        yield "child_launch_ns", "The cost of a child launch"
-    if _spins(kernels).any():
-        yield "group_handoff_ns", "The cost of a hand-off between work-groups"
     on_bus = kernels[~(kernels["uncached"] & device.shares_host_memory)]
-    if (on_bus["host_read_bytes"] > 0).any():
-        yield "host_read_gb_s", "The rate at which kernels read host memory"
-    if (on_bus["host_write_bytes"] > 0).any():
-        yield "host_write_gb_s", "The rate at which kernels write host memory"
-    if history.uses_dma.any():
-        yield "link_gb_s", "The rate of copies between host and device"
+    users = {
+        "atomics_per_cycle": ~collide,
+        "atomic_cycles": np.append(collide, kernels["waits_for_all"]),
+        "gds_atomics_per_cycle": kernels["gds_atomics"] > 0,
+        "svm_atomics": kernels["svm_atomics"] > 0,
+        "svm_atomic_ns": kernels["svm_atomics"] > 0,
+        "child_launch_ns": kernels["from_device"],
+        "group_handoff_ns": spins(kernels),
+        "host_read_gb_s": on_bus["host_read_bytes"] > 0,
+        "host_write_gb_s": on_bus["host_write_bytes"] > 0,
+        "link_gb_s": result.uses_dma & result.ran,
+        "host_gflops": host_work["flops"] > 0,
+        "host_memory_gb_s": host_work["dram_bytes"] > 0,
+    }
+    return [name for name, rows in users.items() if rows.any()]
 
 
-def _rules_used(history: History, simulation: Simulation) -> Iterator[str]:
-    fewer = _fewer_rings(history.machine)
-    if fewer and _differs_with_rings(history, simulation, fewer):
+def _rules_used(trace: Trace, simulation: Simulation, result: Result) -> Iterator[str]:
+    fewer = _fewer_rings(simulation.machine)
+    if fewer and _differs_with_rings(trace, simulation, result, fewer):
         yield (
-            f"The driver is taken to offer all {history.machine.get('device.compute_rings')} "
+            f"The driver is taken to offer all {simulation.machine.get('device.compute_rings')} "
             f"rings; with the {fewer} seen under Linux the result differs "
             "(device.compute_rings)."
         )
-    rows, holders, _ = history.ring_turns
-    if (history.queue[rows] != history.queue[holders]).any():
+    if result.queues_took_turns:
         yield (
             "Queues that share a ring are assumed to take turns, a kernel at a time; "
             "no source says how they interleave."
         )
-    if history.trace.has("partition"):
+    if trace.has("partition"):
         yield "CU partitions are hypothetical: AMD's driver refuses fission on a GPU."
-    if _spinners_meet(history):
+    if _spinners_meet(simulation, result):
         yield (
             "Kernels whose work-groups spin run at the same time, and are assumed to get slots "
             "oldest first; if the GPU interleaves them, they can deadlock."
@@ -137,40 +152,23 @@ def _fewer_rings(machine: Machine) -> int | None:
     return rings if rings and rings < machine.get("device.compute_rings") else None
 
 
-def _differs_with_rings(history: History, simulation: Simulation, rings: int) -> bool:
-    queues = history.queue[history.uses_ring]
+def _differs_with_rings(trace: Trace, simulation: Simulation, result: Result, rings: int) -> bool:
+    rows, kinds = simulation.program.rows, simulation.program.kinds
+    uses_ring = (trace.ops <= LAST_LAUNCH) | (result.uses_dma & kinds["holds_ring"][rows["kind"]])
+    queues = rows["queue"][uses_ring & result.ran]
     if np.count_nonzero(np.bincount(queues)) < 2 or queues.max() < rings:
         return False
     fewer = simulation.run_points({"device.compute_rings": rings}, 1)[0]
-    moved_ns = abs(fewer["makespan_ns"] - history.summary["makespan_ns"])
-    return bool(moved_ns >= 1 or fewer["verdict"] != history.summary["verdict"])
+    moved_ns = abs(fewer["makespan_ns"] - result.summaries["makespan_ns"][0])
+    return bool(moved_ns >= 1 or fewer["verdict"] != result.verdict)
 
 
-def _spins(kinds: Array) -> Array:
-    return np.asarray(kinds["waits_for_all"] | (kinds["wait_stride"] > 0))
-
-
-def _spinners_meet(history: History) -> bool:
+def _spinners_meet(simulation: Simulation, result: Result) -> bool:
     """Return whether two kernels that need later work-groups were ever on one partition at once."""
-    kinds = history.program.kinds
+    kinds, kind, times = simulation.program.kinds, simulation.program.rows["kind"], result.times
     fragile = kinds["waits_for_all"] | (kinds["wait_ahead"] > 0)
-    rows = np.flatnonzero(fragile[history.kind] & history.ran)
-    partitions = kinds["partition"][history.kind[rows]]
-    order = np.lexsort((history.marks["start_ns"][rows], partitions))
+    rows = np.flatnonzero(fragile[kind] & result.ran)
+    partitions = kinds["partition"][kind[rows]]
+    order = np.lexsort((times.start_ns[rows], partitions))
     rows, same = rows[order], np.diff(partitions[order]) == 0
-    return bool((same & (history.marks["start_ns"][rows[1:]] < history.end_ns[rows[:-1]])).any())
-
-
-def safe_spinners(history: History) -> list[dict[str, Any]]:
-    """Describe the first of each kind of kernel that has `group_wait` and ends."""
-    rows = np.flatnonzero(_spins(history.program.kinds)[history.kind] & history.ran)
-    _, firsts, counts = np.unique(history.kind[rows], return_index=True, return_counts=True)
-    return [
-        {
-            "kernel": history.trace.label(row),
-            "launches": count,
-            **(facts := spinner(history.program, history.state, row))._asdict(),
-            "waiting_ns": round(facts.waiting_ns),
-        }
-        for row, count in sorted(zip(rows[firsts].tolist(), counts.tolist(), strict=True))
-    ]
+    return bool((same & (times.start_ns[rows[1:]] < times.end_ns[rows[:-1]])).any())

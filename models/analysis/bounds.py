@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from wavecast.models.analysis.history import History
 from wavecast.models.engine.cpu import Simulation
+from wavecast.models.engine.result import Result
 from wavecast.traces.table.ops import LAST_LAUNCH, LAST_TRANSFER, Op
+from wavecast.traces.table.trace import Trace
 
 
 def free_transfers_ns(simulation: Simulation, makespan_ns: int) -> int:
     """Return the makespan if the same calls moved their data in no time."""
-    kinds = simulation.program.kinds.copy()
+    kinds = np.array(simulation.program.kinds)
     transfers = (kinds["op"] > LAST_LAUNCH) & (kinds["op"] <= LAST_TRANSFER)
     if not transfers.any():
         return makespan_ns
@@ -21,32 +22,17 @@ def free_transfers_ns(simulation: Simulation, makespan_ns: int) -> int:
     return min(makespan_ns, int(free.run_points({}, 1)[0]["makespan_ns"] + 0.5))
 
 
-def least_times_ns(history: History) -> dict[str, float]:
+def least_times_ns(program: Trace, result: Result) -> dict[str, float]:
     """Return how long each resource needs for its work, in whatever order that comes."""
-    costs, summary = history.state.costs, history.summary
-    counts = np.bincount(history.kind[history.ran], minlength=len(costs))
-    groups = counts * costs["groups"]
-    dma_ns = (counts * costs["solo_ns"])[costs["uses_dma"]].sum()
-    return {
-        **{name: summary[f"{name}_ns"] for name in ("alu", "dram", "upload", "download")},
-        "atomics": max(groups @ costs["atomic_ns"], groups @ costs["gds_ns"]),
-        "bus": groups @ costs["bus_ns"],
-        "dma": dma_ns / history.machine.get("device.dma_engines"),
-        "host": _busiest_thread_ns(history),
-        "longest command": _longest_ns(history),
-    }
+    alone_ns = np.minimum(result.solo_ns, result.times.end_ns - result.times.start_ns)
+    longest_ns = alone_ns.max(where=result.ran & program.is_command, initial=0)
+    host_ns = _busiest_thread_ns(program, result)
+    return {**result.busy_ns, "host": host_ns, "longest command": float(longest_ns)}
 
 
-def _busiest_thread_ns(history: History) -> float:
-    if history.program.outline[0]["threads"] == 1:
-        return float(history.summary["host_ns"])
-    rows = history.program.rows
-    own_ns = np.where(rows["call_ns"] >= 0, rows["call_ns"], history.cost("call_ns"))
-    own_ns += rows["lead_ns"] + history.cost("solo_ns") * (history.trace.ops == Op.HOST)
-    _, threads = np.unique(history.trace.values("thread"), return_inverse=True)
-    return float(np.bincount(threads, own_ns).max())
-
-
-def _longest_ns(history: History) -> float:
-    alone_ns = np.minimum(history.cost("solo_ns"), history.end_ns - history.marks["start_ns"])
-    return float(alone_ns.max(where=history.ran & history.trace.is_command, initial=0))
+def _busiest_thread_ns(program: Trace, result: Result) -> float:
+    if not program.has("thread"):
+        return float(result.summaries["host_ns"][0])
+    own_ns = np.where(program.known("call_ns"), program.values("call_ns"), result.call_ns)
+    own_ns += program.values("lead_ns") + result.solo_ns * (program.ops == Op.HOST)
+    return float(np.bincount(program.thread_numbers, own_ns).max())

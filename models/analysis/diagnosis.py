@@ -1,35 +1,32 @@
 """Why a program did not run to its end."""
 
-from functools import cached_property
-
 import numpy as np
 
+from wavecast.models.analysis.spinning import why_it_hangs
 from wavecast.models.compiled.records import NONE
-from wavecast.models.engine.cpu import Run, Simulation
-from wavecast.models.engine.residency import spinning
+from wavecast.models.engine.cpu import Simulation
+from wavecast.models.engine.result import Result
 from wavecast.models.engine.state import Verdict
-from wavecast.models.lowering.program import MILESTONES, Action, Milestone
-from wavecast.traces.table.ops import LAST_LAUNCH, LAST_TRANSFER, Op
+from wavecast.traces.table.ops import Op
 from wavecast.traces.table.trace import Trace
 
 MOST_LINKS_SHOWN = 12
 
 
-def reason(trace: Trace, simulation: Simulation, run: Run) -> str | None:
+def reason(trace: Trace, simulation: Simulation, result: Result) -> str | None:
     """Return the reason for a status other than `ok`."""
-    verdict = Verdict(run.summary["verdict"])
-    if verdict == Verdict.OK:
+    if result.verdict == Verdict.OK:
         return None
-    if verdict == Verdict.INCOMPLETE:
-        return _Standstill(trace, simulation, run).left_over()
-    if verdict == Verdict.DEADLOCK:
-        return _Standstill(trace, simulation, run).cycle()
-    return refusal(trace, simulation, verdict, int(run.summary["culprit"]))
+    if result.verdict == Verdict.INCOMPLETE:
+        return _Waits(trace, simulation, result).left_over()
+    if result.verdict == Verdict.DEADLOCK:
+        return _Waits(trace, simulation, result).cycle()
+    return refusal(trace, simulation, result.verdict, int(result.summaries["culprit"][0]))
 
 
 def refusal(trace: Trace, simulation: Simulation, verdict: Verdict, kind: int) -> str:
     """Return why the device refuses the program, in words that hold for any value of its limits."""
-    outline = simulation.program.outline[0]
+    outline = np.asarray(simulation.program.outline)[0]
     if verdict == Verdict.TOO_MANY_QUEUES:
         return (
             f"{outline['own_queues']} queues are more than the driver allows (runtime.max_queues)"
@@ -41,7 +38,7 @@ def refusal(trace: Trace, simulation: Simulation, verdict: Verdict, kind: int) -
     if kind == NONE:
         size = f"{outline['footprint_bytes']:,.0f} bytes"
         return f"buffers of {size} are in use at once, past the global memory (device.memory_bytes)"
-    facts = simulation.program.kinds[kind]
+    facts = np.asarray(simulation.program.kinds)[kind]
     causes = {
         Verdict.GROUP_TOO_LARGE: f"has work-groups of {facts['group_size']:,.0f} items, more than "
         "the device allows (device.max_group_size)",
@@ -62,27 +59,24 @@ def refusal(trace: Trace, simulation: Simulation, verdict: Verdict, kind: int) -
     return f"{trace.label(row)} {causes[verdict]}"
 
 
-class _Standstill:
-    """The engine's last state, read as who waits for whom."""
+class _Waits:
+    """A run that can go no further, read as a chain of who waits for whom."""
 
-    def __init__(self, trace: Trace, simulation: Simulation, run: Run) -> None:
-        self.trace, self.program, self.state = trace, simulation.program, run.state
-        self.reached = run.stamps >= 0
-        self.queues = int(self.program.outline[0]["queues"])
-        self.first_lane = self.queues + int(self.program.outline[0]["threads"])
+    def __init__(self, trace: Trace, simulation: Simulation, result: Result) -> None:
+        self.trace, self.rows, self.result = trace, simulation.program.rows, result
+        self.times, self.blocked = result.times, result.standstill
+        self.unended = self.times.end_ns < 0
 
     def left_over(self) -> str:
-        rows = np.flatnonzero(self.trace.is_command & ~self.reached[:, Milestone.ENDED])
+        rows = np.flatnonzero(self.trace.is_command & self.unended)
         # An unmap or a marker that is merely left over is not what went wrong.
         first = rows[np.argmax(self.trace.ops[rows] < Op.UNMAP)]
         count = "1 command never runs" if len(rows) == 1 else f"{len(rows):,} commands never run"
         return f"{count}: {self._chain(int(first))}"
 
     def cycle(self) -> str:
-        running = (self.state.marks["start_ns"] >= 0) & ~self.reached[:, Milestone.ENDED]
-        return self._chain(
-            min(self._blocked_calls) if self._blocked_calls else int(running.argmax())
-        )
+        running = (self.times.start_ns >= 0) & self.unended
+        return self._chain(min(self.blocked.calls, default=int(running.argmax())))
 
     def _chain(self, row: int) -> str:
         links: dict[int, str] = {}
@@ -98,22 +92,20 @@ class _Standstill:
 
     def _cause(self, row: int) -> tuple[str, int]:
         """Return why *row* stands still, and the row that it waits for, if any."""
-        if not self.reached[row, Milestone.CALLED]:
+        calls = self.blocked.calls
+        if self.times.queued_ns[row] < 0:
             threads = self.trace.values("thread")
-            blocked = (call for call in self._blocked_calls if threads[call] == threads[row])
+            blocked = (call for call in calls if threads[call] == threads[row])
             return "is not called until the thread returns from", next(blocked)
-        if row in self._blocked_calls and not self.trace.is_command[row]:
-            return "waits for", self._awaited(self._blocked_calls[row])
+        if row in calls and not (self.trace.is_command[row] and self.unended[row]):
+            return "waits for", calls[row]
         if self.trace.values("user_event")[row]:
             return self._setter(row)
-        if self.reached[row, Milestone.ENDED]:
-            return "waits for", self._awaited(self._blocked_calls[row])
-        if not (self.reached[row, Milestone.SUBMITTED] or self.trace.values("from_device")[row]):
-            queue = int(self.program.rows[row]["queue"])
-            if self.state.actors[queue]["step"] == NONE:
-                return f"is never submitted, since nothing flushes queue {queue} after it", NONE
-            return "is not submitted until", self._awaited(queue)
-        return self._held_on_device(row)
+        if self.times.submitted_ns[row] >= 0 or self.trace.values("from_device")[row]:
+            return self._held_on_device(row)
+        if (queue := int(self.rows["queue"][row])) in self.blocked.workers:
+            return "is not submitted until", self.blocked.workers[queue]
+        return f"is never submitted, since nothing flushes queue {queue} after it", NONE
 
     def _setter(self, row: int) -> tuple[str, int]:
         sets = self.trace.known("signals") & (self.trace.values("signals") == self.trace.ids[row])
@@ -122,51 +114,11 @@ class _Standstill:
         return "is a user event, set by", int(sets.argmax())
 
     def _held_on_device(self, row: int) -> tuple[str, int]:
-        marks = self.state.marks
-        if marks["ready_ns"][row] >= 0:
-            holder = int(self.state.kernels[self.state.chip[0]["first_waiting"]]["row"])
-            if holder != row:
-                return "waits for the slots or the ring of", holder
-            return spinning(self.program, self.state, row), NONE
-        if row in self._lane_heads:
-            return "waits for", self._awaited(self._lane_heads[row])
-        lanes = np.digitize(self.trace.ops, [LAST_LAUNCH, LAST_TRANSFER], right=True)
-        queues = self.program.rows["queue"]
-        same_lane = self.trace.is_command & (queues == queues[row]) & (lanes == lanes[row])
-        return "follows", int((same_lane & ~self.reached[:, Milestone.ENDED]).argmax())
-
-    def _awaited(self, actor: int) -> int:
-        stamp = self.program.steps[self.state.actors[actor]["step"]]["stamp"]
-        row, milestone = divmod(int(stamp), MILESTONES)
-        if milestone == Milestone.FLUSHED:
-            return self._flusher(row)
-        if milestone == Milestone.RETIRED:
-            return int(self.state.workers[self.program.rows[row]["queue"]]["unretired"])
-        return row
-
-    def _flusher(self, batch_end: int) -> int:
-        """Return the first row that waits for the batch, and would submit it if it got that far."""
-        owners, events = self.trace.waits.owners(), self.trace.waits.items
-        queues = self.program.rows["queue"]
-        waits = (queues[events] == queues[batch_end]) & self.trace.is_command[events]
-        return int(owners[waits & (owners > batch_end)][0])
-
-    @cached_property
-    def _blocked_calls(self) -> dict[int, int]:
-        return self._next_rows(range(self.queues, self.first_lane))
-
-    @cached_property
-    def _lane_heads(self) -> dict[int, int]:
-        return self._next_rows(range(self.first_lane, len(self.program.scripts)))
-
-    def _next_rows(self, actors: range) -> dict[int, int]:
-        """Map the row of each blocked actor's next action to that actor."""
-        rows = {}
-        for actor in actors:
-            step = self.state.actors[actor]["step"]
-            passed_over = (Action.NOTHING, Action.FLUSH)
-            while step != NONE and self.program.steps[step]["action"] in passed_over:
-                step = self.program.steps[step]["next"]
-            if step != NONE:
-                rows[int(self.program.steps[step]["row"])] = actor
-        return rows
+        if row == self.blocked.slot_holder:
+            return why_it_hangs(self.result.spinner(row)), NONE
+        if self.times.ready_ns[row] >= 0:
+            return "waits for the slots or the ring of", self.blocked.slot_holder
+        if row in self.blocked.commands:
+            return "waits for", self.blocked.commands[row]
+        dispatchers = self.rows["dispatcher"]
+        return "follows", int(((dispatchers == dispatchers[row]) & self.unended).argmax())

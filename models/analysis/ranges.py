@@ -13,8 +13,8 @@ from wavecast.models.analysis.submission import (
     other_outcomes,
     some_points,
 )
-from wavecast.models.engine import summaries as results
 from wavecast.models.engine.cpu import Simulation
+from wavecast.models.engine.summaries import has_makespan
 from wavecast.models.hardware.machine import Machine
 from wavecast.traces.table.ops import LAST_LAUNCH
 from wavecast.traces.table.trace import Array
@@ -51,13 +51,13 @@ def makespan_range(
     if others is None:
         others = other_outcomes(simulation, points, summaries, backend)
     for code_bytes, places, ends in others:
-        both_end = results.has_makespan(ends) & results.has_makespan(summaries[places])
+        both_end = has_makespan(ends) & has_makespan(summaries[places])
         rows = places[both_end]
         chosen = {**some_points(points, rows), CODE_KEY: code_bytes}
         ends_ns = _range_of_durations(simulation, source, chosen, ends[both_end], backend)
         low_ns[rows] = np.minimum(low_ns[rows], ends_ns[0])
         high_ns[rows] = np.maximum(high_ns[rows], ends_ns[1])
-    widening = 1 + simulation.program.outline[0]["replay_error"]
+    widening = 1 + simulation.program.outline["replay_error"][0]
     return low_ns / widening, high_ns * widening
 
 
@@ -79,7 +79,7 @@ def _range_of_durations(
     for bias in (-1, 1):
         ends = backend(simulation, {**chosen, "bias": bias}, len(unsure))
         # Shorter kernels can make a longer schedule, so either run may give either end.
-        end_ns = np.where(results.has_makespan(ends), ends["makespan_ns"], estimate_ns[unsure])
+        end_ns = np.where(has_makespan(ends), ends["makespan_ns"], estimate_ns[unsure])
         low_ns[unsure] = np.minimum(low_ns[unsure], end_ns)
         high_ns[unsure] = np.maximum(high_ns[unsure], end_ns)
     return low_ns, high_ns
@@ -93,7 +93,7 @@ def _unsure_points(
     if not is_described and not len(_measured_launches(simulation)):
         return np.zeros(0, np.int64), np.zeros(0)
     distance = np.broadcast_to(_distance(simulation.machine, source, points), len(summaries))
-    unsure = np.flatnonzero(((distance > 0) | is_described) & results.has_makespan(summaries))
+    unsure = np.flatnonzero(((distance > 0) | is_described) & has_makespan(summaries))
     return unsure, distance[unsure]
 
 
@@ -115,7 +115,7 @@ def doubts(
             "flush after enqueueing, or give the kernels' code_bytes: their code is guessed to "
             f"be {assumed:,} bytes, and {in_words(others)}",
         )
-    if simulation.program.outline[0]["replay_error"]:
+    if simulation.program.outline["replay_error"][0]:
         yield Doubt(
             "times alone are worked out from commands that ran together",
             "measure the commands one at a time, and give those times as solo_ns",

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wavecast.models.engine import summaries as results
+from wavecast.models.compiled.records import Table
 from wavecast.models.engine.cpu import Simulation
 from wavecast.models.engine.state import Verdict
-from wavecast.models.lowering.program import MILESTONES, Action, Milestone
+from wavecast.models.engine.summaries import has_makespan
+from wavecast.models.lowering.program import MILESTONES, Action, Kind, Milestone, Program
 from wavecast.traces.table.ops import LAST_COMMAND, Op
 from wavecast.traces.table.searches import first_of_queue
 from wavecast.traces.table.trace import Array
@@ -48,7 +49,7 @@ def other_outcomes(
     for size in sizes:
         ends = backend(simulation, {**chosen, CODE_KEY: size}, len(exposed))
         moved_ns = abs(ends["makespan_ns"] - estimates["makespan_ns"])
-        differs = (moved_ns > LEAST_CHANGE * estimates["makespan_ns"]) & results.has_makespan(ends)
+        differs = (moved_ns > LEAST_CHANGE * estimates["makespan_ns"]) & has_makespan(ends)
         differs |= ends["verdict"] != estimates["verdict"]
         if differs.any():
             found.append(Outcome(size, exposed[differs], ends[differs]))
@@ -78,11 +79,11 @@ def _fate(summary: Any) -> str:
     return "the program never ends (deadlock)"
 
 
-def has_guessed_code(kinds: Array) -> Array:
+def has_guessed_code(kinds: Table[Kind]) -> Array:
     return np.asarray(_is_counted(kinds) & (kinds["code_bytes"] < 0))
 
 
-def _is_counted(kinds: Array) -> Array:
+def _is_counted(kinds: Table[Kind]) -> Array:
     """Return the kinds that count towards the driver's work threshold."""
     return np.asarray((kinds["op"] == Op.KERNEL) & ~kinds["from_device"])
 
@@ -108,7 +109,7 @@ def _is_exposed(
     )
 
 
-def _most_work_ns(program: Any, value: Callable[[str], Any], most_bytes: int) -> Any:
+def _most_work_ns(program: Program, value: Callable[[str], Any], most_bytes: int) -> Any:
     """Return a bound on the sum of the driver's estimates over any one queue."""
     kinds, kind, queue = program.kinds, program.rows["kind"], program.rows["queue"]
     sizes = np.where(kinds["code_bytes"] < 0, most_bytes, kinds["code_bytes"])
@@ -123,9 +124,9 @@ def _most_work_ns(program: Any, value: Callable[[str], Any], most_bytes: int) ->
     return cycles / value("device.clock_mhz") * 1000
 
 
-def _held_ns(program: Any, value: Callable[[str], Any]) -> Any:
+def _held_ns(program: Program, value: Callable[[str], Any]) -> Any:
     """Return a bound on the time for which kernels wait for a call that submits them."""
-    if program.outline[0]["threads"] > 1:
+    if program.outline["threads"][0] > 1:
         return np.inf
     rows, steps, size = program.rows, program.steps, len(program.rows)
     pauses = np.bincount(steps["row"][steps["action"] == Action.RETURN], minlength=size) > 0
@@ -149,7 +150,7 @@ def _held_ns(program: Any, value: Callable[[str], Any]) -> Any:
     return own_ns + calls * sum(value(f"runtime.{key}") for key in keys)
 
 
-def _submitting_calls(program: Any, value: Callable[[str], Any], pauses: Array) -> Array:
+def _submitting_calls(program: Program, value: Callable[[str], Any], pauses: Array) -> Array:
     """Return the calls that are sure to submit the earlier commands of their own queue."""
     kinds, kind = program.kinds, program.rows["kind"]
     steps = program.steps[program.steps["action"] == Action.KICK]
@@ -157,7 +158,7 @@ def _submitting_calls(program: Any, value: Callable[[str], Any], pauses: Array) 
     sure = steps["stamp"] != steps["row"] * MILESTONES + Milestone.ENDED
     kicks = np.bincount(steps["row"][sure], minlength=len(kind)) > 0
     ops, is_command = kinds["op"][kind], (kinds["op"] <= LAST_COMMAND)[kind]
-    if program.outline[0]["queues"] > 1:
+    if program.outline["queues"][0] > 1:
         # A wait for an event submits that event's queue, and only some drivers add the own one.
         drains = bool(value("runtime.cross_queue_on_host").all())
         kicks &= is_command & ~kinds["from_device"][kind] & drains

@@ -1,69 +1,59 @@
-"""The engine's stamps as the time columns of a trace."""
+"""A result's times as the columns of a trace, and when each context's work ends."""
 
 import numpy as np
 import pyarrow as pa
 
-from wavecast.models.engine.cpu import Run, Simulation
-from wavecast.models.engine.state import Verdict
-from wavecast.models.lowering.program import Milestone
+from wavecast.models.engine.result import Result
+from wavecast.models.hardware.machine import Machine
 from wavecast.models.replay.retarget import with_source
 from wavecast.traces.table.ops import LAST_TRANSFER, Op
 from wavecast.traces.table.trace import Array, Trace, where_known
 
 
-def timeline_of(trace: Trace, simulation: Simulation, run: Run) -> Trace:
+def timeline_of(trace: Trace, machine: Machine, result: Result) -> Trace:
     """Return the trace with predicted times, and with durations that hold on the machine."""
-    if run.summary["verdict"] > Verdict.DEADLOCK:
+    if not result.has_times:
         return trace
-    stamps, marks = run.stamps, run.state.marks
+    times = result.times
     # A child kernel runs with its parent, whether or not the host submits anything after that.
-    submitted = (stamps[:, Milestone.SUBMITTED] >= 0) | (
-        trace.is_command & (marks["start_ns"] >= 0)
-    )
-    latest_ns = np.where(trace.values("from_device"), marks["ready_ns"], np.inf)
+    submitted = (times.submitted_ns >= 0) | (trace.is_command & (times.start_ns >= 0))
+    latest_ns = np.where(trace.values("from_device"), times.ready_ns, np.inf)
     works = submitted | (trace.ops == Op.HOST)
     timed = trace.with_columns(
-        solo_ns=solo_times(trace, simulation, run),
-        call_start_ns=_times(marks["call_start_ns"], True),
-        call_end_ns=_times(marks["call_end_ns"], _returned(trace, run)),
-        queued_ns=_times(np.minimum(stamps[:, Milestone.CALLED], latest_ns), submitted),
-        submit_ns=_times(np.minimum(marks["recorded_ns"], latest_ns), submitted),
-        start_ns=_times(marks["start_ns"], works),
-        end_ns=_times(stamps[:, Milestone.ENDED], works),
+        solo_ns=solo_times(trace, result),
+        call_start_ns=_column(times.call_start_ns, True),
+        call_end_ns=_column(times.call_end_ns, True),
+        queued_ns=_column(np.minimum(times.queued_ns, latest_ns), submitted),
+        submit_ns=_column(np.minimum(times.recorded_ns, latest_ns), submitted),
+        start_ns=_column(times.start_ns, works),
+        end_ns=_column(times.end_ns, works),
     )
-    return with_source(timed, simulation.machine).with_metadata(predicted=True)
+    return with_source(timed, machine).with_metadata(predicted=True)
 
 
-def solo_times(trace: Trace, simulation: Simulation, run: Run) -> pa.Array:
+def solo_times(trace: Trace, result: Result) -> pa.Array:
     """Return the timeline's `solo_ns` column alone."""
-    if run.summary["verdict"] > Verdict.DEADLOCK:
+    if not result.has_times:
         return trace.column("solo_ns")
-    solo_ns = run.state.costs["solo_ns"][simulation.program.rows["kind"]]
-    return _times(solo_ns, (trace.ops <= LAST_TRANSFER) | (trace.ops == Op.HOST))
+    return _column(result.solo_ns, (trace.ops <= LAST_TRANSFER) | (trace.ops == Op.HOST))
 
 
-def running_times(run: Run) -> tuple[Array, Array]:
-    """Return each row's start and end without a copy; negative where there is none."""
-    ends_ns = run.stamps[:, Milestone.ENDED]
-    started = run.summary["verdict"] <= Verdict.DEADLOCK
-    return run.state.marks["start_ns"], ends_ns if started else np.full(len(ends_ns), -1.0)
-
-
-def _times(times_ns: Array, applies: Array | bool) -> pa.Array:
+def _column(times_ns: Array, applies: Array | bool) -> pa.Array:
     return where_known(np.floor(times_ns + 0.5).astype(np.int64), (times_ns >= 0) & applies)
 
 
-def _returned(trace: Trace, run: Run) -> Array | bool:
-    """Return which calls returned: all but the one in which each blocked thread stands."""
-    if run.summary["verdict"] != Verdict.DEADLOCK:
-        return True
-    _, first_rows, threads = np.unique(
-        trace.values("thread"), return_index=True, return_inverse=True
-    )
-    actors = len(run.state.workers) + np.argsort(np.argsort(first_rows))
-    called = np.flatnonzero(run.state.marks["call_start_ns"] >= 0)
-    last_calls = np.zeros(len(first_rows), np.int64)
-    last_calls[threads[called]] = called
-    returned = np.ones(len(trace), bool)
-    returned[last_calls[run.state.actors["step"][actors] >= 0]] = False
-    return returned
+def contexts_of(trace: Trace) -> list[int]:
+    """Return the contexts that have a launch or a transfer. An unknown context is 0."""
+    return [int(each) for each in np.unique(trace.values("context")[trace.ops <= LAST_TRANSFER])]
+
+
+def finish_ns_by_context(trace: Trace, result: Result) -> dict[int, int | None]:
+    """Return the end of each context's last launch or transfer, or None if one never ends."""
+    contexts, works = trace.values("context"), trace.ops <= LAST_TRANSFER
+    if result.status == "ok":
+        works &= result.ran
+    ends_ns = {each: result.times.end_ns[(contexts == each) & works] for each in contexts_of(trace)}
+    return {
+        context: int(own_ns.max(initial=0) + 0.5) if (own_ns >= 0).all() else None
+        for context, own_ns in ends_ns.items()
+    }

@@ -79,7 +79,7 @@ def _rounding(portable: Callable[[float], int], on_cpu: np.ufunc) -> Callable[[f
     """NumPy's rounding does not compile for CUDA, and `math`'s goes through an integer on a CPU."""
 
     def rounded(value: float) -> float:
-        return float(on_cpu(value))
+        return on_cpu(np.float64(value))  # type: ignore[no-any-return]
 
     def portably(value: float) -> float:
         return float(portable(value)) if abs(value) < 2.0**52 else value
@@ -136,6 +136,9 @@ class EntryPoint(Generic[Arguments, Result]):
             len(stamp)
             return function(*arguments)  # type: ignore[call-arg]
 
+        self._function = function
+        if config.DISABLE_JIT:
+            return
         entry.__qualname__ = entry.__name__ = function.__name__
         self._dispatcher = njit(nogil=True, pipeline_class=_Pipeline, **_OPTIONS)(entry)
         # Where neither the install nor the home folder is writable, each process compiles.
@@ -143,10 +146,25 @@ class EntryPoint(Generic[Arguments, Result]):
             self._dispatcher._cache = _Cache(entry)
 
     def __call__(self, *arguments: Arguments.args, **_: Arguments.kwargs) -> Result:
+        if config.DISABLE_JIT:
+            return self.interpreted(*arguments)
         if self._dispatcher.overloads:
             return cast(Result, self._dispatcher(*arguments))
         with event.install_listener("numba:compile", _NOTICE):
             return cast(Result, self._dispatcher(*arguments))
+
+    def interpreted(self, *arguments: Any) -> Result:
+        """Run the function as plain Python, in which a debugger can step."""
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            return self._function(*map(with_attributes, arguments))  # type: ignore[call-arg]
+
+
+def with_attributes(value: Any) -> Any:
+    """Return a view of tables whose records have their fields as attributes, as in Numba."""
+    if isinstance(value, tuple):
+        return value._make(map(with_attributes, value))  # type: ignore[attr-defined]
+    is_table = isinstance(value, np.ndarray) and value.dtype.names
+    return value.view((np.record, value.dtype)) if is_table else value
 
 
 class _Notice(event.Listener):  # type: ignore[misc]

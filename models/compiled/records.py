@@ -1,6 +1,6 @@
 """Records for compiled code, declared once as annotated classes."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypeVar, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypeVar, get_type_hints, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from wavecast.models.hardware.settings import Device, Runtime
 
 Small = Annotated[int, np.int16]
-Rough = Annotated[float, np.float32]
+Single = Annotated[float, np.float32]
 Item = TypeVar("Item")
+Item_co = TypeVar("Item_co", covariant=True)
 
 NONE = -1
 """The end of a linked list, or an index that points nowhere."""
@@ -19,16 +20,29 @@ _FIELD_TYPES: dict[Any, Any] = {
     int: np.int32,
     bool: np.bool_,
     Small: np.int16,
-    Rough: np.float32,
+    Single: np.float32,
 }
 
 
-class Table(Protocol[Item]):
-    """A NumPy array, as compiled code sees it."""
+class Vector(Protocol[Item]):
+    """A NumPy array of numbers, as compiled code sees it."""
 
     def __len__(self) -> int: ...
     def __getitem__(self, index: int, /) -> Item: ...
     def __setitem__(self, index: int, value: Item, /) -> None: ...
+
+
+class Table(Protocol[Item_co]):
+    """An array of records. Compiled code takes it by the record, and Python by the column."""
+
+    def __len__(self) -> int: ...
+    @overload
+    def __getitem__(self, index: NDArray[Any], /) -> NDArray[Any]: ...
+    @overload
+    def __getitem__(self, index: int, /) -> Item_co: ...
+    @overload
+    def __getitem__(self, index: str, /) -> NDArray[Any]: ...
+    def __setitem__(self, index: Any, value: Any, /) -> None: ...
 
 
 class Record:
@@ -63,7 +77,7 @@ if TYPE_CHECKING:
         """Which end of the range rescaled durations take: -1 low, 0 the estimate, 1 high."""
         spread: float
         """How far the ends lie outside what the model can explain, as a share."""
-        by_index: Table[float]
+        by_index: Vector[float]
 
 else:
     Numbers = np.void

@@ -6,16 +6,12 @@ from typing import Any
 import numpy as np
 
 from wavecast.models.analysis import order
+from wavecast.models.analysis.spinning import limits_in_words, unknown_in_words
 from wavecast.models.edits import parts
 from wavecast.models.edits.rows import declined, flushed_after, name_lists, put, with_waits, without
 from wavecast.models.edits.splitting import kernel_names
 from wavecast.models.edits.waits import drop_waits
-from wavecast.models.engine.residency import (
-    limits_in_words,
-    occupancy_of,
-    unknown_in_words,
-    unknown_limits,
-)
+from wavecast.models.engine.residency import occupancy_of, unknown_limits
 from wavecast.models.engine.roofline import barrier_ns
 from wavecast.models.hardware.machine import Machine
 from wavecast.traces.table import masks

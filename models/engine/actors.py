@@ -1,7 +1,8 @@
-"""Host threads, driver workers and lanes, each running ahead on its own clock until it blocks."""
+"""Host threads, driver workers and dispatchers. Each runs on its own clock until it blocks."""
 
 from wavecast.models.compiled.compiler import compiled
 from wavecast.models.compiled.records import NONE
+from wavecast.models.engine.causes import note_drivers_time, note_step
 from wavecast.models.engine.stamps import end_command, reach, set_timer, wait_for
 from wavecast.models.engine.state import Actor, State, Worker
 from wavecast.models.lowering.program import AT_ONCE, Action, Milestone, Program
@@ -28,6 +29,8 @@ def _follow_script(program: Program, state: State, number: int) -> None:
             return
         if step.delay != AT_ONCE:
             reached_ns += hw.by_index[step.delay]
+        if len(state.causes):
+            note_step(program, state, number, step, reached_ns)
         actor.clock_ns = max(actor.clock_ns, reached_ns)
         actor.step = step.next
         if step.action != Action.NOTHING and not _act(
@@ -42,13 +45,13 @@ def _act(program: Program, state: State, number: int, action: int, row: int) -> 
     """Do a step's action. Return False if it needs a shared resource, and so the event loop."""
     actor = state.actors[number]
     if action == Action.START:
-        return _start(program, state, actor, row)
+        return _start(program, state, number, row)
     if action == Action.CALL:
         _call(program, state, actor, row)
     elif action == Action.FLUSH:
         reach(state, row, Milestone.FLUSHED, actor.clock_ns)
     elif action >= Action.RECORD:
-        _work_for_queue(program, state, actor, state.workers[number], action, row)
+        _work_for_queue(program, state, number, action, row)
     elif action == Action.WORK:
         return _work_on_host(program, state, actor, row)
     elif action == Action.SIGNAL:
@@ -85,16 +88,18 @@ def _work_on_host(program: Program, state: State, thread: Actor, row: int) -> bo
 
 
 @compiled
-def _work_for_queue(
-    program: Program, state: State, actor: Actor, worker: Worker, action: int, row: int
-) -> None:
+def _work_for_queue(program: Program, state: State, queue: int, action: int, row: int) -> None:
+    actor, worker = state.actors[queue], state.workers[queue]
     if action == Action.DRAINED:
         worker.work = 0.0
         worker.threshold_ns = state.numbers[0].work_threshold_ns
     elif action == Action.KICK or _record(program, state, actor, worker, action, row):
         while worker.unsubmitted != NONE and worker.unsubmitted <= worker.recorded:
             reach(state, worker.unsubmitted, Milestone.SUBMITTED, actor.clock_ns)
+            if len(state.causes):
+                state.causes[worker.unsubmitted].submit = actor.moment
             worker.unsubmitted = program.rows[worker.unsubmitted].next_in_queue
+    note_drivers_time(program, state, queue)
 
 
 @compiled
@@ -119,16 +124,17 @@ def _record(
 
 
 @compiled
-def _start(program: Program, state: State, lane: Actor, row: int) -> bool:
+def _start(program: Program, state: State, number: int, row: int) -> bool:
     """End a command that takes no time and no resource, such as a marker."""
-    kind = program.rows[row].kind
+    dispatcher, kind = state.actors[number], program.rows[row].kind
     cost = state.costs[kind]
-    lane.clock_ns += cost.launch_ns
-    _mark_ready(state, row, lane.clock_ns)
+    dispatcher.clock_ns += cost.launch_ns
+    note_drivers_time(program, state, number)
+    _mark_ready(state, row, dispatcher.clock_ns)
     if cost.solo_ns > 0 or cost.uses_dma or program.kinds[kind].op <= LAST_LAUNCH:
         return False
-    mark_start(state, row, lane.clock_ns)
-    end_command(program, state, row, lane.clock_ns)
+    mark_start(state, row, dispatcher.clock_ns)
+    end_command(program, state, row, dispatcher.clock_ns)
     return True
 
 

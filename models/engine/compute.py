@@ -163,8 +163,10 @@ def match_time_alone(state: State, kind: int) -> None:
     """Scale a kernel's demands so that, run alone, it takes exactly its time alone."""
     chip, cost = state.chip[0], state.costs[kind]
     hw = state.numbers[0]
-    seats = hw.greedy_waves * hw.simds_per_cu
-    cost.most_running = ceil(seats / cost.waves) if cost.steady and seats > 0 else INFINITY
+    issue_slots = hw.greedy_waves * hw.simds_per_cu
+    cost.most_running = (
+        ceil(issue_slots / cost.waves) if cost.steady and issue_slots > 0 else INFINITY
+    )
     clear_chip(state)
     add_kernel(state, NONE, kind, NONE, 0)
     total_ns = 0.0

@@ -2,51 +2,34 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from wavecast.models.compiled.compiler import EntryPoint
-from wavecast.models.compiled.records import NUMBERS_DTYPE, Record
+from wavecast.models.compiled.records import NONE, NUMBERS_DTYPE, Record
 from wavecast.models.engine import state as records
 from wavecast.models.engine.costs import note_source
 from wavecast.models.engine.points import Batch, run_batch
-from wavecast.models.engine.state import UNREACHED, Blame, Cost, Mark, State, Summary
-from wavecast.models.engine.summaries import has_makespan
+from wavecast.models.engine.result import Detail, Result
+from wavecast.models.engine.state import UNREACHED, Cost, State, Summary
 from wavecast.models.hardware.machine import SETTING_KEYS, Machine
 from wavecast.models.lowering import lower, rules_of
 from wavecast.models.lowering.program import MILESTONES, Program
 from wavecast.traces.table.trace import Array, Trace
 
 POINT_KEYS = (*SETTING_KEYS, "bias", "spread")
+LOG_ENTRIES_PER_STEP = 4
 
 _run_batch = EntryPoint(run_batch)
 _note_source = EntryPoint(note_source)
-
-
-class Run(NamedTuple):
-    """One point's result, with the engine's state as it was at the end."""
-
-    summary: Any
-    state: Any
-
-    @property
-    def stamps(self) -> Array:
-        """Each row's time at each Milestone; negative where it was not reached."""
-        stamps: Array = self.state.stamps[:-1].reshape(-1, MILESTONES)
-        return stamps
-
-    @property
-    def makespan_ns(self) -> int | None:
-        ends = has_makespan(self.state.summary)[0]
-        return int(self.summary["makespan_ns"] + 0.5) if ends else None
 
 
 @dataclass(frozen=True)
 class Simulation:
     """A program on a machine. Points differ from the machine only in numbers."""
 
-    program: Any
+    program: Program
     machine: Machine
 
     @classmethod
@@ -62,7 +45,7 @@ class Simulation:
         key = (rules, source.device.values.numbers if trace.has("solo_ns") else None)
         return cls(trace.remember(key, lowered), machine)
 
-    def batch(self, points: Mapping[str, Any], count: int) -> Any:
+    def batch(self, points: Mapping[str, Any], count: int) -> Batch:
         """Return *count* points; *points* has one value, or one for each, under any POINT_KEYS."""
         values = np.empty((count, len(points)))
         for axis, column in enumerate(points.values()):
@@ -74,16 +57,15 @@ class Simulation:
         """Return a Summary for each point. The values must be valid for the machine."""
         batch = self.batch(points, count)
         _run_batch(self.program, self.allocate(points), batch, 0, 1)
-        summaries: Array = batch.summaries
-        return summaries
+        return np.asarray(batch.summaries)
 
-    def run(self, point: Mapping[str, float] | None = None, blame: bool = False) -> Run:
-        """Run one point and keep its timeline, and with *blame* what slowed each row."""
-        batch, state = self.batch(point or {}, 1), self.allocate(point or {}, timeline=True)
-        if blame:
-            state = state._replace(blames=Blame.table(len(state.marks)))
+    def run(
+        self, point: Mapping[str, float] | None = None, detail: Detail = Detail.TIMES
+    ) -> Result:
+        """Run one point, and record it in so much *detail*."""
+        batch, state = self.batch(point or {}, 1), self.allocate(point or {}, detail)
         _run_batch(self.program, state, batch, 0, 1)
-        return Run(batch.summaries[0], state)
+        return Result(self.program, state, detail)
 
     def capacities(
         self, points: Mapping[str, Any], at_once: int = 0
@@ -97,7 +79,7 @@ class Simulation:
             key = f"device.{name}"
             return int(np.max(points[key]) if key in points else self.machine.get(key))
 
-        queues, launches = self.program.outline[0][["queues", "kernels_at_once"]].item()
+        queues, launches = np.asarray(self.program.outline)[["queues", "kernels_at_once"]].item()
         actors, cus = len(self.program.scripts), most("compute_units")
         groups = cus * max(most("groups_per_cu"), most("single_wave_groups_per_cu"))
         kernels = max(1, at_once, min(launches, groups + queues))
@@ -118,19 +100,25 @@ class Simulation:
             "costs": (Cost, len(self.program.kinds)),
         }
 
-    def allocate(self, points: Mapping[str, Any], timeline: bool = False, at_once: int = 0) -> Any:
+    def allocate(
+        self, points: Mapping[str, Any], detail: Detail = Detail.SUMMARY, at_once: int = 0
+    ) -> State:
         rows, capacities = len(self.program.rows), self.capacities(points, at_once)
-        tables = {name: record.table(size) for name, (record, size) in capacities.items()}
+        causes = records.Cause.table(rows * (detail >= Detail.CAUSES))
+        causes["slotted_ns"], causes["holder"] = UNREACHED, NONE
+        log_entries = LOG_ENTRIES_PER_STEP * len(self.program.steps) + 1
         return State(
             numbers=np.zeros(1, NUMBERS_DTYPE),
             stamps=np.empty(rows * MILESTONES + 1),
-            marks=Mark.filled(rows * timeline, UNREACHED),
-            blames=Blame.table(0),
-            **tables,
+            marks=records.Mark.filled(rows * (detail >= Detail.TIMES), UNREACHED),
+            causes=causes,
+            delays=records.Delay.table(rows * (detail >= Detail.DELAYS)),
+            log=records.LogEntry.table(log_entries * (detail >= Detail.DELAYS)),
+            **{name: record.table(size) for name, (record, size) in capacities.items()},
         )
 
 
-def set_source(program: Any, source: Machine) -> None:
+def set_source(program: Program, source: Machine) -> None:
     """Mark a lowered program's durations as measured on *source*."""
     _note_source(program.kinds, Cost.table(1), numbers_of(source))
 

@@ -20,7 +20,7 @@ from wavecast.models.compiled import compiler
 from wavecast.models.compiled.records import NUMBERS_DTYPE
 from wavecast.models.engine.cpu import Simulation
 from wavecast.models.engine.cuda_layout import BLOCK, BLOCKS_PER_SM, WARP, WORD_BYTES, Tables
-from wavecast.models.engine.state import Blame, Mark, State, Summary
+from wavecast.models.engine.state import RECORDINGS, State, Summary
 from wavecast.models.lowering.program import MILESTONES
 from wavecast.traces.base.errors import InputError, SweepError
 from wavecast.traces.base.files import replacing
@@ -96,8 +96,7 @@ def tables_for(simulation: Simulation, points: Mapping[str, Any], count: int) ->
     state = State(
         numbers=shaped(NUMBERS_DTYPE, 0),
         stamps=shaped(np.float64, len(simulation.program.rows) * MILESTONES + 1),
-        marks=Mark.table(0),
-        blames=Blame.table(0),
+        **{name: record.table(0) for name, record in RECORDINGS.items()},
         **{name: shaped(record.dtype, size) for name, (record, size) in capacities.items()},
     )
     return simulation.program, state, simulation.batch(points, count)

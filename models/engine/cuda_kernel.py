@@ -17,12 +17,11 @@ from numba.cuda.extending import intrinsic, lower_builtin, models, register_mode
 
 from wavecast.models.engine.cuda_layout import BLOCK, BLOCKS_PER_SM, WARP, WORD_BYTES, Tables
 from wavecast.models.engine.points import Batch, run_batch
-from wavecast.models.engine.state import State
+from wavecast.models.engine.state import RECORDINGS, State
 from wavecast.models.lowering.program import Program
 
 _SINGLE = ("numbers", "loop", "chip", "summary")
 """Tables with a single row. Each is a local variable, so it can be kept in registers."""
-_UNUSED = ("marks", "blames")
 _LONG = ir.IntType(64)
 
 
@@ -110,7 +109,7 @@ def _own_state(_: Any, first_state: Any, warp: Any, lane: Any) -> Any:
                     arguments[1:], (WARP * table.row_bytes, WORD_BYTES), strict=True
                 ):
                     data = builder.gep(data, [builder.mul(place, _LONG(size))], inbounds=True)
-                length = _LONG(0) if name in _UNUSED else length
+                length = _LONG(0) if name in RECORDINGS else length
             tables.append(cgutils.make_anonymous_struct(builder, [data, length, step]))
         return context.make_tuple(builder, first_state, tables)
 

@@ -3,7 +3,7 @@
 from wavecast.models.compiled.compiler import compiled
 from wavecast.models.compiled.records import NONE
 from wavecast.models.engine.actors import run_actors
-from wavecast.models.engine.blame import blame_interval, note_placement
+from wavecast.models.engine.causes import note_kernel_end, note_placement
 from wavecast.models.engine.compute import (
     catch_up,
     let_time_pass,
@@ -14,6 +14,7 @@ from wavecast.models.engine.compute import (
 from wavecast.models.engine.flows import share_bandwidth
 from wavecast.models.engine.ports import begin, ring_of, serve_engines, serve_ring
 from wavecast.models.engine.slots import place
+from wavecast.models.engine.slowdowns import weigh_interval
 from wavecast.models.engine.stamps import end_command, pop_timer, reach, resume_now
 from wavecast.models.engine.state import INFINITY, Flow, State
 from wavecast.models.lowering.program import Milestone, Program
@@ -54,19 +55,19 @@ def _place_kernels(program: Program, state: State) -> None:
         _end_kernels(program, state)
     # Within a partition no kernel passes an older one. `full` has a bit for each partition.
     index, ahead, full = chip.first_waiting, NONE, 0
-    while index != NONE and full + 1 < 1 << chip.partitions:
+    while index != NONE and full + 1 < 1 << int(chip.partitions):
         kernel = state.kernels[index]
-        if not full >> kernel.partition & 1:
+        if not full >> int(kernel.partition) & 1:
             place(state, index, ahead)
-            if len(state.blames):
+            if len(state.causes):
                 note_placement(state, kernel)
         if kernel.pending > 0:
-            ahead, full = index, full | 1 << kernel.partition
+            ahead, full = index, full | 1 << int(kernel.partition)
         else:
             ring = ring_of(program, state, kernel.row)
             ring.dispatching = False
-            resume_now(state, kernel.lane)
-            serve_ring(program, state, ring)
+            resume_now(state, kernel.dispatcher)
+            serve_ring(program, state, ring, kernel.row)
         index = chip.first_waiting if ahead == NONE else state.kernels[ahead].next
     share_compute(state)
     if chip.kernels > summary.most_kernels:
@@ -96,8 +97,8 @@ def _advance(program: Program, state: State) -> bool:
         return False
     loop.now_ns = next_ns
     _add_busy_time(state, passed_ns)
-    if len(state.blames):
-        blame_interval(state, passed_ns)
+    if len(state.delays):
+        weigh_interval(state, passed_ns)
     let_time_pass(chip, passed_ns)
     if loop.flow_due_ns <= next_ns:
         _end_flows(program, state)
@@ -154,7 +155,7 @@ def _end_flow(program: Program, state: State, flow: Flow) -> None:
     if kind.holds_ring:
         ring = ring_of(program, state, row)
         ring.running, ring.dispatching = ring.running - 1, False
-        serve_ring(program, state, ring)
+        serve_ring(program, state, ring, row)
 
 
 @compiled
@@ -169,6 +170,8 @@ def _end_kernels(program: Program, state: State) -> None:
         summary.dram_ns += cost.groups * cost.dram_ns
         summary.atomics_ns += cost.groups * max(cost.atomic_ns, cost.gds_ns)
         end_command(program, state, row, state.loop[0].now_ns)
+        if len(state.causes):
+            note_kernel_end(state, kernel)
         ring = ring_of(program, state, row)
         ring.running -= 1
-        serve_ring(program, state, ring)
+        serve_ring(program, state, ring, row)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from wavecast.models.compiled.compiler import compiled
-from wavecast.models.compiled.records import NONE, Numbers, Table
+from wavecast.models.compiled.records import NONE, Numbers, Table, Vector
 from wavecast.models.engine.compute import match_time_alone
 from wavecast.models.engine.costs import refusal, set_cost
 from wavecast.models.engine.loop import run_events
@@ -21,9 +21,9 @@ class Batch(NamedTuple):
     """Points that are `base` but for a few numbers, and the place for their results."""
 
     base: Table[Numbers]
-    swept: Table[int]
+    swept: Vector[int]
     """The indices into Numbers of what differs."""
-    values: Table[float]
+    values: Vector[float]
     """Point after point, a value for each of those."""
     summaries: Table[Summary]
 
@@ -61,7 +61,7 @@ def _standstill_hash(program: Program, state: State) -> int:
     """Points that stand still in the same place have the same reason, so a sweep words it once."""
     digest = 0
     for number in range(len(program.scripts)):
-        digest = (digest * 1_000_003 + state.actors[number].step + 1) % 2_147_483_647
+        digest = (digest * 1_000_003 + int(state.actors[number].step) + 1) % 2_147_483_647
     return digest
 
 
@@ -103,7 +103,7 @@ def clear_resources(program: Program, state: State) -> None:
     loop.now_ns = loop.last_ns = loop.flow_dram_load = 0.0
     loop.dram_slowdown = 1.0
     loop.flow_due_ns = INFINITY
-    loop.runnable = NONE
+    loop.runnable = loop.last_moment = NONE
     loop.timers = loop.flows = loop.transfers = 0
     loop.engines_waiting = loop.flows_changed = False
     clear_chip(state)
@@ -120,7 +120,7 @@ def _reset(program: Program, state: State) -> None:
     # Steps that wait for nothing point at the last stamp.
     state.stamps[len(state.stamps) - 1] = 0.0
     for number in range(len(program.scripts)):
-        state.actors[number].clock_ns = 0.0
+        state.actors[number].clock_ns, state.actors[number].moment = 0.0, NONE
         state.actors[number].step = program.scripts[number].first_step
         wake(state, number)
     _reset_workers(program, state)
@@ -134,7 +134,7 @@ def _reset_workers(program: Program, state: State) -> None:
         worker.retired_ns = worker.work = 0.0
         worker.threshold_ns = hw.work_threshold_ns
         worker.unsubmitted = worker.unretired = program.scripts[queue].first_command
-        worker.recorded = NONE
+        worker.recorded = worker.retired_by = NONE
         worker.ring, worker.engine = queue % int(hw.compute_rings), queue % int(hw.dma_engines)
 
 
@@ -150,8 +150,11 @@ def _clear_ports(ports: Table[Port]) -> None:
 def _sum_up(program: Program, state: State) -> None:
     summary, outline = state.summary[0], program.outline[0]
     summary.makespan_ns = state.loop[0].last_ns
-    for thread in range(outline.queues, outline.queues + outline.threads):
-        summary.makespan_ns = max(summary.makespan_ns, state.actors[thread].clock_ns)
+    for number in range(outline.threads):
+        # Backwards, so that in a tie the critical path ends with the first thread.
+        thread = state.actors[outline.queues + outline.threads - 1 - number]
+        if thread.clock_ns >= summary.makespan_ns:
+            summary.makespan_ns, state.loop[0].last_moment = thread.clock_ns, thread.moment
     for queue in range(outline.queues):
         first = program.scripts[queue].first_command
         if first != NONE and state.stamps[stamp_index(first, Milestone.CALLED)] >= 0:

@@ -3,9 +3,10 @@
 from wavecast.models.compiled.compiler import compiled
 from wavecast.models.compiled.records import NONE
 from wavecast.models.engine.actors import mark_start
+from wavecast.models.engine.causes import note_turn
 from wavecast.models.engine.flows import add_flow
 from wavecast.models.engine.slots import add_kernel
-from wavecast.models.engine.state import Port, State
+from wavecast.models.engine.state import Port, State, Wait
 from wavecast.models.lowering.program import Program
 from wavecast.traces.table.ops import LAST_LAUNCH, Op
 
@@ -18,7 +19,7 @@ def begin(program: Program, state: State, actor: int) -> None:
     if kind.op <= LAST_LAUNCH or (kind.holds_ring and cost.uses_dma):
         ring = ring_of(program, state, state.actors[actor].row)
         _join_line(state, ring, actor)
-        serve_ring(program, state, ring)
+        serve_ring(program, state, ring, NONE)
     elif cost.uses_dma:
         _wait_for_engine(program, state, actor)
     else:
@@ -32,38 +33,43 @@ def ring_of(program: Program, state: State, row: int) -> Port:
 
 
 @compiled
-def serve_ring(program: Program, state: State, ring: Port) -> None:
-    """Admit the next in line, if the ring is idle or runs only placed kernels of its queue."""
+def serve_ring(program: Program, state: State, ring: Port, freed_by: int) -> None:
+    """Admit the next in line, if the ring is idle or runs only placed kernels of its queue.
+
+    *freed_by* is the row that has just ended or got all its slots, if any has.
+    """
     if ring.first == NONE or ring.dispatching:
         return
-    lane = ring.first
-    index = state.actors[lane].row
+    dispatcher = ring.first
+    index = state.actors[dispatcher].row
     row = program.rows[index]
     if ring.running > 0 and ring.owner != row.queue:
         return
-    ring.first = state.actors[lane].next
+    ring.first = state.actors[dispatcher].next
+    if len(state.causes) and note_turn(state, dispatcher, Wait.RING, freed_by):
+        state.loop[0].queues_took_turns |= ring.owner != row.queue
     ring.owner, ring.dispatching = row.queue, True
     ring.running += 1
     if program.kinds[row.kind].op > LAST_LAUNCH:
-        _wait_for_engine(program, state, lane)
+        _wait_for_engine(program, state, dispatcher)
         return
     mark_start(state, index, state.loop[0].now_ns)
-    add_kernel(state, index, row.kind, lane, program.kinds[row.kind].partition)
+    add_kernel(state, index, row.kind, dispatcher, program.kinds[row.kind].partition)
 
 
 @compiled
-def _wait_for_engine(program: Program, state: State, lane: int) -> None:
-    hw, row = state.numbers[0], program.rows[state.actors[lane].row]
+def _wait_for_engine(program: Program, state: State, dispatcher: int) -> None:
+    hw, row = state.numbers[0], program.rows[state.actors[dispatcher].row]
     number = state.workers[row.queue].engine
     if hw.dma_by_direction:
         op = program.kinds[row.kind].op
         number = 1 if (op == Op.READ or op == Op.MAP) and hw.dma_engines > 1 else 0
     engine = state.engines[number]
-    if hw.dma_keeps_queue and engine.owner == lane and engine.first != NONE:
-        state.actors[lane].next = engine.first
-        engine.first = lane
+    if hw.dma_keeps_queue and engine.owner == dispatcher and engine.first != NONE:
+        state.actors[dispatcher].next = engine.first
+        engine.first = dispatcher
     else:
-        _join_line(state, engine, lane)
+        _join_line(state, engine, dispatcher)
     state.loop[0].engines_waiting |= engine.running == 0
 
 
@@ -73,19 +79,21 @@ def serve_engines(program: Program, state: State) -> None:
     for number in range(len(state.engines)):
         engine = state.engines[number]
         if engine.running == 0 and engine.first != NONE:
-            lane = engine.first
-            row = state.actors[lane].row
-            engine.first = state.actors[lane].next
-            engine.owner, engine.running = lane, 1
+            dispatcher = engine.first
+            row = state.actors[dispatcher].row
+            engine.first = state.actors[dispatcher].next
+            if len(state.causes):
+                note_turn(state, dispatcher, Wait.DMA_ENGINE, engine.row)
+            engine.owner, engine.row, engine.running = dispatcher, row, 1
             mark_start(state, row, state.loop[0].now_ns)
-            add_flow(state, lane, program.rows[row].kind, number)
+            add_flow(state, dispatcher, program.rows[row].kind, number)
 
 
 @compiled
-def _join_line(state: State, port: Port, lane: int) -> None:
-    state.actors[lane].next = NONE
+def _join_line(state: State, port: Port, dispatcher: int) -> None:
+    state.actors[dispatcher].next = NONE
     if port.first == NONE:
-        port.first = lane
+        port.first = dispatcher
     else:
-        state.actors[port.last].next = lane
-    port.last = lane
+        state.actors[port.last].next = dispatcher
+    port.last = dispatcher

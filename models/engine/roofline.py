@@ -43,10 +43,10 @@ def set_shape(cost: Cost, kind: Kind, hw: Numbers) -> None:
     cost.lds_share = floor(SHARE_STEPS / max(by_lds, 1.0)) / SHARE_STEPS
     if kind.work_items > 0:
         cost.groups = ceil(kind.work_items / size)
-        cost.fill = kind.work_items / (cost.groups * size)
+        cost.filled_share = kind.work_items / (cost.groups * size)
     else:
         cost.groups = UNKNOWN_ROUNDS * max(cost.groups_per_cu, 1.0) * hw.compute_units
-        cost.fill = 1.0
+        cost.filled_share = 1.0
 
 
 @compiled
@@ -168,7 +168,7 @@ def rounds(cost: Cost, hw: Numbers) -> float:
 def rounds_ns(cost: Cost, hw: Numbers) -> float:
     """Return the time of the full rounds of work-groups and of the last, partial one."""
     resident, full = max(cost.groups_per_cu, 1.0) * hw.compute_units, rounds(cost, hw) - 1
-    load = resident / cost.fill
+    load = resident / cost.filled_share
     last_ns = round_ns(cost, cost.groups - full * resident, cost.groups - full * load, hw)
     return last_ns + full * round_ns(cost, resident, load, hw) if full > 0 else last_ns
 

@@ -27,7 +27,7 @@ def set_rates(state: State) -> None:
     if chip.has_side_work:
         _idle_spinners(state)
     if state.numbers[0].greedy_waves > 0:
-        _seat_steady_waves(state)
+        _favour_steady_waves(state)
     mixed, uneven = _set_free_rates(state, _dram_demand(state))
     if uneven:
         _load_busiest_simds(state)
@@ -49,7 +49,7 @@ def _idle_spinners(state: State) -> None:
     """Work-groups that spin on one without a slot hold their own and get nothing done."""
     for index in range(state.chip[0].cohorts):
         cohort = state.cohorts[index]
-        cohort.seated = 0.0 if _spins(state, cohort) else 1.0
+        cohort.issuing = 0.0 if _spins(state, cohort) else 1.0
 
 
 @compiled
@@ -93,14 +93,14 @@ def _share_side_resources(state: State) -> None:
 
 
 @compiled
-def _seat_steady_waves(state: State) -> None:
+def _favour_steady_waves(state: State) -> None:
     """A greedy vector unit stays with its oldest few waves until one stalls.
 
-    Steady waves never do, so once they have every seat on a unit, no other wave gets a turn,
+    Steady waves never do, so once they have every issue slot of a unit, no other wave gets a turn,
     and a work-group ends only with its slowest wave.
     """
     chip, hw = state.chip[0], state.numbers[0]
-    seats = hw.greedy_waves * hw.simds_per_cu
+    issue_slots = hw.greedy_waves * hw.simds_per_cu
     for index in range(chip.cohorts):
         cohort = state.cohorts[index]
         cost, zone = state.costs[cohort.kind], state.zones[cohort.zone]
@@ -108,13 +108,13 @@ def _seat_steady_waves(state: State) -> None:
             continue
         if cost.steady:
             waves = running_groups(cohort, cost) * cost.waves
-            cohort.seated = min(1.0, max(0.0, seats - zone.steady_waves) / waves)
+            cohort.issuing = min(1.0, max(0.0, issue_slots - zone.steady_waves) / waves)
             zone.steady_waves += waves
     for index in range(chip.cohorts):
         cohort = state.cohorts[index]
         if not state.costs[cohort.kind].steady and not _spins(state, cohort):
-            shut_out = state.zones[cohort.zone].steady_waves > seats - hw.simds_per_cu
-            cohort.seated = hw.starved_share if shut_out else 1.0
+            shut_out = state.zones[cohort.zone].steady_waves > issue_slots - hw.simds_per_cu
+            cohort.issuing = hw.starved_share if shut_out else 1.0
 
 
 @compiled
@@ -124,7 +124,7 @@ def _dram_demand(state: State) -> float:
     for index in range(state.chip[0].cohorts):
         cohort = state.cohorts[index]
         cost, zone = state.costs[cohort.kind], state.zones[cohort.zone]
-        groups = zone.cus * running_groups(cohort, cost) * cohort.seated
+        groups = zone.cus * running_groups(cohort, cost) * cohort.issuing
         demand += groups * cost.idle_rate * cost.dram_ns
     return demand
 
@@ -143,7 +143,7 @@ def _set_free_rates(state: State, dram_demand: float) -> tuple[bool, bool]:
         if cost.rate_at_demand != dram_demand:
             cost.rate = 1 / group_ns(cost, dram_latency(dram_demand, hw), hw)
             cost.rate_at_demand = dram_demand
-        cohort.rate, cohort.alu_groups = cost.rate * cohort.seated, running_groups(cohort, cost)
+        cohort.rate, cohort.alu_groups = cost.rate * cohort.issuing, running_groups(cohort, cost)
         mixed |= cohort.kind != state.cohorts[0].kind
         uneven |= cost.uneven
     return mixed, uneven
@@ -160,7 +160,7 @@ def _load_busiest_simds(state: State) -> None:
     for index in range(state.chip[0].cohorts):
         cohort = state.cohorts[index]
         cost = state.costs[cohort.kind]
-        if cost.uneven and cohort.seated > 0:
+        if cost.uneven and cohort.issuing > 0:
             ahead = _waves_dealt_before(state, index)
             dealt = ahead + running_groups(cohort, cost) * cost.waves
             cohort.alu_groups = (round_up(dealt, simds) - round_up(ahead, simds)) / cost.waves
@@ -172,7 +172,7 @@ def _waves_dealt_before(state: State, index: int) -> float:
     own_load = _wave_load(state.costs[cohort.kind])
     for number in range(state.chip[0].cohorts):
         other = state.cohorts[number]
-        if other.zone == cohort.zone and other.seated > 0:
+        if other.zone == cohort.zone and other.issuing > 0:
             cost = state.costs[other.kind]
             if _wave_load(cost) > own_load or (_wave_load(cost) == own_load and number < index):
                 waves += running_groups(other, cost) * cost.waves
@@ -207,7 +207,7 @@ def _share_by_wave(state: State) -> None:
     for index in range(chip.cohorts):
         cohort = state.cohorts[index]
         cost, zone = state.costs[cohort.kind], state.zones[cohort.zone]
-        most_alu = zone.wave_share * cost.waves * cohort.seated
+        most_alu = zone.wave_share * cost.waves * cohort.issuing
         if cohort.rate * cost.alu_ns > most_alu:
             cohort.rate = most_alu / cost.alu_ns
 
@@ -221,7 +221,7 @@ def _raise_wave_shares(state: State) -> bool:
     for index in range(chip.cohorts):
         cohort = state.cohorts[index]
         cost, zone = state.costs[cohort.kind], state.zones[cohort.zone]
-        groups, waves = cohort.alu_groups, cost.waves * cohort.seated
+        groups, waves = cohort.alu_groups, cost.waves * cohort.issuing
         if cohort.rate * cost.alu_ns > zone.wave_share * waves:
             zone.hungry_waves += groups * waves
         else:

@@ -1,7 +1,7 @@
 """Giving wave slots to work-groups, oldest kernel first and emptiest CU first."""
 
 from wavecast.models.compiled.compiler import compiled, floor
-from wavecast.models.compiled.records import NONE, Table
+from wavecast.models.compiled.records import NONE, Vector
 from wavecast.models.engine.sharing import is_being_placed, running_groups
 from wavecast.models.engine.state import INFINITY, Cost, State, Zone
 
@@ -22,7 +22,7 @@ def clear_chip(state: State) -> None:
 
 
 @compiled
-def partition_chip(state: State, edges: Table[float]) -> None:
+def partition_chip(state: State, edges: Vector[float]) -> None:
     """Split the cleared chip. Each partition gets its share of the CUs, and at least one."""
     cus, taken = state.zones[0].cus, 0.0
     state.chip[0].zones = state.chip[0].partitions = len(edges)
@@ -37,7 +37,7 @@ def partition_chip(state: State, edges: Table[float]) -> None:
 
 
 @compiled
-def add_kernel(state: State, row: int, kind: int, lane: int, partition: int) -> None:
+def add_kernel(state: State, row: int, kind: int, dispatcher: int, partition: int) -> None:
     """Put a kernel at the back of the line for slots."""
     chip = state.chip[0]
     index = chip.spare_kernel
@@ -47,7 +47,7 @@ def add_kernel(state: State, row: int, kind: int, lane: int, partition: int) -> 
     else:
         chip.spare_kernel = state.kernels[index].next
     kernel = state.kernels[index]
-    kernel.row, kernel.kind, kernel.lane, kernel.partition = row, kind, lane, partition
+    kernel.row, kernel.kind, kernel.dispatcher, kernel.partition = row, kind, dispatcher, partition
     kernel.pending = state.costs[kind].groups
     kernel.cohorts = 0
     kernel.next = NONE
@@ -164,7 +164,7 @@ def _move_in(state: State, index: int, number: int) -> None:
         return
     cohort = state.cohorts[chip.cohorts]
     cohort.kernel, cohort.kind, cohort.zone = index, kernel.kind, number
-    cohort.groups, cohort.left, cohort.seated = zone.added, 1.0, 1.0
+    cohort.groups, cohort.left, cohort.issuing = zone.added, 1.0, 1.0
     zone.resident = chip.cohorts
     zone.cohorts += 1
     kernel.cohorts += 1

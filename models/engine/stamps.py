@@ -2,6 +2,7 @@
 
 from wavecast.models.compiled.compiler import compiled
 from wavecast.models.compiled.records import NONE
+from wavecast.models.engine.causes import moment_of
 from wavecast.models.engine.state import UNREACHED, State, Timer
 from wavecast.models.lowering.program import Milestone, Program, stamp_index
 
@@ -47,10 +48,16 @@ def end_command(program: Program, state: State, row: int, when_ns: float) -> Non
         ended_ns = state.stamps[stamp_index(worker.unretired, Milestone.ENDED)]
         if ended_ns < 0:
             break
+        if len(state.causes):
+            if ended_ns > worker.retired_ns:
+                worker.retired_by = moment_of(worker.unretired, Milestone.ENDED.value)
+            state.causes[worker.unretired].retire = worker.retired_by
         worker.retired_ns = max(worker.retired_ns, ended_ns)
         reach(state, worker.unretired, Milestone.RETIRED, worker.retired_ns)
         worker.unretired = program.rows[worker.unretired].next_in_queue
-    state.loop[0].last_ns = max(state.loop[0].last_ns, when_ns)
+    loop = state.loop[0]
+    if when_ns > loop.last_ns:
+        loop.last_ns, loop.last_moment = when_ns, moment_of(row, Milestone.ENDED.value)
 
 
 @compiled

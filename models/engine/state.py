@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from wavecast.models.compiled.records import Numbers, Record, Rough, Table
+from wavecast.models.compiled.records import Numbers, Record, Single, Small, Table, Vector
 
 INFINITY = float("inf")
 UNREACHED = -1.0
@@ -21,7 +21,7 @@ class Cost(Record):
     threshold_work: float
     # Launches:
     groups: float
-    fill: float
+    filled_share: float
     """The share of those groups' places that hold a work-item: the last may be partly empty."""
     waves: float
     groups_per_cu: float
@@ -67,11 +67,15 @@ class Cost(Record):
 
 class Actor(Record):
     clock_ns: float
+    logged_ns: float
+    """Where its last LogEntry ends."""
+    moment: int
+    """What last set its clock; see causes.py."""
     step: int
     next: int
     """The next in whichever list the actor is in: waiters, runnable, a ring's or an engine's."""
     row: int
-    """The row that a suspended lane or thread is starting."""
+    """The row that a suspended dispatcher or thread is starting."""
 
 
 class Worker(Record):
@@ -81,6 +85,8 @@ class Worker(Record):
     unsubmitted: int
     recorded: int
     unretired: int
+    retired_by: int
+    """The moment that set `retired_ns`."""
     ring: int
     engine: int
 
@@ -92,13 +98,15 @@ class Timer(Record):
 
 
 class Port(Record):
-    """A ring or a DMA engine, with the lanes that wait for it."""
+    """A ring or a DMA engine, with the dispatchers that wait for it."""
 
     busy_ns: float
     first: int
     last: int
     owner: int
-    """The queue that a ring serves, or the lane that an engine served last."""
+    """The queue that a ring serves, or the dispatcher that an engine served last."""
+    row: int
+    """The command that an engine served last."""
     running: int
     dispatching: bool
 
@@ -118,12 +126,12 @@ class Flow(Record):
 class Kernel(Record):
     pending: float
     """Work-groups that have not been given a slot."""
-    # Scratch, while blame is shared out:
+    # Scratch, while slow-downs are put down to resources:
     slots: float
     groups_per_ns: float
     row: int
     kind: int
-    lane: int
+    dispatcher: int
     partition: int
     cohorts: int
     next: int
@@ -156,7 +164,7 @@ class Cohort(Record):
     """On each CU."""
     left: float
     """The share of the running groups' work that remains."""
-    seated: float
+    issuing: float
     """The share of their waves that the ALUs serve at all."""
     alu_groups: float
     """How many groups load each CU's ALUs, were every vector unit as full as the busiest."""
@@ -201,12 +209,16 @@ class Loop(Record):
     flow_dram_load: float
     dram_slowdown: float
     last_ns: float
+    last_moment: int
+    """Where the critical path ends."""
+    log_entries: int
     runnable: int
     timers: int
     flows: int
     transfers: int
     engines_waiting: bool
     flows_changed: bool
+    queues_took_turns: bool
 
 
 class Verdict(IntEnum):
@@ -260,18 +272,65 @@ class Mark(Record):
     start_ns: float
 
 
-class Blame(Record):
-    """What held a row up, for explanations. The last five are weights, in nanoseconds."""
+class Wait(IntEnum):
+    """Why a command has not started yet."""
+
+    NOT_FLUSHED = 0
+    QUEUE_ORDER = 1
+    EVENT = 2
+    DRIVER = 3
+    RING = 4
+    DMA_ENGINE = 5
+    SLOTS = 6
+
+
+class Cause(Record):
+    """The moment that released each stage of a row. Any gap after it is the driver's latency."""
 
     slotted_ns: float
     """When a kernel's first work-group got a slot."""
-    placed_ns: float
-    """When its last one did."""
-    slots_ns: Rough
-    alu_ns: Rough
-    dram_ns: Rough
-    atomics_ns: Rough
-    link_ns: Rough
+    call: int
+    record: int
+    flush: int
+    submit: int
+    start: int
+    retire: int
+    holder: int
+    """The row that had the ring, the DMA engine or the slots for which this one waited last."""
+    held: Small
+    """Which of those it was, as a Wait."""
+
+
+class Delay(Record):
+    """What held a row up. The last five are weights for the resources that it had to share."""
+
+    launched_ns: float
+    """When the driver's launch latency was over."""
+    admitted_ns: float
+    """When it got its ring."""
+    slots_ns: Single
+    alu_ns: Single
+    dram_ns: Single
+    atomics_ns: Single
+    link_ns: Single
+
+
+class LogEntry(Record):
+    """A stretch of time for which one Wait held a worker or a dispatcher."""
+
+    start_ns: float
+    end_ns: float
+    actor: int
+    cause: int
+
+
+RECORDINGS: dict[str, type[Record]] = {
+    "marks": Mark,
+    "causes": Cause,
+    "delays": Delay,
+    "log": LogEntry,
+}
+"""The tables of State that stay empty unless a run is asked for that much detail."""
 
 
 class State(NamedTuple):
@@ -289,8 +348,8 @@ class State(NamedTuple):
     zones: Table[Zone]
     cohorts: Table[Cohort]
     costs: Table[Cost]
-    stamps: Table[float]
+    stamps: Vector[float]
     marks: Table[Mark]
-    """Empty unless a timeline is wanted."""
-    blames: Table[Blame]
-    """Empty unless an explanation is wanted."""
+    causes: Table[Cause]
+    delays: Table[Delay]
+    log: Table[LogEntry]

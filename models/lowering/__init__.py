@@ -75,7 +75,8 @@ def lower(trace: Trace, rules: Rules) -> Program:
 
 def _rows(trace: Trace, kind_of_row: Array) -> Array:
     rows = Row.table(len(trace))
-    rows["kind"], rows["next_in_queue"] = kind_of_row, NONE
+    rows["kind"] = kind_of_row
+    rows["next_in_queue"] = rows["dispatcher"] = NONE
     rows["lead_ns"], rows["call_ns"] = trace.values("lead_ns"), trace.values("call_ns", -1)
     rows["queue"] = trace.values("queue") * masks.names_queue(trace)
     if trace.has("implicit"):

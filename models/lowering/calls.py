@@ -1,4 +1,4 @@
-"""What each host call adds to the scripts of its thread, its queue's worker and a lane."""
+"""What each host call adds to the scripts of its thread, its queue's worker and a dispatcher."""
 
 from wavecast.models.compiled.compiler import compiled
 from wavecast.models.compiled.records import NONE
@@ -20,8 +20,8 @@ from wavecast.traces.table.ops import LAST_LAUNCH, LAST_TRANSFER, Op
 @compiled
 def write_scripts(draft: Draft, rules: Rules) -> None:
     outline = draft.outline[0]
-    for _ in range(outline.queues + outline.threads):
-        new_actor(draft)
+    for number in range(outline.queues + outline.threads):
+        new_actor(draft, number if number < outline.queues else NONE)
     for row in range(len(draft.calls)):
         call = draft.calls[row]
         thread = outline.queues + call.thread
@@ -38,22 +38,22 @@ def write_scripts(draft: Draft, rules: Rules) -> None:
 @compiled
 def _enqueue(draft: Draft, rules: Rules, row: int) -> None:
     call, worker = draft.calls[row], draft.rows[row].queue
-    queue, lane = draft.queues[worker], _lane_for(draft, row)
-    call.previous = queue.command
+    queue, dispatcher = draft.queues[worker], _dispatcher_for(draft, row)
+    call.previous, draft.rows[row].dispatcher = queue.command, dispatcher
     settle_flush(draft, worker, row)
     wait(draft, worker, row, Milestone.CALLED, AT_ONCE)
     if call.from_device:
-        wait(draft, lane, queue.parent, Milestone.ENDED, AT_ONCE)
+        wait(draft, dispatcher, queue.parent, Milestone.ENDED, AT_ONCE)
     else:
-        wait(draft, lane, row, Milestone.SUBMITTED, LAUNCH)
+        wait(draft, dispatcher, row, Milestone.SUBMITTED, LAUNCH)
         queue.parent = row if call.op == Op.KERNEL else queue.parent
-    waits_on_device = _follow_wait_list(draft, rules, row, lane)
+    waits_on_device = _follow_wait_list(draft, rules, row, dispatcher)
     if call.out_of_order:
-        keep_loose_order(draft, row, lane)
+        keep_loose_order(draft, row, dispatcher)
     else:
         unknown = call.op <= LAST_TRANSFER and not call.knows_buffers
-        keep_order(draft, rules, row, lane, unknown or call.holds_ring or waits_on_device)
-    act(draft, lane, Action.START, row)
+        keep_order(draft, rules, row, dispatcher, unknown or call.holds_ring or waits_on_device)
+    act(draft, dispatcher, Action.START, row)
     if call.may_hold_worker:
         act(draft, worker, Action.RECORD_AND_HOLD, row)
         wait(draft, worker, row, Milestone.ENDED, WAKE)
@@ -68,26 +68,27 @@ def _enqueue(draft: Draft, rules: Rules, row: int) -> None:
 
 
 @compiled
-def _lane_for(draft: Draft, row: int) -> int:
-    """Return the actor that starts a command. A lane starts its commands in order."""
-    call, queue = draft.calls[row], draft.queues[draft.rows[row].queue]
+def _dispatcher_for(draft: Draft, row: int) -> int:
+    """Return the actor that starts a command. A dispatcher starts its commands in order."""
+    call, number = draft.calls[row], draft.rows[row].queue
+    queue = draft.queues[number]
     if call.out_of_order:
-        return new_actor(draft)
+        return new_actor(draft, number)
     if call.op <= LAST_LAUNCH:
-        if queue.launch_lane == NONE:
-            queue.launch_lane = new_actor(draft)
-        return queue.launch_lane
+        if queue.launch_dispatcher == NONE:
+            queue.launch_dispatcher = new_actor(draft, number)
+        return queue.launch_dispatcher
     if call.op <= LAST_TRANSFER:
-        if queue.transfer_lane == NONE:
-            queue.transfer_lane = new_actor(draft)
-        return queue.transfer_lane
-    if queue.marker_lane == NONE:
-        queue.marker_lane = new_actor(draft)
-    return queue.marker_lane
+        if queue.transfer_dispatcher == NONE:
+            queue.transfer_dispatcher = new_actor(draft, number)
+        return queue.transfer_dispatcher
+    if queue.marker_dispatcher == NONE:
+        queue.marker_dispatcher = new_actor(draft, number)
+    return queue.marker_dispatcher
 
 
 @compiled
-def _follow_wait_list(draft: Draft, rules: Rules, row: int, lane: int) -> bool:
+def _follow_wait_list(draft: Draft, rules: Rules, row: int, dispatcher: int) -> bool:
     """Add a command's waits. Return whether the GPU holds it for something outside its queue."""
     worker, on_device = draft.rows[row].queue, False
     # The worker does not hold back a child, which its parent launches.
@@ -96,7 +97,7 @@ def _follow_wait_list(draft: Draft, rules: Rules, row: int, lane: int) -> bool:
         event = draft.waits[index]
         is_command = draft.calls[event].is_command
         if is_command and draft.rows[event].queue == worker:
-            wait(draft, lane, event, Milestone.ENDED, KERNEL_GAP)
+            wait(draft, dispatcher, event, Milestone.ENDED, KERNEL_GAP)
             continue
         if on_host:
             _drain(draft, worker, row)
@@ -105,7 +106,7 @@ def _follow_wait_list(draft: Draft, rules: Rules, row: int, lane: int) -> bool:
         if on_host:
             _wait_on_host(draft, rules, worker, event)
         else:
-            wait(draft, lane, event, Milestone.ENDED, EVENT)
+            wait(draft, dispatcher, event, Milestone.ENDED, EVENT)
             on_device = True
     return on_device
 

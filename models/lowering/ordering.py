@@ -8,20 +8,20 @@ from wavecast.traces.table.ops import LAST_LAUNCH, LAST_TRANSFER, Op
 
 
 @compiled
-def keep_order(draft: Draft, rules: Rules, row: int, lane: int, strict: bool) -> None:
+def keep_order(draft: Draft, rules: Rules, row: int, dispatcher: int, strict: bool) -> None:
     """Add the waits of an in-order queue. A *strict* command overlaps with no other."""
     call, queue = draft.calls[row], draft.queues[draft.rows[row].queue]
     if call.op > LAST_TRANSFER:
-        _order_marker(draft, queue, row, lane, strict)
+        _order_marker(draft, queue, row, dispatcher, strict)
         return
     is_launch = call.op <= LAST_LAUNCH
     if queue.barrier > (queue.launch if is_launch else queue.transfer):
-        wait(draft, lane, queue.barrier, Milestone.ENDED, AT_ONCE)
-    _order_across_engines(draft, rules, row, lane, strict)
+        wait(draft, dispatcher, queue.barrier, Milestone.ENDED, AT_ONCE)
+    _order_across_engines(draft, rules, row, dispatcher, strict)
     if is_launch:
-        _order_launch(draft, rules, row, lane, strict)
+        _order_launch(draft, rules, row, dispatcher, strict)
     else:
-        # A transfer lane runs one command at a time, so its own order needs no step.
+        # A transfer dispatcher runs one command at a time, so its own order needs no step.
         queue.transfer = row
         queue.strict_transfer = row if strict else queue.strict_transfer
     for index in range(draft.use_offsets[row], draft.use_offsets[row + 1]):
@@ -34,14 +34,14 @@ def keep_order(draft: Draft, rules: Rules, row: int, lane: int, strict: bool) ->
 
 
 @compiled
-def keep_loose_order(draft: Draft, row: int, lane: int) -> None:
+def keep_loose_order(draft: Draft, row: int, dispatcher: int) -> None:
     """Add the waits of an out-of-order queue, where only markers and barriers look back."""
     call, queue = draft.calls[row], draft.queues[draft.rows[row].queue]
     if queue.barrier != NONE:
-        wait(draft, lane, queue.barrier, Milestone.ENDED, AT_ONCE)
+        wait(draft, dispatcher, queue.barrier, Milestone.ENDED, AT_ONCE)
     has_list = draft.wait_offsets[row + 1] > draft.wait_offsets[row]
     if call.op > LAST_TRANSFER and not has_list and call.previous != NONE:
-        wait(draft, lane, call.previous, Milestone.RETIRED, AT_ONCE)
+        wait(draft, dispatcher, call.previous, Milestone.RETIRED, AT_ONCE)
     if call.op == Op.BARRIER:
         queue.barrier = row
     if call.op <= LAST_LAUNCH:
@@ -49,15 +49,15 @@ def keep_loose_order(draft: Draft, row: int, lane: int) -> None:
 
 
 @compiled
-def _order_marker(draft: Draft, queue: Queue, row: int, lane: int, strict: bool) -> None:
+def _order_marker(draft: Draft, queue: Queue, row: int, dispatcher: int, strict: bool) -> None:
     if draft.calls[row].previous != NONE:
-        wait(draft, lane, draft.calls[row].previous, Milestone.RETIRED, AT_ONCE)
+        wait(draft, dispatcher, draft.calls[row].previous, Milestone.RETIRED, AT_ONCE)
     if strict or draft.calls[row].op == Op.BARRIER:
         queue.barrier = row
 
 
 @compiled
-def _order_launch(draft: Draft, rules: Rules, row: int, lane: int, strict: bool) -> None:
+def _order_launch(draft: Draft, rules: Rules, row: int, dispatcher: int, strict: bool) -> None:
     """Put a barrier before a launch unless it can join the launches since the last one."""
     call, queue = draft.calls[row], draft.queues[draft.rows[row].queue]
     entries = draft.use_offsets[row + 1] - draft.use_offsets[row]
@@ -70,7 +70,7 @@ def _order_launch(draft: Draft, rules: Rules, row: int, lane: int, strict: bool)
     )
     call.previous_launch = queue.launch if joins else NONE
     if not joins:
-        _wait_for_launches(draft, lane, queue.launch, NONE, KERNEL_GAP)
+        _wait_for_launches(draft, dispatcher, queue.launch, NONE, KERNEL_GAP)
         queue.epoch_start, queue.epoch_launches, queue.epoch_entries = row, 0, 0
     queue.epoch_launches += 1
     queue.epoch_entries += entries
@@ -98,7 +98,9 @@ def _wait_for_launches(draft: Draft, actor: int, last: int, after: int, delay: i
 
 
 @compiled
-def _order_across_engines(draft: Draft, rules: Rules, row: int, lane: int, strict: bool) -> None:
+def _order_across_engines(
+    draft: Draft, rules: Rules, row: int, dispatcher: int, strict: bool
+) -> None:
     """Make a launch follow the transfers that it must, or a transfer the launches."""
     worker = draft.rows[row].queue
     queue, is_launch = draft.queues[worker], draft.calls[row].op <= LAST_LAUNCH
@@ -108,7 +110,7 @@ def _order_across_engines(draft: Draft, rules: Rules, row: int, lane: int, stric
     synced = queue.synced_transfer if is_launch else queue.synced_launch
     if other <= max(synced, NONE if is_child else queue.drained):
         return
-    actor, delay = lane, EVENT
+    actor, delay = dispatcher, EVENT
     if rules.engine_hazards_on_host:
         act(draft, worker, Action.KICK, row)
         if not is_child:

@@ -1,6 +1,6 @@
 """A lowered trace: what the engine reads, the same for every point of a batch.
 
-Host threads, the driver's workers and the lanes of each queue are actors. An actor follows a
+Host threads, the driver's workers and the dispatchers of each queue are actors. An actor follows a
 script of steps; a step waits for one milestone of one row and then does one action.
 """
 
@@ -8,7 +8,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from wavecast.models.compiled.compiler import compiled
-from wavecast.models.compiled.records import NONE, NUMBER_NAMES, Record, Small, Table
+from wavecast.models.compiled.records import NONE, NUMBER_NAMES, Record, Small, Table, Vector
 
 
 class Milestone(IntEnum):
@@ -42,7 +42,7 @@ class Action(IntEnum):
     """The step after this one waits for the command, and is skipped if the path needs no wait."""
     KICK = 7
     DRAINED = 8
-    # Lanes:
+    # Dispatchers:
     START = 9
     # Threads and workers, while they wait:
     FLUSH = 10
@@ -71,6 +71,8 @@ class Row(Record):
     kind: int
     next_in_queue: int
     queue: int
+    dispatcher: int
+    """The actor that starts a command; NONE for any other row."""
 
 
 class Kind(Record):
@@ -141,6 +143,8 @@ class Script(Record):
     first_step: int
     first_command: int
     """For a worker: the first row of its queue."""
+    queue: int
+    """NONE for a host thread."""
 
 
 class Program(NamedTuple):
@@ -149,5 +153,5 @@ class Program(NamedTuple):
     steps: Table[Step]
     rows: Table[Row]
     kinds: Table[Kind]
-    partitions: Table[float]
+    partitions: Vector[float]
     """The share of the CUs that lies in each partition and those before it."""

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from wavecast.models.compiled.compiler import compiled
-from wavecast.models.compiled.records import NONE, Record, Small, Table
+from wavecast.models.compiled.records import NONE, Record, Small, Table, Vector
 from wavecast.models.lowering.program import (
     AT_ONCE,
     MILESTONES,
@@ -55,9 +55,9 @@ class Call(Record):
 class Queue(Record):
     """The latest rows of a queue, as far as lowering has come. All start as NONE."""
 
-    launch_lane: int
-    transfer_lane: int
-    marker_lane: int
+    launch_dispatcher: int
+    transfer_dispatcher: int
+    marker_dispatcher: int
     command: int
     launch: int
     transfer: int
@@ -100,15 +100,15 @@ class Draft(NamedTuple):
     """A program while it is being lowered."""
 
     calls: Table[Call]
-    wait_offsets: Table[int]
-    waits: Table[int]
-    use_offsets: Table[int]
-    uses: Table[int]
+    wait_offsets: Vector[int]
+    waits: Vector[int]
+    use_offsets: Vector[int]
+    uses: Vector[int]
     """For each buffer that a row uses: twice its BufferUse's index, plus one if it is written."""
     queues: Table[Queue]
     buffers: Table[BufferUse]
     counts: Table[Counts]
-    last_steps: Table[int]
+    last_steps: Vector[int]
     outline: Table[Outline]
     scripts: Table[Script]
     steps: Table[Step]
@@ -116,11 +116,11 @@ class Draft(NamedTuple):
 
 
 @compiled
-def new_actor(draft: Draft) -> int:
+def new_actor(draft: Draft, queue: int) -> int:
     number = draft.counts[0].actors
     draft.counts[0].actors += 1
     draft.scripts[number].first_step = draft.scripts[number].first_command = NONE
-    draft.last_steps[number] = NONE
+    draft.scripts[number].queue, draft.last_steps[number] = queue, NONE
     return number
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from wavecast.models.analysis.timeline import running_times, timeline_of
 from wavecast.models.engine.cpu import Simulation
+from wavecast.models.engine.result import rounded
 from wavecast.models.hardware.machine import Machine
 from wavecast.models.replay.overheads import measured_overheads
 from wavecast.models.replay.retarget import recorded_machine
@@ -70,14 +70,18 @@ def _without_contention(program: Trace, run: Trace, beside: Array, source: Machi
 
 
 def _can_overlap(program: Trace, source: Machine) -> bool:
-    simulation = Simulation.of(program, source, source)
-    replay = timeline_of(program, simulation, simulation.run())
-    return not replay.has("end_ns") or bool(contended(replay, source).any())
+    result = Simulation.of(program, source, source).run()
+    replay = program.with_columns(
+        start_ns=where_known(rounded(result.times.start_ns), result.ran),
+        end_ns=where_known(rounded(result.times.end_ns), result.ran),
+    )
+    return not result.has_times or bool(contended(replay, source).any())
 
 
 def _span_error(program: Trace, run: Trace, source: Machine) -> float:
     """Return by what share the replay misses the time from the first start to the last end."""
-    starts_ns, ends_ns = running_times(Simulation.of(program, source, source).run())
+    times = Simulation.of(program, source, source).run().times
+    starts_ns, ends_ns = times.start_ns, times.end_ns
     rows = np.flatnonzero(masks.ran_on_device(run) & (ends_ns[: len(run)] >= 0))
     if not len(rows):
         return 0.0

@@ -1,6 +1,6 @@
 """Working out each command's time alone from its duration while others ran beside it."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -82,8 +82,8 @@ class _MeasuredCommands:
         self._program = lowered._replace(kinds=lowered.kinds[lowered.rows["kind"][rows]])
         self._has_work = masks.can_be_modelled(program)[rows]
         at_once = int(np.cumsum(np.where(self._edges["is_end"], -1, 1)).max())
-        self._state: Any = Simulation(self._program, machine).allocate({}, at_once=at_once)
-        self._state.numbers[:] = numbers_of(machine)
+        self._state = Simulation(self._program, machine).allocate({}, at_once=at_once)
+        self._state.numbers[0] = numbers_of(machine)[0]
         self._machine = machine
 
     def first_guess_ns(self) -> Array:
@@ -95,7 +95,7 @@ class _MeasuredCommands:
         """Return the time from each command's first slot to its measured and its modelled end."""
         self._program.kinds["solo_ns"] = solo_ns
         set_source(self._program, self._machine)
-        fits: Any = Fit.filled(len(solo_ns), -1)
+        fits = Fit.filled(len(solo_ns), -1)
         fits["measured_end_ns"] = self._ends_ns
         if not _retrace(self._program, self._state, self._edges, fits):
             return None
@@ -109,7 +109,7 @@ class _MeasuredCommands:
         return measured_ns, modelled_ns
 
 
-def _edges(starts_ns: Array, ends_ns: Array) -> Any:
+def _edges(starts_ns: Array, ends_ns: Array) -> Array:
     """Return the edges in order. At one instant, commands end first and then start by row."""
     edges = Edge.table(2 * len(starts_ns))
     edges["when_ns"] = np.concatenate([ends_ns, starts_ns])

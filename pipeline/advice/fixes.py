@@ -6,8 +6,8 @@ from wavecast.advice.items import Change
 from wavecast.advice.wording import FLUSH, step
 from wavecast.models.analysis.flushes import unflushed_producers
 from wavecast.models.analysis.order import last_in_queue
+from wavecast.models.analysis.spinning import condition
 from wavecast.models.edits.rows import flushed_after, put
-from wavecast.models.engine.residency import condition, spinner
 from wavecast.prediction import Prediction
 from wavecast.traces.table.masks import in_queue
 from wavecast.traces.table.ops import Op
@@ -64,7 +64,7 @@ def _smaller_launches(stuck: Prediction) -> tuple[Trace, list[Change]] | None:
     kinds, spins = lowered.rows["kind"], program.known("group_wait") & program.known("work_items")
     for kind in np.unique(kinds[spins]):
         alike = spins & (kinds == kind)
-        facts = spinner(lowered, stuck.run.state, int(alike.argmax()))
+        facts = stuck.result.spinner(int(alike.argmax()))
         if facts.safe_groups and facts.groups > facts.safe_groups:
             items = facts.safe_groups * facts.group_size
             text = (

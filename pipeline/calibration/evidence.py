@@ -2,17 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from wavecast.models.analysis import diagnosis
 from wavecast.models.engine.cpu import Simulation, set_source
-from wavecast.models.engine.state import Verdict
 from wavecast.models.hardware.machine import Machine
 from wavecast.models.lowering import lower, rules_of
-from wavecast.models.lowering.program import Kind, Milestone
+from wavecast.models.lowering.program import Kind, Program
 from wavecast.models.options import TraceOptions
 from wavecast.models.replay.program import program_of
 from wavecast.models.replay.times_alone import contended
@@ -35,7 +33,7 @@ _COST_COLUMNS = [name for name in Kind.dtype.names or () if name in COLUMNS]
 class Timeline:
     """A run's program, its makespan, and the ends of its commands."""
 
-    program: Any
+    program: Program
     opening: str
     """The column whose earliest time is 0."""
     span_ns: float
@@ -46,13 +44,12 @@ class Timeline:
         """Return the makespan's error and then each end's, as shares of the makespan."""
         # The runs were measured on the candidate itself, so their durations are not rescaled.
         set_source(self.program, machine)
-        run = Simulation(self.program, machine).run()
-        if run.summary["verdict"] > Verdict.INCOMPLETE:
+        result = Simulation(self.program, machine).run()
+        if result.makespan_ns is None:
             return np.full(1 + len(self.rows), CANNOT_RUN)
-        ends_ns, span_ns = run.stamps[self.rows, Milestone.ENDED], run.summary["makespan_ns"]
+        ends_ns, span_ns = result.times.end_ns[self.rows], result.summaries["makespan_ns"][0]
         if self.opening != "call_start_ns":
-            queued = self.opening == "queued_ns"
-            firsts = run.stamps[:, Milestone.CALLED] if queued else run.state.marks["start_ns"]
+            firsts = getattr(result.times, self.opening)
             ends_ns = ends_ns - firsts[self.rows].min()
             span_ns = ends_ns.max()
         errors_ns = np.append(span_ns - self.span_ns, ends_ns - self.ends_ns)
@@ -96,17 +93,17 @@ def _without_durations(program: Trace, rows: Array) -> Trace:
     return program.with_columns(solo_ns=where_known(program.values("solo_ns"), kept))
 
 
-def _checked_program(trace: Trace, base: Machine) -> Any:
+def _checked_program(trace: Trace, base: Machine) -> Program:
     # The run was measured on the device being fitted, whatever the trace calls that.
     simulation = scenario_of(Recorded(trace, base), base, TraceOptions()).simulation()
-    run = simulation.run()
-    if run.summary["verdict"] > Verdict.INCOMPLETE:
-        reason = diagnosis.reason(trace, simulation, run)
+    result = simulation.run()
+    if result.makespan_ns is None:
+        reason = diagnosis.reason(trace, simulation, result)
         raise InputError(f"{trace.origin.name} cannot run on {base.name}: {reason}")
     return simulation.program
 
 
-def _timeline(trace: Trace, program: Any) -> Timeline | None:
+def _timeline(trace: Trace, program: Program) -> Timeline | None:
     rows = np.flatnonzero(trace.known("end_ns") & trace.is_command)
     span = measured_span(trace)
     if span is None or not len(rows) or span.length_ns <= 0:
@@ -127,7 +124,7 @@ class Evidence:
             name: pa.concat_arrays([run.bare.column(name) for run in runs])
             for name in _COST_COLUMNS
         }
-        self._bare: Any = lower(Trace(columns), rules_of(base)) if len(self._alone_ns) else None
+        self._bare = lower(Trace(columns), rules_of(base)) if len(self._alone_ns) else None
         sizes = [("duration", int(np.count_nonzero(run.alone_ns))) for run in runs]
         sizes += [("call", int(np.count_nonzero(run.call_ns))) for run in runs]
         for timeline in self._timelines:
@@ -147,8 +144,8 @@ class Evidence:
         if self._bare is None:
             return np.empty(0)
         set_source(self._bare, machine)
-        costs, kinds = Simulation(self._bare, machine).run().state.costs, self._bare.rows["kind"]
-        modelled_ns = np.append(costs["solo_ns"][kinds], costs["call_ns"][kinds])
+        result = Simulation(self._bare, machine).run()
+        modelled_ns = np.append(result.solo_ns, result.call_ns)
         measured_ns = np.append(self._alone_ns, self._call_ns)
         known = measured_ns > 0
         return np.asarray(np.log(np.maximum(modelled_ns[known], 1) / measured_ns[known]))

@@ -5,7 +5,6 @@ from rich.text import Text
 
 from wavecast.cli.terminal import console, say
 from wavecast.formatting import duration
-from wavecast.models.analysis.timeline import running_times
 from wavecast.prediction import Prediction
 from wavecast.traces.table.ops import Op
 from wavecast.traces.table.spans import busy_shares
@@ -24,8 +23,8 @@ _TRACKS = {
 
 def draw(predicted: Prediction) -> None:
     """Print a track for host work and for each kind of command in each queue."""
-    program, (starts, ends) = predicted.program, running_times(predicted.run)
-    ran = (starts >= 0) & (ends >= 0)
+    program, result = predicted.program, predicted.result
+    starts, ends, ran = result.times.start_ns, result.times.end_ns, result.ran
     if not ran.any():
         return
     end_ns = max(predicted.makespan_ns or 0, ends.max(), 1)

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
-from wavecast.models.analysis.contexts import contexts_of
+from wavecast.models.analysis.timeline import contexts_of
 from wavecast.models.edits import Edits
 from wavecast.models.hardware.machine import Machine, load_machine, load_runtime, suggest_key
 from wavecast.models.options import TraceOptions

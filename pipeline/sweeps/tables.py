@@ -7,9 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wavecast.models.analysis.contexts import finish_ns_by_context
 from wavecast.models.analysis.ranges import Backend
-from wavecast.models.analysis.timeline import timeline_of
+from wavecast.models.analysis.timeline import finish_ns_by_context, timeline_of
 from wavecast.models.engine.cpu import Simulation
 from wavecast.models.engine.state import Verdict
 from wavecast.sweeps.columns import FORMAT_VERSION, RESULT_FIELDS
@@ -158,7 +157,7 @@ def _timelines(plan: Plan, designs: Designs, points: pa.Table) -> list[pa.Table]
         scenario = scenario_at(plan, designs, int(design))
         program, simulation = scenario.program, scenario.simulation()
         run = simulation.run(designs.settings_of(int(design)))
-        timeline = timeline_of(program, simulation, run)
+        timeline = timeline_of(program, simulation.machine, run)
         table = timeline.to_arrow()
         columns = [table[n] if n in table.column_names else timeline.column(n) for n in COLUMNS]
         point = pa.repeat(points["point"][int(design)], len(timeline))

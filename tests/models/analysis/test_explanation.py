@@ -7,8 +7,7 @@ import pytest
 
 import wavecast as wc
 from wavecast.cli.why import show_why
-from wavecast.models.analysis import history
-from wavecast.models.analysis.explanation import Explanation
+from wavecast.models.engine import result
 
 from helpers import kernel, predict_rows, row, transfer
 from random_cases import random_case
@@ -16,12 +15,8 @@ from random_cases import random_case
 FINISH = row("finish")
 
 
-def explanation_of(prediction):
-    return Explanation(prediction.program, prediction.simulation)
-
-
 def explain(rows, runtime="eager", **settings):
-    return explanation_of(predict_rows(rows, runtime, **settings))
+    return predict_rows(rows, runtime, **settings).explanation
 
 
 def host(solo_ns, **columns):
@@ -161,7 +156,7 @@ def test_the_bounds():
 @pytest.mark.parametrize("seed", range(60))
 def test_the_parts_add_up(seed):
     _, prediction = random_case(seed)
-    why, times = explanation_of(prediction), prediction.timeline.set_index("id")
+    why, times = prediction.explanation, prediction.timeline.set_index("id")
     segments, waits, slow = why.critical_path, why.waits.set_index("id"), why.slowdowns
     assert segments.duration_ns.sum() == why.critical_totals.duration_ns.sum()
     assert segments.duration_ns.sum() == prediction.makespan_ns
@@ -179,11 +174,10 @@ def test_the_parts_add_up(seed):
 
 
 def test_compiled_code_gives_the_same_as_plain_python(monkeypatch):
-    _, prediction = random_case(3)
     tables = []
     for rows in (0, 10**9):
-        monkeypatch.setattr(history, "MOST_ROWS_INTERPRETED", rows)
-        why = explanation_of(prediction)
+        monkeypatch.setattr(result, "MOST_ROWS_INTERPRETED", rows)
+        why = random_case(3)[1].explanation
         tables.append((why.waits, why.critical_path))
     assert all(map(pd.DataFrame.equals, *tables))
 
@@ -219,7 +213,7 @@ def on_queues(*queues, **columns):
 )
 def test_a_result_names_its_assumptions_and_no_others(rows, device, expected):
     frame = pd.DataFrame([*rows, *(row("flush", queue=queue) for queue in range(3))])
-    sentences = explanation_of(wc.predict(frame, device)).assumptions
+    sentences = wc.predict(frame, device).explanation.assumptions
     assert len(sentences) == len(expected), sentences
     assert all(words in sentence for words, sentence in zip(expected, sentences, strict=True))
 

@@ -7,7 +7,7 @@ from textwrap import indent
 
 from wavecast.models.compiled import compiler
 
-from helpers import run_python
+from helpers import ROOT, run_python
 
 # Two files in a copy of the package, so that an edit touches nothing real.
 HELPER = """
@@ -77,3 +77,19 @@ def test_bounds_checks_can_be_switched_on_despite_the_cache(tmp_path):
             guarded, tmp_path, NUMBA_CACHE_DIR=str(copy.cache), NUMBA_BOUNDSCHECK=checks
         )
         assert done.stdout.strip() == printed
+
+
+PREDICT = """
+from random_cases import random_case
+
+for seed in range(8):
+    prediction = random_case(seed)[1]
+    print(prediction.to_dict(), prediction.waits.to_csv(), prediction.slowdowns.slowdown_ns.sum())
+"""
+
+
+def test_the_engine_gives_the_same_as_plain_python():
+    compiled, plain = (
+        run_python(PREDICT, ROOT / "tests", NUMBA_DISABLE_JIT=switch) for switch in "01"
+    )
+    assert (plain.stdout, plain.stderr) == (compiled.stdout, "")

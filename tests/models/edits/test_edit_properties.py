@@ -15,11 +15,9 @@ import pytest
 import wavecast as wc
 from wavecast.models.analysis.flushes import unflushed_producers
 from wavecast.models.analysis.order import HOST_WORK_NS
-from wavecast.models.analysis.timeline import running_times
 from wavecast.models.edits import Declined, Edits
 from wavecast.models.edits.rows import put
 from wavecast.models.engine.cpu import Simulation
-from wavecast.models.engine.state import Verdict
 from wavecast.traces.table.ops import LAST_TRANSFER, Op
 
 from helpers import round_machine
@@ -146,12 +144,12 @@ def assert_same_order(old, edited, seed):
         varied = put(edited, timed, solo_ns=10 ** draw.integers(1, 8, len(edited)))
         for machine in MACHINES:
             run = Simulation.of(varied, machine, machine).run()
-            assert run.summary["verdict"] == Verdict.OK
-            start_ns, end_ns = running_times(run)
+            assert run.status == "ok"
+            start_ns, end_ns = run.times.start_ns, run.times.end_ns
             for first, second in pairs:
                 assert end_ns[first] <= start_ns[second], (new.rows[first], new.rows[second])
             for first, call in gaps:
-                assert end_ns[first] <= run.state.marks["call_start_ns"][call] - HOST_WORK_NS
+                assert end_ns[first] <= run.times.call_start_ns[call] - HOST_WORK_NS
 
 
 def parts_of(old_rows, new_rows):

@@ -10,8 +10,10 @@ from helpers import row
 
 def occupancy(device, **shape):
     trace = pd.DataFrame([row("kernel", flops=1e6, blocking=True, **shape)])
-    cost = wc.predict(trace, device).run.state.costs[0]
-    return cost["groups_per_cu"], cost["groups_per_cu"] * cost["waves"]
+    prediction = wc.predict(trace, device)
+    facts, hw = prediction.result.spinner(0), prediction.machine.device.values
+    groups = facts.resident / hw.compute_units
+    return groups, groups * -(-facts.group_size // hw.wave_size)
 
 
 @pytest.mark.parametrize("device", ["tahiti", "pitcairn", "hawaii", "kaveri"])

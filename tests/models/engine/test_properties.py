@@ -112,7 +112,7 @@ def check_ports(rows, prediction):
 
 
 def check_capacities(rows, prediction):
-    summary = prediction.run.summary
+    summary = prediction.result.summaries[0]
     within = {"alu": "kernel", "slots": "kernel", "upload": "transfer", "download": "transfer"}
     for resource in ("dram", "dma", "kernel", "transfer", "host", *within):
         limit_ns = summary[f"{within.get(resource, 'makespan')}_ns"]
@@ -141,7 +141,7 @@ def check_batches(rows, prediction, count=4):
     assert backwards.tolist()[::-1] == together
     for point in range(count):
         alone = simulation.run({key: each[point] for key, each in points.items()})
-        assert alone.summary.item() == together[point]
+        assert alone.summaries[0].item() == together[point]
 
 
 CHECKS = [

@@ -1,4 +1,4 @@
-"""Notes for explanations: which resources others took while a command ran.
+"""Which resources other commands took while each one ran, if the engine is asked to record it.
 
 Each weight is time, multiplied by the share of a scarce resource that other commands held.
 """
@@ -6,43 +6,33 @@ Each weight is time, multiplied by the share of a scarce resource that other com
 from wavecast.models.compiled.compiler import compiled
 from wavecast.models.compiled.records import NONE
 from wavecast.models.engine.sharing import running_groups
-from wavecast.models.engine.state import Blame, Cohort, Kernel, State
+from wavecast.models.engine.state import Cohort, Delay, State
 
 SCARCE = 0.95
 """The load from which ALUs or atomics count as scarce. DRAM slows its users gradually."""
 
 
 @compiled
-def note_placement(state: State, kernel: Kernel) -> None:
-    blame, now_ns = state.blames[kernel.row], state.loop[0].now_ns
-    if blame.slotted_ns == 0 and kernel.cohorts > 0:
-        # Kept above zero, which means not yet.
-        blame.slotted_ns = max(now_ns, 1e-9)
-    if kernel.pending == 0:
-        blame.placed_ns = now_ns
-
-
-@compiled
-def blame_interval(state: State, passed_ns: float) -> None:
+def weigh_interval(state: State, passed_ns: float) -> None:
     chip, loop = state.chip[0], state.loop[0]
     side_load = _add_up_loads(state)
     for index in range(chip.cohorts):
         cohort = state.cohorts[index]
         kernel = state.kernels[cohort.kernel]
-        _blame_cohort(
-            state, cohort, state.blames[kernel.row], passed_ns / kernel.cohorts, side_load
+        _weigh_cohort(
+            state, cohort, state.delays[kernel.row], passed_ns / kernel.cohorts, side_load
         )
     waiting = chip.first_waiting
     while waiting != NONE:
         kernel = state.kernels[waiting]
         if kernel.cohorts > 0:
-            state.blames[kernel.row].slots_ns += passed_ns * _others(kernel.slots, chip.slots_held)
+            state.delays[kernel.row].slots_ns += passed_ns * _others(kernel.slots, chip.slots_held)
         waiting = kernel.next
     for index in range(loop.flows):
         flow = state.flows[index]
-        blame = state.blames[state.actors[flow.actor].row]
-        blame.link_ns += passed_ns * (1 - 1 / flow.link_slowdown)
-        blame.dram_ns += passed_ns * (1 / flow.link_slowdown - 1 / flow.slowdown)
+        delay = state.delays[state.actors[flow.actor].row]
+        delay.link_ns += passed_ns * (1 - 1 / flow.link_slowdown)
+        delay.dram_ns += passed_ns * (1 / flow.link_slowdown - 1 / flow.slowdown)
 
 
 @compiled
@@ -69,22 +59,22 @@ def _add_up_loads(state: State) -> float:
 
 
 @compiled
-def _blame_cohort(
-    state: State, cohort: Cohort, blame: Blame, passed_ns: float, side_load: float
+def _weigh_cohort(
+    state: State, cohort: Cohort, delay: Delay, passed_ns: float, side_load: float
 ) -> None:
     cost, zone = state.costs[cohort.kind], state.zones[cohort.zone]
     groups_per_ns = state.kernels[cohort.kernel].groups_per_ns
     if zone.alu_load > SCARCE and cohort.rate < cost.rate * SCARCE:
         own = running_groups(cohort, cost) * cohort.rate * cost.alu_ns
-        blame.alu_ns += passed_ns * _others(own, zone.alu_load)
+        delay.alu_ns += passed_ns * _others(own, zone.alu_load)
     if cost.dram_ns > 0:
         dram_load = state.chip[0].dram_load + state.loop[0].flow_dram_load
         stalling = cost.stall_ns / (cost.stall_ns + cost.issue_ns)
         others = _others(groups_per_ns * cost.dram_ns, dram_load) * min(1.0, dram_load)
-        blame.dram_ns += passed_ns * others * stalling
+        delay.dram_ns += passed_ns * others * stalling
     if side_load > SCARCE and cost.atomic_ns + cost.gds_ns + cost.bus_ns > 0:
         others = _others(groups_per_ns * (cost.atomic_ns + cost.gds_ns + cost.bus_ns), side_load)
         if cost.bus_ns > cost.atomic_ns + cost.gds_ns:
-            blame.link_ns += passed_ns * others
+            delay.link_ns += passed_ns * others
         else:
-            blame.atomics_ns += passed_ns * others
+            delay.atomics_ns += passed_ns * others
