@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum
+from functools import lru_cache
 from typing import Self
 
 
@@ -40,6 +41,7 @@ class SettingOrigin:
     """Another value that the same chip was seen to have, under another driver."""
 
     @classmethod
+    @lru_cache  # Every override has an origin, and a sweep may make one for each point.
     def parse(cls, text: str, also_seen: int | None = None) -> Self:
         opening = text.lstrip().lower()
         kind = next(kind for kind in _LONGEST_FIRST if opening.startswith(kind.value))

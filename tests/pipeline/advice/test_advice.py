@@ -7,6 +7,7 @@ import pytest
 
 import wavecast as wc
 from benchmarks.accuracy.advice import cases
+from wavecast.advice import doubts
 
 from helpers import ROOT, SHARED, kernel, needs_shared, round_machine, row, run_cli, transfer
 
@@ -127,3 +128,11 @@ def test_a_child_launch_does_not_save_time_by_running_before_its_upload():
     times = wc.predict(path, "hawaii", edits={"launch_loop": "device"}).timeline.set_index("name")
     assert times.start_ns["use"] >= times.end_ns["upload"]
     assert not wc.advise(path, "hawaii").items
+
+
+def test_advice_varies_the_assumed_settings_that_a_prediction_lists():
+    rows = [kernel(3000, svm_atomics=10), transfer("read", 1000), FINISH]
+    predicted = wc.predict(pd.DataFrame(rows), "kaveri")
+    varied = {key for key, _ in doubts._variations(predicted)}
+    assert varied == {"device.svm_atomic_ns", "device.link_gb_s"}
+    assert all(any(key in each for each in predicted.assumptions) for key in varied)
