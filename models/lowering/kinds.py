@@ -1,5 +1,6 @@
 """Grouping the rows that cost the same, so that a point works out each cost once."""
 
+import re
 from collections.abc import Mapping
 from itertools import chain
 
@@ -69,10 +70,14 @@ def _refuse_unknown_costs(trace: Trace, kinds: Array, kind_of_row: Array) -> Non
     for fault, wrong in faults.items():
         if wrong.any():
             row = int(wrong.argmax())
-            # An importer may know why the times are missing.
-            why = [note for note in trace.metadata.notes if "no device times" in note]
-            cause = ". ".join([f"{trace.label(row)} {fault}", *why])
+            cause = ". ".join([f"{trace.label(row)} {fault}", *_notes_on(trace, row)])
             raise trace.origin.error(row, "solo_ns", cause)
+
+
+def _notes_on(trace: Trace, row: int) -> list[str]:
+    """Return the notes that name the row's kernel, or else all: one may say why it has no cost."""
+    name, notes = trace.column("name")[row].as_py(), list(trace.metadata.notes)
+    return [note for note in notes if name and re.search(rf"\b{re.escape(name)}\b", note)] or notes
 
 
 def _treat_copies_as_kernels(kinds: Array) -> None:

@@ -178,3 +178,22 @@ def test_work_that_cannot_be_known_is_not_guessed(tmp_path, name, cause):
 def test_bad_scalars_are_refused(tmp_path, scalars, cause):
     with pytest.raises(wc.InputError, match=cause):
         predict_from_sources(tmp_path, "scale", scalars=scalars)
+
+
+@needs_oclgrind
+@pytest.mark.usefixtures("clang")
+@pytest.mark.parametrize(
+    ("name", "work_items", "cause"),
+    [
+        ("scale", 256, "give passes under `scalars`"),
+        ("scale", None, "give its work_items"),
+        ("absent", 256, "has the kernel absent"),
+    ],
+)
+def test_a_kernel_with_no_duration_says_why_it_has_no_work(tmp_path, name, work_items, cause):
+    (tmp_path / "a.cl").write_text("#define FIRST 1\n" + SOURCES)
+    rows = [{"op": "kernel", "name": name, "work_items": work_items}]
+    rows += [{"op": "kernel", "name": "other", "solo_ns": 10}, {"op": "finish"}]
+    with pytest.raises(wc.InputError, match=f"neither a duration nor any work.*{cause}") as raised:
+        wc.predict(pd.DataFrame(rows), "tahiti", kernels=tmp_path)
+    assert "kernel other" not in str(raised.value)
