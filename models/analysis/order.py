@@ -47,7 +47,7 @@ def buffer_hazards(trace: Trace, with_host: bool = False) -> Hazards:
 
 
 def obstacle(trace: Trace) -> str | None:
-    """Return what keeps the order of the rows from being an order in which they can run."""
+    """Return why the rows cannot simply be run one after another in order, if they cannot."""
     causes = {
         "several threads": np.ptp(trace.values("thread")) > 0,
         "user events": trace.values("user_event").any(),

@@ -52,7 +52,7 @@ def _kernel_totals(program: Trace, solo_ns: pa.Array) -> pa.Table:
 
 
 def with_sizing_note(program: Trace, source: Machine, target: Machine) -> Trace:
-    """Point out a launch that loops over its data, fits the source and underfills *target*."""
+    """Add a note if a launch seems sized for the source device, and leaves *target* half idle."""
     there, here = source.device.values, target.device.values
     if there.compute_units == here.compute_units or not program.has("arguments"):
         return program

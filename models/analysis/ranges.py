@@ -131,7 +131,7 @@ def doubts(
 
 
 def _narrowing(simulation: Simulation) -> str:
-    """Say what would narrow the range that comes of rescaling."""
+    """Say what would narrow the range that rescaled durations cause."""
     kinds = _measured_launches(simulation)
     work = ("flops", "flops_f64", "alu_ops", "dram_bytes", "cache_bytes", "local_bytes")
     if not np.any([kinds[column] > 0 for column in work], axis=0).all():

@@ -24,7 +24,7 @@ LEAST_CHANGE = 0.01
 
 
 class Outcome(NamedTuple):
-    """The points that come out otherwise with another code size, and how."""
+    """The points whose result changes with another code size, and their changed summaries."""
 
     code_bytes: int
     places: Array
@@ -91,7 +91,7 @@ def _is_counted(kinds: Table[Kind]) -> Array:
 def _is_exposed(
     simulation: Simulation, points: Mapping[str, Any], summaries: Array, most_bytes: int
 ) -> Array:
-    """Rule out, without a run, the points on which no code size up to *most_bytes* tells."""
+    """Return the points whose result a code size up to *most_bytes* could change."""
 
     def value(key: str) -> Any:
         return np.asarray(points.get(key, simulation.machine.get(key)), float)

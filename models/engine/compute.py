@@ -8,7 +8,7 @@ from wavecast.models.engine.slots import add_kernel, clear_chip, merge_zones, pl
 from wavecast.models.engine.state import INFINITY, Chip, Cohort, Cost, Kernel, State, Zone
 
 DONE = 1e-7
-"""The share of its work below which a cohort has ended, so that rounding leaves no slivers."""
+"""A cohort with less than this share of its work left has ended. This absorbs rounding errors."""
 
 
 @compiled
@@ -46,7 +46,7 @@ def _set_due(chip: Chip, cost: Cost, after_ns: float) -> None:
 
 @compiled
 def _skip_rounds(state: State, number: int) -> None:
-    """Set when a kernel being placed may first run out of work-groups.
+    """Set the earliest time at which a kernel could dispatch its last work-group.
 
     Until then it refills its own slots and nothing changes, so its rounds need no events.
     """
@@ -69,7 +69,7 @@ def _skip_rounds(state: State, number: int) -> None:
 
 @compiled
 def catch_up(state: State) -> None:
-    """Apply the time since rates were set, and list the kernels that have ended."""
+    """Advance every cohort by the time since rates were set, and list the kernels that end."""
     chip = state.chip[0]
     kept = 0
     for index in range(chip.cohorts):
@@ -146,7 +146,7 @@ def until_compute_event(chip: Chip) -> float:
 
 @compiled
 def set_dram_slowdown(chip: Chip, by_others: float) -> None:
-    """Slow the kernels that use DRAM by what they ask beyond its rate, and *by_others*."""
+    """Slow DRAM's kernels by their excess demand on it, times *by_others* for transfers."""
     slowdown = by_others * max(1.0, chip.dram_load)
     if slowdown != chip.dram_slowdown:
         chip.dram_slowdown, chip.dram_pace = slowdown, 1 / slowdown

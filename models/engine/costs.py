@@ -78,7 +78,7 @@ def _missing_feature(kind: Kind, hw: Numbers) -> Verdict:
 
 @compiled
 def note_source(kinds: Table[Kind], scratch: Table[Cost], numbers: Table[Numbers]) -> None:
-    """Store with each measured kind what the model makes of it on the device that measured it."""
+    """Store, for each kind with a duration, its modelled time on the device that measured it."""
     cost, hw = scratch[0], numbers[0]
     for index in range(len(kinds)):
         kind = kinds[index]
@@ -96,7 +96,7 @@ def note_source(kinds: Table[Kind], scratch: Table[Cost], numbers: Table[Numbers
 def _rescaled_ns(
     kind: Kind, overhead_ns: float, model_ns: float, known_ratio: float, other_ratio: float
 ) -> float:
-    """Carry a duration to this device in three parts: fixed, explained by the model, and other."""
+    """Rescale a duration in three parts: the overhead, what the model explains, and the rest."""
     fixed_ns = min(kind.solo_ns, kind.source_overhead_ns)
     explained_ns = min(kind.solo_ns - fixed_ns, kind.source_ns)
     other_ns = kind.solo_ns - fixed_ns - explained_ns
@@ -128,7 +128,7 @@ def _set_launch(cost: Cost, kind: Kind, hw: Numbers) -> None:
 
 @compiled
 def _unexplained_ratio(cost: Cost, kind: Kind, hw: Numbers) -> float:
-    """Return how time of unknown make-up scales: between pure arithmetic and pure traffic."""
+    """Return the factor for unexplained time: between an ALU-bound and a DRAM-bound kernel's."""
     alu_bound_ns, dram_bound_ns = bounds_ns(cost, kind, hw)
     by_alu = alu_bound_ns / kind.source_alu_bound_ns
     by_dram = dram_bound_ns / kind.source_dram_bound_ns
@@ -146,7 +146,7 @@ def _widening(spread: float, hw: Numbers) -> float:
 
 @compiled
 def _account_for_duration(cost: Cost, hw: Numbers) -> None:
-    """Give time that the work cannot explain to the work-groups, as a load on their slots."""
+    """Make the work-groups hold their slots for the time that their work does not explain."""
     model_ns = rounds_ns(cost, hw)
     if cost.solo_ns >= MOST_INEFFICIENCY * model_ns:
         stretch(cost, MOST_INEFFICIENCY)
@@ -162,7 +162,7 @@ def _account_for_duration(cost: Cost, hw: Numbers) -> None:
 
 @compiled
 def _lengthen_stalls(cost: Cost, model_ns: float, wanted_ns: float, hw: Numbers) -> None:
-    """Where latency limits a kernel, its extra time is longer stalls, which cost others nothing."""
+    """Put a latency-bound kernel's extra time into longer stalls, which slow no other kernel."""
     if wanted_ns <= model_ns + 1:
         return
     stall_ns, reached_ns = cost.stall_ns, model_ns
@@ -192,7 +192,7 @@ def stretch(cost: Cost, factor: float) -> None:
 @compiled
 def _set_threshold_work(cost: Cost, kind: Kind, hw: Numbers) -> None:
     """Fill in the driver's estimate of the kernel's time, which knows nothing of loops."""
-    # It counts four cycles for a wave's instruction, so a VLIW lane's slots count as one.
+    # The driver counts four cycles for each instruction of a wave, on VLIW chips too.
     lanes = hw.simds_per_cu * hw.wave_size / 4 * hw.compute_units
     dwords = ceil((kind.code_bytes if kind.code_bytes >= 0 else hw.unknown_code_bytes) / 4)
     cycles = round_up(max(kind.work_items, 1.0), 4.0 * lanes) * dwords / lanes
@@ -227,7 +227,7 @@ def _set_transfer(cost: Cost, kind: Kind, hw: Numbers) -> None:
 
 @compiled
 def _set_pageable_path(cost: Cost, size: float, is_upload: bool, hw: Numbers) -> float:
-    """Note how the path treats the worker, and return the time that it takes to move the data."""
+    """Return a pageable transfer's time. Set whether it submits and whether it blocks the worker."""
     link_ns = size / hw.link_gb_s
     if size <= hw.staged_bytes or hw.pin_piece_bytes == 0:
         cost.kicks |= not is_upload
@@ -242,7 +242,7 @@ def _set_pageable_path(cost: Cost, size: float, is_upload: bool, hw: Numbers) ->
 
 @compiled
 def _set_host_copy(cost: Cost, kind: Kind, size: float, hw: Numbers) -> None:
-    """A buffer that lives on the host is read or written by the worker, and mapped for free."""
+    """A zero-copy buffer's read or write is a memcpy by the worker. Mapping it is free."""
     copy_ns = floor(2 * size / hw.host_memory_gb_s + 0.5)
     cost.solo_ns = kind.solo_ns if kind.solo_ns >= 0 else copy_ns
     cost.holds_worker = bool(hw.transfers_hold_worker) and size > 0

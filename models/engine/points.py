@@ -18,13 +18,13 @@ LONGEST_NS = 9e18
 
 
 class Batch(NamedTuple):
-    """Points that are `base` but for a few numbers, and the place for their results."""
+    """Design points that differ from `base` in a few settings, and the table for their results."""
 
     base: Table[Numbers]
     swept: Vector[int]
-    """The indices into Numbers of what differs."""
+    """The settings that differ, as indices into Numbers."""
     values: Vector[float]
-    """Point after point, a value for each of those."""
+    """Their values, with one row of `len(swept)` for each point."""
     summaries: Table[Summary]
 
 
@@ -58,7 +58,7 @@ def _run_point(program: Program, state: State) -> Verdict:
 
 @compiled
 def _standstill_hash(program: Program, state: State) -> int:
-    """Points that stand still in the same place have the same reason, so a sweep words it once."""
+    """Hash where each actor is blocked. Points with one hash share the reason for their status."""
     digest = 0
     for number in range(len(program.scripts)):
         digest = (digest * 1_000_003 + int(state.actors[number].step) + 1) % 2_147_483_647

@@ -11,7 +11,7 @@ from wavecast.models.hardware.settings import Device
 from wavecast.models.lowering.program import Kind
 
 MOST_REGISTERS = 256
-"""No instruction set here can name more, so a higher limit is none."""
+"""No instruction set here has more, so a higher limit does not constrain a kernel."""
 RESOURCES = ("vgprs", "sgprs", "lds_bytes")
 
 

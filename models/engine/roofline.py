@@ -16,7 +16,7 @@ UNKNOWN_GROUP_SIZE = 256.0
 UNKNOWN_ROUNDS = 256.0
 """A launch of unknown size fills the GPU this many times, so its last round hardly counts."""
 SHARE_STEPS = 2.0**20
-"""Shares of a CU are multiples of one over this, so that adding them up is exact."""
+"""Shares of a CU are multiples of 1 / SHARE_STEPS, so that their sums are exact."""
 
 
 @compiled
@@ -54,7 +54,7 @@ def lane_cycles(kind: Kind, hw: Numbers) -> float:
     """Return the launch's arithmetic and local traffic, as full-rate instructions of one item."""
     doubles = kind.flops_f64 / hw.f64_rate if kind.flops_f64 > 0 else 0.0
     arithmetic = (max(kind.flops, 0.0) + doubles) / 2 + max(kind.alu_ops, 0.0)
-    # A wave waits for local memory much as for DRAM, but the unit is the CU's own.
+    # Waves stall on local memory as on DRAM, but each CU has its own, so it counts as ALU time.
     local = max(kind.local_bytes, 0.0) / hw.local_bytes_per_cycle * hw.simds_per_cu * hw.simd_lanes
     return max(arithmetic, local) + hw.stall_exposure * min(arithmetic, local)
 

@@ -46,7 +46,7 @@ def set_rates(state: State) -> None:
 
 @compiled
 def _idle_spinners(state: State) -> None:
-    """Work-groups that spin on one without a slot hold their own and get nothing done."""
+    """Work-groups that spin on one that has no slot keep their own slots, and make no progress."""
     for index in range(state.chip[0].cohorts):
         cohort = state.cohorts[index]
         cohort.issuing = 0.0 if _spins(state, cohort) else 1.0
@@ -59,7 +59,7 @@ def _spins(state: State, cohort: Cohort) -> bool:
 
 @compiled
 def _share_caches(state: State) -> None:
-    """Slow the users of a CU's first-level cache evenly where that is short."""
+    """Slow all users of a CU's first-level cache evenly if it is oversubscribed."""
     chip = state.chip[0]
     for number in range(chip.zones):
         state.zones[number].cache_load = 0.0
@@ -76,7 +76,7 @@ def _share_caches(state: State) -> None:
 
 @compiled
 def _share_side_resources(state: State) -> None:
-    """Slow the users of atomics, GDS or the bus to host memory evenly where that is short."""
+    """Slow all users of atomics, GDS or the bus to host memory evenly if it is oversubscribed."""
     atomics = gds = bus = 0.0
     for index in range(state.chip[0].cohorts):
         cohort = state.cohorts[index]
@@ -131,7 +131,7 @@ def _dram_demand(state: State) -> float:
 
 @compiled
 def _set_free_rates(state: State, dram_demand: float) -> tuple[bool, bool]:
-    """Set each cohort's rate with ALUs to spare.
+    """Set the rate that each cohort would have if it did not compete for ALUs.
 
     Return whether kernels of several kinds are resident, and whether any of them is uneven.
     """
@@ -186,7 +186,7 @@ def _wave_load(cost: Cost) -> float:
 
 @compiled
 def _ask_for_alus(state: State) -> bool:
-    """Add up what the free rates ask of each zone. Return whether any is short of ALUs."""
+    """Add up each zone's ALU load at those rates. Return whether any zone is oversubscribed."""
     short = False
     for index in range(state.chip[0].cohorts):
         cohort = state.cohorts[index]
@@ -198,7 +198,7 @@ def _ask_for_alus(state: State) -> bool:
 
 @compiled
 def _share_by_wave(state: State) -> None:
-    """Give each wave an even share of its CU's ALUs, and others what a modest wave leaves."""
+    """Share each CU's ALUs max-min fairly: what one wave does not need goes to the others."""
     chip = state.chip[0]
     for number in range(chip.zones):
         state.zones[number].wave_share = 0.0
@@ -214,20 +214,20 @@ def _share_by_wave(state: State) -> None:
 
 @compiled
 def _raise_wave_shares(state: State) -> bool:
-    """Split among the hungry waves what the others leave. Return whether any share rose."""
+    """Split spare ALU time among the waves that want more. Return whether any share rose."""
     chip, rose = state.chip[0], False
     for number in range(chip.zones):
-        state.zones[number].alu_load = state.zones[number].hungry_waves = 0.0
+        state.zones[number].alu_load = state.zones[number].limited_waves = 0.0
     for index in range(chip.cohorts):
         cohort = state.cohorts[index]
         cost, zone = state.costs[cohort.kind], state.zones[cohort.zone]
         groups, waves = cohort.alu_groups, cost.waves * cohort.issuing
         if cohort.rate * cost.alu_ns > zone.wave_share * waves:
-            zone.hungry_waves += groups * waves
+            zone.limited_waves += groups * waves
         else:
             zone.alu_load += groups * cohort.rate * cost.alu_ns
     for number in range(chip.zones):
         zone = state.zones[number]
-        if zone.hungry_waves > 0 and (1 - zone.alu_load) / zone.hungry_waves > zone.wave_share:
-            zone.wave_share, rose = (1 - zone.alu_load) / zone.hungry_waves, True
+        if zone.limited_waves > 0 and (1 - zone.alu_load) / zone.limited_waves > zone.wave_share:
+            zone.wave_share, rose = (1 - zone.alu_load) / zone.limited_waves, True
     return rose

@@ -62,7 +62,7 @@ def add_kernel(state: State, row: int, kind: int, dispatcher: int, partition: in
 
 @compiled
 def place(state: State, index: int, ahead: int) -> None:
-    """Give a kernel free slots. If it needs no more, it leaves its place behind *ahead*."""
+    """Give a kernel free slots. Once it has all, unlink it from *ahead*, the one before it."""
     chip, kernel = state.chip[0], state.kernels[index]
     cost = state.costs[kernel.kind]
     room = 0.0
@@ -130,7 +130,7 @@ def _emptiest(state: State, cost: Cost) -> tuple[int, float]:
 
 @compiled
 def _split(state: State, number: int, cus: float) -> None:
-    """Leave *cus* CUs in a zone, and make a twin of the others."""
+    """Keep *cus* CUs in a zone, and move the others to a new zone with the same work-groups."""
     chip = state.chip[0]
     twin = 0
     while twin < chip.zones and state.zones[twin].cus > 0:

@@ -9,7 +9,7 @@ from wavecast.models.lowering.program import Milestone, Program, stamp_index
 
 @compiled
 def wait_for(state: State, stamp: int, actor: int) -> None:
-    """Add *actor* to the list of waiters that an unreached stamp holds in place of a time."""
+    """Add *actor* to a milestone's waiters. Until it is reached, its stamp encodes the first."""
     state.actors[actor].next = int(UNREACHED - state.stamps[stamp]) + NONE
     state.stamps[stamp] = UNREACHED - (actor - NONE)
 

@@ -7,7 +7,7 @@ from wavecast.models.compiled.records import Numbers, Record, Single, Small, Tab
 
 INFINITY = float("inf")
 UNREACHED = -1.0
-"""The stamp of a milestone that nobody waits for yet. Lower values name the first waiter."""
+"""The stamp of an unreached milestone with no waiters. Lower values encode the first waiter."""
 
 
 class Cost(Record):
@@ -31,16 +31,16 @@ class Cost(Record):
     """The share of a CU's wave slots and registers that a work-group holds."""
     lds_share: float
     issue_ns: float
-    """A work-group's arithmetic, as its waves see it."""
+    """The time that one of a work-group's waves takes to issue its instructions."""
     stall_ns: float
-    """A work-group's wait for idle DRAM."""
+    """The time for which a wave stalls on memory, when DRAM is otherwise idle."""
     least_ns: float
-    """A work-group's time where neither of those explains a measured duration."""
+    """A floor on a work-group's time, from other resources or from a measured duration."""
     idle_rate: float
-    """Work-groups a nanosecond in one place, with nothing else running."""
+    """One over a work-group's time, with nothing else running."""
     rate: float
     rate_at_demand: float
-    """The last rate worked out, and for which demand on DRAM: often the next is the same."""
+    """The demand on DRAM for which `rate` was computed. It is cached, as it often repeats."""
     alu_ns: float
     """How long a work-group would occupy all the ALUs of its CU."""
     dram_ns: float
@@ -154,7 +154,7 @@ class Zone(Record):
     alu_load: float
     cache_load: float
     wave_share: float
-    hungry_waves: float
+    limited_waves: float
 
 
 class Cohort(Record):

@@ -107,7 +107,7 @@ class Kind(Record):
     """How many work-groups the smaller offsets chain together within that stride."""
     wait_ahead: float
     """The smallest offset, if work-groups wait for later ones."""
-    # What the model makes of the row on the device where its duration was measured:
+    # The row's modelled times on the device where its duration was measured:
     source_ns: float
     source_overhead_ns: float
     source_alu_bound_ns: float
@@ -125,7 +125,7 @@ class Kind(Record):
 
 
 class Outline(Record):
-    """The program's sizes. Actors are numbered workers first, by queue, then threads."""
+    """The program's sizes. Actors are numbered: workers by queue, then threads, then the rest."""
 
     footprint_bytes: float
     replay_error: float
