@@ -87,6 +87,8 @@ def note_source(kinds: Table[Kind], scratch: Table[Cost], numbers: Table[Numbers
             kind.source_alu_bound_ns, kind.source_dram_bound_ns = bounds_ns(cost, kind, hw)
             kind.source_ns = roofline_ns(cost, kind, hw)
             kind.source_overhead_ns = hw.kernel_overhead_ns
+        elif kind.solo_ns >= 0 and _is_on_host(kind):
+            kind.source_ns, kind.source_overhead_ns = _host_ns(kind, hw), 0.0
         elif kind.solo_ns >= 0 and kind.op <= LAST_TRANSFER:
             kind.source_ns = max(kind.bytes, 0.0) / hw.link_gb_s
             kind.source_overhead_ns = hw.transfer_setup_ns
@@ -203,9 +205,8 @@ def _set_threshold_work(cost: Cost, kind: Kind, hw: Numbers) -> None:
 @compiled
 def _set_transfer(cost: Cost, kind: Kind, hw: Numbers) -> None:
     size = max(kind.bytes, 0.0)
-    is_mapping = kind.op == Op.MAP or kind.op == Op.UNMAP
-    if kind.host_memory == HostMemory.ZERO_COPY or (is_mapping and size == 0):
-        _set_host_copy(cost, kind, 0.0 if is_mapping else size, hw)
+    if _is_on_host(kind):
+        _set_host_copy(cost, kind, hw)
         return
     link_ns = size / hw.link_gb_s
     is_upload = kind.op == Op.WRITE or kind.op == Op.UNMAP
@@ -241,10 +242,9 @@ def _set_pageable_path(cost: Cost, size: float, is_upload: bool, hw: Numbers) ->
 
 
 @compiled
-def _set_host_copy(cost: Cost, kind: Kind, size: float, hw: Numbers) -> None:
+def _set_host_copy(cost: Cost, kind: Kind, hw: Numbers) -> None:
     """A zero-copy buffer's read or write is a memcpy by the worker. Mapping it is free."""
-    copy_ns = floor(2 * size / hw.host_memory_gb_s + 0.5)
-    cost.solo_ns = kind.solo_ns if kind.solo_ns >= 0 else copy_ns
+    size, cost.solo_ns = _copied_bytes(kind), _host_solo_ns(kind, hw)
     cost.holds_worker = bool(hw.transfers_hold_worker) and size > 0
     cost.kicks |= size > 0
     if hw.shares_host_memory:
@@ -253,13 +253,39 @@ def _set_host_copy(cost: Cost, kind: Kind, size: float, hw: Numbers) -> None:
 
 @compiled
 def _set_host_work(cost: Cost, kind: Kind, hw: Numbers) -> None:
-    traffic = max(kind.dram_bytes, 0.0)
-    flops = max(kind.flops, 0.0) + 2 * max(kind.flops_f64, 0.0)
-    work_ns = max(flops / hw.host_gflops, traffic / hw.host_memory_gb_s)
-    cost.call_ns = 0.0
-    cost.solo_ns = kind.solo_ns if kind.solo_ns >= 0 else floor(work_ns + 0.5)
+    cost.call_ns, cost.solo_ns = 0.0, _host_solo_ns(kind, hw)
     if hw.shares_host_memory:
-        _set_traffic(cost, traffic, kind.solo_ns < 0, hw)
+        _set_traffic(cost, max(kind.dram_bytes, 0.0), kind.solo_ns < 0, hw)
+
+
+@compiled
+def _is_on_host(kind: Kind) -> bool:
+    """Return whether the CPU does a row's work: host work, or a transfer that needs no DMA."""
+    if kind.op > LAST_TRANSFER:
+        return kind.op == Op.HOST
+    return kind.host_memory == HostMemory.ZERO_COPY or (kind.op >= Op.MAP and kind.bytes <= 0)
+
+
+@compiled
+def _copied_bytes(kind: Kind) -> float:
+    return max(kind.bytes, 0.0) if kind.op <= Op.READ else 0.0
+
+
+@compiled
+def _host_ns(kind: Kind, hw: Numbers) -> float:
+    """Return the CPU's modelled time for host work, or for a copy within host memory."""
+    if kind.op != Op.HOST:
+        return 2 * _copied_bytes(kind) / hw.host_memory_gb_s
+    flops = max(kind.flops, 0.0) + 2 * max(kind.flops_f64, 0.0)
+    return max(flops / hw.host_gflops, max(kind.dram_bytes, 0.0) / hw.host_memory_gb_s)
+
+
+@compiled
+def _host_solo_ns(kind: Kind, hw: Numbers) -> float:
+    model_ns = _host_ns(kind, hw)
+    return (
+        floor(model_ns + 0.5) if kind.solo_ns < 0 else _rescaled_ns(kind, 0.0, model_ns, 1.0, 1.0)
+    )
 
 
 @compiled

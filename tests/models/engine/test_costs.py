@@ -109,6 +109,13 @@ def test_a_duration_holds_on_its_own_device(call, solo_ns):
         # Of a transfer, only what the link explains is rescaled.
         (pinned("read", 10**4, solo_ns=5000), {"link_gb_s": 20}, 500 + 4000),
         (row("host", solo_ns=1000), {"compute_units": 8, "host_gflops": 1}, 1000),
+        # Of host work and host copies, what the CPU's rates explain is rescaled.
+        (row("host", solo_ns=1500, flops=1e5), {"host_gflops": 200}, 500 + 500),
+        (
+            row("read", solo_ns=300, bytes=10**4, host_memory="zero_copy"),
+            {"host_memory_gb_s": 50},
+            400 + 100,
+        ),
     ],
 )
 def test_rescaling(call, settings, expected_ns):
