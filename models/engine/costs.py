@@ -228,7 +228,7 @@ def _set_transfer(cost: Cost, kind: Kind, hw: Numbers) -> None:
 
 @compiled
 def _set_pageable_path(cost: Cost, size: float, is_upload: bool, hw: Numbers) -> float:
-    """Return a pageable transfer's time. Set whether it submits and whether it blocks the worker."""
+    """Return a pageable transfer's time. Set whether it submits, and whether the worker waits."""
     link_ns = size / hw.link_gb_s
     if size <= hw.staged_bytes or hw.pin_piece_bytes == 0:
         cost.kicks |= not is_upload
