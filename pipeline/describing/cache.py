@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -12,14 +11,13 @@ from typing import Any
 
 from wavecast import __version__
 from wavecast.traces.base.errors import InputError
-from wavecast.traces.base.files import note_input, replacing
+from wavecast.traces.base.files import cache_home, note_input, replacing
 
 _INCLUDE = re.compile(r'(?:#\s*include|__has_include\s*\()\s*(?:["<]([^">\n]+)[">])?')
 
 
 def cache_folder() -> Path:
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (Path's can raise)
-    return Path(home) / "wavecast" / "kernels"
+    return cache_home() / "kernels"
 
 
 def cached(

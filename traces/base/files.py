@@ -158,3 +158,9 @@ def protect_inputs(output: PathLike, inputs: Iterable[PathLike]) -> None:
         with suppress(OSError, UnicodeError):
             if target.is_file() and target.samefile(source):
                 raise InputError(f"{output}: writing it would replace the input {source}")
+
+
+def cache_home() -> Path:
+    """Return the folder for what wavecast keeps between runs."""
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (Path's can raise)
+    return Path(home) / "wavecast"

@@ -10,6 +10,7 @@ from pathlib import Path
 from time import perf_counter
 from types import FrameType
 
+from wavecast.traces.recorder.library import layer_library
 from wavecast.traces.recorder.writer import open_call_start_ns
 
 FORWARD_AFTER_S = 1.0
@@ -30,9 +31,22 @@ def run(
     Distinct launches are copied into the folder *copies*, and sizing queries answered as *chip*.
     """
     extras = json.dumps({"copies": copies, "chip": chip})
-    child = subprocess.Popen(
-        [sys.executable, "-c", _START, str(journal), extras, *command], close_fds=False
-    )
+    return _supervise([sys.executable, "-c", _START, str(journal), extras, *command], journal, None)
+
+
+def run_program(
+    command: list[str], journal: Path, answers: Path | None = None, copies: Path | None = None
+) -> int:
+    """Run any program under the layer. *answers* and *copies* go to their `install_` functions."""
+    layers = filter(None, [os.environ.get("OPENCL_LAYERS"), str(layer_library())])
+    paths = {"WAVECAST_JOURNAL": journal, "WAVECAST_ANSWERS": answers, "WAVECAST_COPIES": copies}
+    variables = {name: str(path.absolute()) for name, path in paths.items() if path}
+    variables["OPENCL_LAYERS"] = ":".join(layers)
+    return _supervise(command, journal, os.environ | variables)
+
+
+def _supervise(command: list[str], journal: Path, environment: dict[str, str] | None) -> int:
+    child = subprocess.Popen(command, env=environment, close_fds=False)
     interrupts: list[float] = []
 
     def handle(number: int, _: FrameType | None) -> None:

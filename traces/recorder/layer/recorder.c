@@ -1,0 +1,5 @@
+#include "layer.h"
+
+void install_recorder(dispatch *table) {
+    (void)table;
+}

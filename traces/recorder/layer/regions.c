@@ -1,0 +1,5 @@
+#include "layer.h"
+
+void install_regions(dispatch *table) {
+    (void)table;
+}
