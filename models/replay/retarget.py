@@ -81,22 +81,40 @@ def _retargeted(program: Trace, source: Machine, leaves_cpu: bool, rescale_cpu: 
     if not leaves_cpu:
         return program.with_notes(guess)
     timed, modelled = program.known("solo_ns"), masks.can_be_modelled(program)
-    bare = (program.ops == Op.KERNEL) & timed & ~modelled
+    bare = (program.ops <= LAST_TRANSFER) & timed & ~modelled
     if bare.any() and not rescale_cpu:
-        row = int(bare.argmax())
-        raise program.origin.error(
-            row,
-            "solo_ns",
-            f"{program.label(row)} has only a duration from a CPU ({source.name}), which says "
-            "little about a GPU. Give its work with `record --describe`, --kernels or "
-            "--annotations, or insist with --rescale-cpu",
-        )
+        raise _bare_duration_error(program, int(bare.argmax()), source)
     program = program.with_columns(
         solo_ns=where_known(program.values("solo_ns"), timed & ~modelled)
     )
-    note = f"Durations from the CPU ({source.name}) are not used; times come from sizes and work."
-    rescaled = "Guessed: kernels' durations on a CPU are rescaled to a GPU, as asked."
-    return program.with_notes(rescaled if bare.any() else note)
+    if not bare.any():
+        return program.with_notes(
+            f"Durations from the CPU ({source.name}) are not used; times come from sizes and work."
+        )
+    transfers = masks.is_transfer(program)
+    if (bare & ~transfers).any():
+        program = program.with_notes(
+            "Guessed: kernels' durations on a CPU are rescaled to a GPU, as asked."
+        )
+    if count := int((bare & transfers).sum()):
+        program = program.with_notes(
+            "Guessed: transfers of unknown size keep their durations from the CPU, with the GPU's "
+            f"set-up time, as asked: {count:,}."
+        )
+    return program
+
+
+def _bare_duration_error(program: Trace, row: int, source: Machine) -> InputError:
+    if program.ops[row] == Op.KERNEL:
+        remedy = "Give its work with `record --describe`, --kernels or --annotations"
+    else:
+        remedy = "Its size is unknown: give it in the column `bytes`"
+    return program.origin.error(
+        row,
+        "solo_ns",
+        f"{program.label(row)} has only a duration from a CPU ({source.name}), which says "
+        f"little about a GPU. {remedy}, or insist with --rescale-cpu",
+    )
 
 
 def with_source(trace: Trace, machine: Machine) -> Trace:

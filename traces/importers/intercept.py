@@ -50,6 +50,7 @@ _LONG_WAIT_LISTS = (
     "Calls whose wait list was too long for the layer to log, guessed to wait for the events "
     "that had ended"
 )
+_LONG_CALLS = "Transfers among those, guessed to block since the call lasted as long as the command"
 _STATUS = re.compile(r"-> (?!CL_SUCCESS\b)(CL_[A-Z_]+|\*\*UNKNOWN)")
 
 
@@ -87,6 +88,8 @@ def read(paths: Sequence[Path], device: str | None = None) -> Trace:
     if bare or lost:
         guesses.place_untimed(rows)
     guessed[_LONG_WAIT_LISTS] = guesses.fill_long_wait_lists(rows, lost, bool(chrome.commands))
+    if not chrome.calls:
+        guessed[_LONG_CALLS] = guesses.mark_blocking(rows[index] for index in lost)
     if bare:
         queues = _queues(chrome, log, commands, devices, rows)
         rows = [*queues, *guesses.with_waits(rows)]
@@ -149,6 +152,9 @@ def _all_calls(log: LayerFile, chrome: LayerFile) -> list[HostCall]:
             if not (call.start_ns or 0) <= start_ns < (call.end_ns or start_ns) + 1000:
                 raise _mismatch(twin, log)
             call.thread, call.start_ns, call.end_ns = twin.thread, twin.start_ns, twin.end_ns
+            if _lost_arguments(call):
+                # The JSON's tag still says whether the call blocked, and may give its size.
+                call.tag = call.tag or twin.tag
         elif call.start_ns is not None:
             # The log rounds down, which could put this call before one timed by the JSON.
             call.start_ns = max(call.start_ns, latest_ns.get(call.thread, 0))

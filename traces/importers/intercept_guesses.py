@@ -1,6 +1,6 @@
 """Guessing what the Intercept Layer does not log, from order and times. Each gets a note."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from heapq import heappop, heappush
 from itertools import islice
 from math import inf
@@ -11,6 +11,8 @@ from wavecast.traces.importers.intercept_fields import LAUNCHES, Fields
 
 # No real handle has the top bit set.
 MADE_UP_EVENT = 2**63
+_LOG_RESOLUTION_NS = 1000
+_CAN_BLOCK = ("clEnqueueRead", "clEnqueueWrite", "clEnqueueMap", "clEnqueueSVMMap")
 _NEED_A_HANDLE = (
     *("clFlush", "clFinish", "clRetainCommandQueue", "clReleaseCommandQueue"),
     *("clCreateUserEvent", "clSetUserEventStatus", "clSetEventCallback"),
@@ -60,6 +62,18 @@ def fill_long_wait_lists(rows: list[Fields], lost: set[int], same_clock: bool) -
             makers[row["event"]] = row
             by_queue.setdefault(row["queue"], []).append(row)
     return len(lost)
+
+
+def mark_blocking(rows: Iterable[Fields]) -> int:
+    """Mark the transfers whose call lasted as long as their command. Return how many."""
+    count = 0
+    for row in rows:
+        is_timed = {"call_start_ns", "call_end_ns", "queued_ns", "end_ns"} <= row.keys()
+        if is_timed and row["function"].startswith(_CAN_BLOCK):
+            call_ns = row["call_end_ns"] - row["call_start_ns"] + _LOG_RESOLUTION_NS
+            row["blocking"] = call_ns > row["end_ns"] - row["queued_ns"]
+            count += row["blocking"]
+    return count
 
 
 def with_waits(rows: list[Fields]) -> Iterator[Fields]:

@@ -62,6 +62,20 @@ def test_a_cpus_bare_duration_is_not_carried_to_a_gpu():
     assert wc.predict(work, "hawaii").timeline["solo_ns"][1] == alone
 
 
+@pytest.mark.parametrize("op", ["read", "write", "copy", "fill"])
+def test_a_cpus_transfer_of_unknown_size_is_not_carried_to_a_gpu(op):
+    run = wc.read_trace(pd.DataFrame([{"op": op, "solo_ns": 10**8}]))
+    run = run.with_metadata(recorded_on="Some CPU", device_type="cpu")
+    with pytest.raises(wc.InputError, match=r"row 0.*from a CPU.*size is unknown.*--rescale-cpu"):
+        wc.predict(run, "hawaii")
+    insisted = wc.predict(run, "hawaii", rescale_cpu=True)
+    assert "as asked" in insisted.notes[-1]
+    assert "not used" not in " ".join(insisted.notes)
+    if op in ("read", "write"):
+        assert "keep their durations" in insisted.notes[-1]
+        assert insisted.timeline["solo_ns"][0] == pytest.approx(10**8, rel=0.001)
+
+
 def test_rescaling_from_an_unknown_gpu_is_labelled_a_guess(tmp_path):
     run = recording([50] * 2)
     assert wc.predict(run, "hawaii").notes[-1].startswith("Guessed: Barts is not a preset")

@@ -322,3 +322,29 @@ def test_compressed_files_are_read_together(tmp_path, read):
     for name in (LOG, CHROME):
         (tmp_path / f"run.{name}.gz").write_bytes(gzip.compress((tmp_path / name).read_bytes()))
     assert wc.read_trace(tmp_path / f"run.{LOG}.gz").to_arrow() == plain.to_arrow()
+
+
+def long_read(tag="", label="clEnqueueReadBuffer", duration_ns=1200):
+    """Return the made-up log and JSON, with a last read whose arguments were too long to log."""
+    times = timeline(label, 3, 31_500, 31_500, 31_500, 31_500 + duration_ns)
+    logged = call(50, 7, "clEnqueueReadBuffer", "too long; EnqueueCounter: 3") + times
+    events = event(7, f"clEnqueueReadBuffer{tag}", "50.101", "1.801", 3)
+    events += event(1.1, label, "50.401", duration_ns / 1000, 3)
+    end = '{"ph":"M","name":"clintercept_eof"'
+    return log_text().replace(END, logged + END), chrome_text().replace(end, events + end)
+
+
+@pytest.mark.parametrize("tag", ["( blocking )", ""])
+def test_the_json_says_whether_a_read_with_a_long_wait_list_blocked(read, tag):
+    assert read(*long_read(tag)).values("blocking")[-1] == bool(tag)
+
+
+@pytest.mark.parametrize(("duration_ns", "blocked"), [(1200, True), (90_000, False)])
+def test_without_the_json_the_length_of_such_a_call_tells(read, duration_ns, blocked):
+    trace = read(long_read(duration_ns=duration_ns)[0])
+    assert trace.values("blocking")[-1] == blocked
+    assert ("guessed to block" in " ".join(trace.metadata.notes)) == blocked
+
+
+def test_tracking_gives_the_size_of_a_read_with_a_long_wait_list(read):
+    assert last(read(*long_read(label="clEnqueueReadBuffer( 64 bytes )")), "bytes") == (64,)
