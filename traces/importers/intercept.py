@@ -14,6 +14,7 @@ from wavecast.traces.base.files import COMPRESSIONS, uncompressed_name
 from wavecast.traces.capture.builder import build_trace
 from wavecast.traces.capture.calls import FIELDS
 from wavecast.traces.importers import intercept_guesses as guesses
+from wavecast.traces.importers.intercept_clones import with_inherited_arguments
 from wavecast.traces.importers.intercept_fields import (
     LAUNCHES,
     TOO_LONG,
@@ -51,6 +52,10 @@ _LONG_WAIT_LISTS = (
     "that had ended"
 )
 _LONG_CALLS = "Transfers among those, guessed to block since the call lasted as long as the command"
+_UNKNOWN_CLONES = (
+    "Launches of cloned kernels whose source the log does not show, so that their buffers and "
+    "local memory are unknown"
+)
 _STATUS = re.compile(r"-> (?!CL_SUCCESS\b)(CL_[A-Z_]+|\*\*UNKNOWN)")
 
 
@@ -90,6 +95,7 @@ def read(paths: Sequence[Path], device: str | None = None) -> Trace:
     guessed[_LONG_WAIT_LISTS] = guesses.fill_long_wait_lists(rows, lost, bool(chrome.commands))
     if not chrome.calls:
         guessed[_LONG_CALLS] = guesses.mark_blocking(rows[index] for index in lost)
+    rows, guessed[_UNKNOWN_CLONES] = with_inherited_arguments(done, rows)
     if bare:
         queues = _queues(chrome, log, commands, devices, rows)
         rows = [*queues, *guesses.with_waits(rows)]

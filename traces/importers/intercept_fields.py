@@ -58,6 +58,7 @@ _REQUIRED = {
 _READ_IN_FULL = (
     *("clEnqueue", "clSetKernelArg", "clFlush", "clFinish", "clWaitForEvents"),
     *("clRetainCommandQueue", "clReleaseCommandQueue", "clSetKernelExecInfo"),
+    *("clRetainKernel", "clReleaseKernel"),
     *("clSetUserEventStatus", "clSetEventCallback", "clGetEventInfo"),
     *(*CREATORS, *ALLOCATORS, *FREES),
 )

@@ -348,3 +348,30 @@ def test_without_the_json_the_length_of_such_a_call_tells(read, duration_ns, blo
 
 def test_tracking_gives_the_size_of_a_read_with_a_long_wait_list(read):
     assert last(read(*long_read(label="clEnqueueReadBuffer( 64 bytes )")), "bytes") == (64,)
+
+
+def set_local(handle, size, name="k"):
+    return call(50, 8, f"clSetKernelArg( {name} )", f"kernel = {handle}, index = 1, size = {size}")
+
+
+CLONE = call(50, 8, "clCloneKernel", "", ": returned 0xf2")
+RELEASE = call(50, 8, "clReleaseKernel", "[ ref count = 2 ] kernel = 0xf3")
+
+
+@pytest.mark.parametrize(
+    ("lines", "lds_bytes"),
+    [
+        ([CLONE], 1024),
+        ([CLONE, set_local("0xf", 64)], 1024),
+        ([CLONE, set_local("0xf2", 64)], 64),
+        ([set_local("0xf3", 64, "other"), CLONE], 1024),
+        ([set_local("0xf3", 64), CLONE], None),
+        ([set_local("0xf3", 64), CLONE, set_local("0xf2", 32)], 32),
+        ([set_local("0xf3", 64), RELEASE, CLONE], 1024),
+    ],
+)
+def test_a_clone_inherits_what_the_kernels_of_its_name_agree_on(tmp_path, lines, lds_bytes):
+    launch = call(60, 8, "clEnqueueNDRangeKernel( k )", LAUNCH.replace("0xf", "0xf2"))
+    trace = followed_by(tmp_path, set_local("0xf", 1024), *lines, launch)
+    assert last(trace, "lds_bytes", "writes") == (lds_bytes, lds_bytes and ["buffer0"])
+    assert ("local memory are unknown: 1." in " ".join(trace.metadata.notes)) == (not lds_bytes)
