@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Collection, Sequence
-from difflib import get_close_matches
+from functools import cache
 
 from wavecast.traces.base.errors import InputError, quote
 from wavecast.traces.table.schema import COLUMNS
 from wavecast.traces.writers.csv_files import METADATA_COLUMNS
 
 KNOWN_HEADINGS = (*COLUMNS, *METADATA_COLUMNS)
-# Two swapped letters in four are this alike. `remarks` and `reads` are 0.67.
-NEAR_MISS_LIKENESS = 0.75
+# One letter away from `id` or `op` lie ordinary headings, such as `pid` and `top`.
+LEAST_LETTERS_FOR_A_SLIP = 4
 MOST_IGNORED_NAMED = 8
 
+_KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _UNIT_OR_ID = re.compile(r"_*[(\[].*|_(ns|[uµm]?s|sec|[kmg]i?b|id|no|number|index)$")
 
 
@@ -33,9 +34,35 @@ def note_on_ignored(headings: Sequence[object], present: Collection[str], source
 
 
 def _near_miss(name: str, present: Collection[str]) -> str | None:
-    """Return the column that *name* misspells, or that is absent and differs only by a unit."""
-    stem = _UNIT_OR_ID.sub("", name[:100])
-    absent = (known for known in KNOWN_HEADINGS if known not in present)
+    """Return the absent column that *name* mistypes, or from which it differs only by a unit."""
+    stem, letters = _UNIT_OR_ID.sub("", name[:100]), name.replace("_", "")
+    absent = [known for known in KNOWN_HEADINGS if known not in present]
     meant = [known for known in absent if known.removesuffix("_ns") == stem]
-    meant += get_close_matches(name[:100], KNOWN_HEADINGS, n=1, cutoff=NEAR_MISS_LIKENESS)
+    meant += [known for known in absent if letters in _slips(known.replace("_", ""))]
     return meant[0] if meant else None
+
+
+@cache
+def _slips(word: str) -> set[str]:
+    """Return *word*, and what one slip of the fingers makes of it.
+
+    Any other change of a letter tends to make another word, as `content` is to `context`.
+    """
+    if len(word) < LEAST_LETTERS_FOR_A_SLIP:
+        return {word}
+    slips = {word, word + "s"}
+    for at, letter in enumerate(word):
+        before, after = word[:at], word[at + 1 :]
+        slips.add(before + after)  # left out
+        slips.add(before + after[:1] + letter + after[1:])  # swapped with the next
+        for key in _keys_around(letter):
+            typed = (key, key + letter, letter + key)
+            slips.update(before + each + after for each in typed)
+    return slips
+
+
+def _keys_around(letter: str) -> str:
+    """Return *letter* with the keys to its left and right."""
+    row = next((row for row in _KEYBOARD if letter in row), letter)
+    at = row.index(letter)
+    return row[max(at - 1, 0) : at + 2]

@@ -135,11 +135,28 @@ def test_a_users_own_column_is_ignored_with_a_note(heading):
     [
         *(("btyes", "bytes"), ("Bytes (MB)", "bytes"), ("Queue ID", "queue"), ("naem", "name")),
         *(("end", "end_ns"), ("end_us", "end_ns"), ("solo ms", "solo_ns"), ("waitfor", "wait_for")),
+        *(("work_itmes", "work_items"), ("WorkItems", "work_items"), ("blocling", "blocking")),
+        *(("flop", "flops"), ("queues", "queue"), ("threadd", "thread")),
     ],
 )
 def test_a_near_miss_is_refused(heading, meant):
     with pytest.raises(wc.InputError, match=f"did you mean '{meant}'"):
         wc.read_trace(written("t.csv", f"op,{heading}\nread,1\n".encode()))
+
+
+@pytest.mark.parametrize(
+    "headings",
+    [
+        *("pid", "tid", "top", "ready", "content", "Writer", "Queued_by"),
+        *("bytes,btyes", "queue,Queue ID", "id,pid"),
+    ],
+)
+def test_another_word_or_a_near_miss_of_a_present_column_is_ignored(headings):
+    *known, extra = headings.split(",")
+    text = f"op,{headings}\nread{',0' * len(known)},411\n"
+    assert wc.read_trace(written("t.csv", text.encode())).metadata.notes == (
+        f"Columns that wavecast does not know are ignored: {extra!r}.",
+    )
 
 
 def test_metadata_may_be_a_dict():
