@@ -1,13 +1,15 @@
 """The uncertainty that run-to-run noise gives a difference of medians."""
 
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from wavecast.traces.table.trace import Array
 
-# For normal noise, a median's standard error is this * median absolute deviation / sqrt(runs).
-MEDIAN_ERROR_PER_MAD = 1.4826 * 1.2533
+# For normal noise, a median's standard error is this * standard deviation / sqrt(runs).
+MEDIAN_ERROR_PER_SIGMA = 1.2533
+RUNS_PER_WILD_RUN = 10
 STANDARD_ERRORS = 2
 
 
@@ -34,6 +36,14 @@ def difference(runs_ns: Array, reference_ns: Array) -> Difference:
 
 
 def _error_ns(samples: Array) -> float:
-    """Return the standard error of the median, in a form that is robust to outliers."""
-    deviation_ns = np.median(np.abs(samples - np.median(samples)))
-    return float(MEDIAN_ERROR_PER_MAD * deviation_ns / np.sqrt(len(samples)))
+    """Return the standard error of the median, from the farthest run that is not excused as wild.
+
+    The median absolute deviation would excuse too many: it is 0 if three runs of five agree.
+    """
+    runs = len(samples)
+    kept = max(runs - max(runs // RUNS_PER_WILD_RUN, 1), 1)
+    deviation_ns = np.sort(np.abs(samples - np.median(samples)))[kept - 1]
+    # Under normal noise, this share of runs is expected to lie within that deviation.
+    share = max(kept / (runs + 1), 0.5)
+    sigma_ns = deviation_ns / NormalDist().inv_cdf((1 + share) / 2)
+    return float(MEDIAN_ERROR_PER_SIGMA * sigma_ns / np.sqrt(runs))
