@@ -16,6 +16,7 @@ static bool start(const char *journal, const char *answers, const char *copies) 
     if (answers) install_answers(&top, answers);
     if (copies) install_copies(&top, copies);
     install_recorder(&top);
+    if (answers) install_vendor_driver(&top);
     install_regions(&top);
     return true;
 }

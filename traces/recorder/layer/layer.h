@@ -1,6 +1,6 @@
 /* What the layer's files share. A call passes through them in this order:
  *
- *     the program -> regions -> the recorder -> copies -> answers -> the driver
+ *     the program -> regions -> vendor_driver -> the recorder -> copies -> answers -> the driver
  *
  * Each `install_` function keeps a copy of the table, to call what lies below it, and then puts its
  * own functions in. A process that records several blocks installs them anew for each.
@@ -17,6 +17,7 @@ void install_answers(dispatch *table, const char *file);
 void install_copies(dispatch *table, const char *folder);
 void install_recorder(dispatch *table);
 void install_regions(dispatch *table);
+void install_vendor_driver(dispatch *table);
 
 /* The driver itself. Calls through it are not recorded, and its answers are the real device's. */
 extern dispatch driver;
