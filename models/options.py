@@ -2,9 +2,9 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import SkipValidation
+from pydantic import Field, SkipValidation
 
 from wavecast.models.hardware.machine import Machine
 from wavecast.traces.base.documents import Place, Settings
@@ -27,6 +27,8 @@ class TraceOptions(Settings):
     """The part of each trace to predict: `commands`, `kernels`, `FIRST:LAST` ids or a region."""
     rescale_cpu: bool = False
     """Rescale durations from a CPU to a GPU, although the kernels' work is unknown."""
+    host_time: Annotated[float, Field(ge=0, le=1e6)] | None = None
+    """The factor on the host's own time; 0 gives the device's side alone. By default it is 1."""
 
     @staticmethod
     def among(settings: Mapping[str, Any]) -> "TraceOptions":

@@ -12,6 +12,7 @@ from wavecast.models.analysis.provenance import with_sizing_note
 from wavecast.models.engine.cpu import Simulation
 from wavecast.models.hardware.machine import Machine, load_machine, preset_names
 from wavecast.models.options import TraceOptions
+from wavecast.models.replay.host import with_host_time, without_recording_machine
 from wavecast.models.replay.program import program_of
 from wavecast.models.replay.retarget import has_durations, recorded_machine, retargeted, source_for
 from wavecast.models.replay.windows import windowed
@@ -37,6 +38,12 @@ class Scenario:
     """The device on which the program's durations hold."""
     target: Machine
     """The device and runtime to predict, with any overrides."""
+    host_time: float = 1.0
+
+    @property
+    def scaled_program(self) -> Trace:
+        """The program under `host_time`. Edits get the other, in which the host's work shows."""
+        return with_host_time(self.program, self.host_time)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -53,7 +60,7 @@ class Scenario:
         return self.with_program(_edited(self.program, edits, self.target, self.source))
 
     def simulation(self) -> Simulation:
-        return Simulation.of(self.program, self.target, self.source)
+        return Simulation.of(self.scaled_program, self.target, self.source)
 
 
 def recorded_program(trace: Trace, options: TraceOptions, only: Machine | None = None) -> Recorded:
@@ -90,8 +97,11 @@ def scenario_of(
         )
     source = source_for(recorded.source, target)
     program = with_sizing_note(recorded.program, source, target)
+    if source.name != target.name:
+        program = without_recording_machine(program)
     program = retargeted(program, source, target, options.rescale_cpu)
-    scenario = Scenario(program, source, target.overridden(overrides or {}))
+    host_time = 1.0 if options.host_time is None else options.host_time
+    scenario = Scenario(program, source, target.overridden(overrides or {}), host_time)
     return scenario.with_edits(edits) if edits else scenario
 
 

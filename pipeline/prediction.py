@@ -17,6 +17,7 @@ from wavecast.models.engine.cpu import Simulation
 from wavecast.models.engine.result import Detail, Result
 from wavecast.models.hardware.machine import Machine
 from wavecast.models.options import PredictionOptions, lists_options
+from wavecast.models.replay import host
 from wavecast.models.replay.retarget import has_durations
 from wavecast.models.scenario import Scenario
 from wavecast.preparation import prepare
@@ -46,6 +47,7 @@ def predict(
     picks a part: `commands`, `kernels`, `FIRST:LAST` ids or a region. With no device, the trace
     is replayed on its own. Bad input raises InputError; a program that cannot run is a status.
     *kernels* is a folder of sources, from which kernels' work and registers are described.
+    *host_time* scales the host's own time, and 0 gives the device's side alone.
     """
     return Prediction.of(prepare(trace, device, overrides, PredictionOptions.of(options)))
 
@@ -147,8 +149,8 @@ class Prediction(Shown):
 
     @property
     def setup_ns(self) -> int:
-        """The host's time in builds and in creating and releasing objects."""
-        return int(self.program.values("solo_ns")[self.program.values("setup")].sum())
+        """The time of builds and other set-up. On another device, the makespan leaves it out."""
+        return host.setup_ns(self.program)
 
     @property
     def utilisation(self) -> dict[str, float]:
@@ -177,7 +179,7 @@ class Prediction(Shown):
     @cached_property
     def timeline(self) -> pd.DataFrame:
         """The trace table with the predicted times."""
-        return to_frame(self.to_trace(), like=self.program)
+        return to_frame(self.to_trace(), like=self.scenario.scaled_program)
 
     @property
     def kernels(self) -> pd.DataFrame:
@@ -198,7 +200,7 @@ class Prediction(Shown):
         """Why the program takes this long: what `waits`, `bounds` and the like come from."""
         from wavecast.models.analysis.explanation import Explanation
 
-        return Explanation(self.program, self.simulation, self.result)
+        return Explanation(self.scenario.scaled_program, self.simulation, self.result)
 
     @property
     def waits(self) -> pd.DataFrame:
@@ -292,4 +294,4 @@ class Prediction(Shown):
 
     @cached_property
     def _timed(self) -> Trace:
-        return timeline_of(self.program, self.machine, self.result)
+        return timeline_of(self.scenario.scaled_program, self.machine, self.result)

@@ -1,15 +1,15 @@
 """From whatever the user gave, be it files, tables or names, to a scenario."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from wavecast.models.hardware.machine import Machine, load_machine
 from wavecast.models.options import PredictionOptions, TraceOptions
+from wavecast.models.replay.host import without_recording_machine
 from wavecast.models.replay.retarget import has_durations, no_source_error
 from wavecast.models.scenario import Recorded, Scenario, recorded_program, scenario_of
 from wavecast.traces.base.files import PathLike
 from wavecast.traces.reading import TraceLike, read_trace
-from wavecast.traces.table.trace import Trace
 
 
 def prepare(
@@ -39,8 +39,19 @@ def read_program(given: TraceLike, options: TraceOptions, only: Machine | None =
     return recorded_program(trace, options, only)
 
 
-def require_source(trace: Trace, options: TraceOptions) -> None:
-    """Refuse durations that hold on no named device, where each of several would claim them."""
+def prepare_each(
+    trace: TraceLike,
+    devices: Sequence[Machine | PathLike | None],
+    overrides: Mapping[str, Any] | None,
+    options: PredictionOptions,
+) -> list[Scenario]:
+    """Return a scenario for each device. Several are put on an equal footing, to be compared."""
+    trace = read_trace(trace)
+    if len(devices) == 1:
+        return [prepare(trace, devices[0], overrides, options)]
     program, source = read_program(trace, options.changed(kernels=None, window=None))
     if source is None and has_durations(program):
+        # Each of the devices would claim them.
         raise no_source_error(trace)
+    scenarios = (prepare(trace, device, overrides, options) for device in devices)
+    return [each.with_program(without_recording_machine(each.program)) for each in scenarios]

@@ -138,7 +138,8 @@ class Advice(Shown):
             if self.best and self.best.saves_time:
                 found += f" After that, the best change {_saving(self.best)}."
             return f"{self.baseline.reason}. {found}"
-        if not self.items and 2 * self.baseline.setup_ns > (self.baseline.makespan_ns or 0):
+        setup_ns = self.baseline.setup_ns - self.baseline.program.metadata.left_out_setup_ns
+        if not self.items and 2 * setup_ns > (self.baseline.makespan_ns or 0):
             return (
                 f"No edit saves {LEAST_SAVING:.0%} of the time, most of which is set-up. "
                 "For advice on the rest, give `--window commands`."

@@ -45,6 +45,9 @@ def compare(
         list[str] | None,
         typer.Option(metavar="5%", help="Also kernel:NAME=10% or region:NAME=3%. Default 5%."),
     ] = None,
+    same_calls: Annotated[
+        bool, typer.Option("--same-calls", help="With --baseline, fail on added or removed calls.")
+    ] = False,
     device: Annotated[str | None, device_option("First predict PREDICTED, or OLD and NEW.")] = None,
     *,
     options: dict[str, Any],
@@ -59,12 +62,16 @@ def compare(
     from wavecast.comparison.tables import check_table_name
 
     _check_options(paths, baseline, max_error, max_slowdown)
+    if same_calls and not baseline:
+        raise InputError("--same-calls needs a baseline: compare --baseline OLD NEW")
     if out is not None:
         check_output(out)
         check_table_name(out)
     result: Comparison | Gate
     if baseline:
-        result = comparison.gate(baseline, paths, max_slowdown or "5%", device=device, **options)
+        result = comparison.gate(
+            baseline, paths, max_slowdown or "5%", same_calls=same_calls, device=device, **options
+        )
         failures = result.failures
     else:
         result = comparison.compare(paths[0], paths[1:], device=device, **options)

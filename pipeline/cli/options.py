@@ -51,6 +51,12 @@ def _prediction_options(
     rescale_cpu: Annotated[
         bool, typer.Option("--rescale-cpu", help="Rescale a CPU's bare durations to a GPU anyway.")
     ] = False,
+    host_time: Annotated[
+        float | None,
+        typer.Option(
+            metavar="FACTOR", help="Scale the host's own time; 0 gives the device's side alone."
+        ),
+    ] = None,
 ) -> None:
     """The options of every command that predicts, named as the keywords of `wavecast.predict`."""
 

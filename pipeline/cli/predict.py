@@ -53,18 +53,15 @@ def predict(
     as_json: JsonOption = False,
 ) -> None:
     """Predict how a trace runs on a device, or on several."""
-    from wavecast import prediction
-    from wavecast.models.options import TraceOptions
-    from wavecast.preparation import require_source
-    from wavecast.traces.reading import read_trace
+    from wavecast.models.options import PredictionOptions
+    from wavecast.prediction import Prediction
+    from wavecast.preparation import prepare_each
 
-    changes = assignments(edits, "--edit")
+    overrides = options.pop("overrides")
+    chosen = PredictionOptions.of(options | {"edits": assignments(edits, "--edit")})
     names: list[str | None] = [*dict.fromkeys(devices or [])] or [None]
     outputs = _outputs(out, names)
-    program = read_trace(trace)
-    if len(names) > 1:
-        require_source(program, TraceOptions.among(options))
-    predictions = [prediction.predict(program, name, edits=changes, **options) for name in names]
+    predictions = [Prediction.of(each) for each in prepare_each(trace, names, overrides, chosen)]
     for predicted, path in zip(predictions, outputs, strict=False):
         predicted.save(path)
     show_outcome(dict(zip(map(str, names), predictions, strict=True)), as_json, why)
@@ -130,8 +127,10 @@ def _show_figures(predicted: Prediction) -> None:
         say(f"to narrow    {predicted.to_narrow}")
     span_ns = predicted.device_span_ns
     if span_ns is not None and span_ns < 0.9 * (predicted.makespan_ns or 0):
-        setup = f"; set-up takes {duration(predicted.setup_ns)}" if predicted.setup_ns else ""
-        say(f"device work  spans {duration(span_ns)}{setup} (see --window)")
+        say(f"device work  spans {duration(span_ns)} (see --window and --host-time)")
+    if predicted.setup_ns:
+        where = "is left out" if predicted.program.metadata.left_out_setup_ns else "is included"
+        say(f"set-up       {duration(predicted.setup_ns)} of builds and the like {where}")
     say(f"bottleneck   {predicted.bottleneck}")
     say(f"overlap      {predicted.overlap:.0%} of kernels or transfers, whichever take less time")
     say(f"kernels      at most {predicted.concurrent_kernels} at once")

@@ -10,19 +10,27 @@ import numpy as np
 import pandas as pd
 
 from wavecast.comparison import datasets
-from wavecast.comparison.inputs import Programs, Runs, count_repeats, pair_programs
+from wavecast.comparison.inputs import Programs, Runs, count_repeats, pair_programs, runs_in
 from wavecast.comparison.limits import OPTION, WHOLE, Limit, parse_limits
 from wavecast.comparison.noise import difference
 from wavecast.comparison.pairing import pair_rows
+from wavecast.comparison.recordings import (
+    is_described_on_a_cpu,
+    is_recording,
+    kernel_times_ns,
+    steady_request,
+)
 from wavecast.comparison.requests import Request
-from wavecast.comparison.sides import Side, align, unpaired_rows
+from wavecast.comparison.sides import NO_PARTNER, Side, align, unpaired_rows
 from wavecast.comparison.tables import records, save_table, stacked
 from wavecast.models.hardware.machine import Machine
 from wavecast.models.options import PredictionOptions, lists_options
+from wavecast.prediction import Prediction
 from wavecast.sweeps.results import Results
 from wavecast.traces.base.errors import InputError, quote
 from wavecast.traces.base.files import PathLike
-from wavecast.traces.table.trace import Array
+from wavecast.traces.reading import read_trace
+from wavecast.traces.table.trace import Array, Trace
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,20 +77,21 @@ def gate(
     new: Runs | Results,
     max_slowdown: str | float | Sequence[str | float] = "5%",
     *,
+    same_calls: bool = False,
     device: Machine | PathLike | None = None,
     overrides: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Gate:
     """Check that *new* is not slower than *old*: runs, predictions, folders of them, or sweeps.
 
-    A limit is `5%`, `kernel:NAME=5%` or `region:NAME=5%`. The keywords are those of
-    `compare`, and apply to both sides.
+    A limit is `5%`, `kernel:NAME=5%` or `region:NAME=5%`. Added or removed calls fail only with
+    *same_calls*. The other keywords are those of `compare`, and apply to both sides.
     """
     limits = parse_limits(max_slowdown)
     request = Request(device, overrides, PredictionOptions.of(options))
     old, new = datasets.opened(old), datasets.opened(new)
     if not isinstance(old, Results) and not isinstance(new, Results):
-        return _gate_runs(old, new, limits, request)
+        return _gate_runs(old, new, limits, request, same_calls)
     if not isinstance(old, Results) or not isinstance(new, Results):
         raise InputError("a sweep can be compared only with another sweep")
     if not request.is_empty:
@@ -90,23 +99,29 @@ def gate(
     return Gate(*datasets.check_sweeps(old, new, limits))
 
 
-def _gate_runs(old: Runs, new: Runs, limits: list[Limit], request: Request) -> Gate:
+def _gate_runs(
+    old: Runs, new: Runs, limits: list[Limit], request: Request, same_calls: bool
+) -> Gate:
     repeats = count_repeats(old), count_repeats(new)
     are_runs = min(repeats) > 0 and max(repeats) > 1
     found = Programs({"": (old, new)}, []) if are_runs else pair_programs(old, new)
     failures = [f"{path} has no partner" for path in found.unpaired_files]
     notes, checks, unpaired, all_ran = [], {}, {}, True
     for name, (left, right) in found.paired.items():
-        before, after = align(request.runs(left), request.runs(right))
+        before, after, by_kernel, note = _sides(left, right, request)
+        notes += [note] if note and note not in notes else []
         pairs = pair_rows(before.typical, after.typical)
         unpaired[name] = unpaired_rows(before, after, pairs, ("old", "new"))
-        checks[name] = pd.DataFrame([_check(limit, before, after) for limit in limits])
+        rows = [_check(limit, _samples(limit, before), _samples(limit, after)) for limit in limits]
         sides = {"old": before, "new": after}
         problems = [f"{key}: {side.problem}" for key, side in sides.items() if side.problem]
         all_ran &= not problems
         if not problems:
-            problems = [_describe(row) for row in records(checks[name]) if not row["passed"]]
-            problems += [f"unpaired rows: {len(unpaired[name]):,}"] * bool(len(unpaired[name]))
+            rows += _kernel_checks(limits, before, after) if by_kernel else []
+            problems = [_describe(row) for row in rows if not row["passed"]]
+            wrong = (same_calls | (unpaired[name]["reason"] != NO_PARTNER)).sum()
+            problems += [f"unpaired rows: {wrong:,}"] * bool(wrong)
+        checks[name] = pd.DataFrame(rows)
         failures += [f"{name}: {problem}" if name else problem for problem in problems]
     table = stacked(checks)
     table = table[table["verdict"] != "absent"].reset_index(drop=True)
@@ -118,8 +133,31 @@ def _gate_runs(old: Runs, new: Runs, limits: list[Limit], request: Request) -> G
     return Gate(table, stacked(unpaired), failures, notes)
 
 
-def _check(limit: Limit, old: Side, new: Side) -> dict[str, Any]:
-    before, after = _samples(limit, old), _samples(limit, new)
+def _sides(old: Runs, new: Runs, request: Request) -> tuple[Side, Side, bool, str]:
+    """Return both sides, whether their kernels' times are free of noise, and any note."""
+    olds, news = (
+        [each if isinstance(each, Prediction) else read_trace(each) for each in runs_in(side)]
+        for side in (old, new)
+    )
+    recordings = [run for run in (*olds, *news) if isinstance(run, Trace) and is_recording(run)]
+    if len(recordings) < len(olds) + len(news):
+        return *align(request.runs(olds), request.runs(news)), False, ""
+    request, note = steady_request(request, recordings)
+    modelled = all(map(is_described_on_a_cpu, recordings))
+    return *align(request.runs(olds), request.runs(news), keep_setup=False), modelled, note
+
+
+def _kernel_checks(limits: list[Limit], old: Side, new: Side) -> list[dict[str, Any]]:
+    """Hold each kernel to the makespan's limit, since transfers can hide its slowdown there."""
+    shares = {limit.scope: limit.share for limit in limits}
+    return [
+        _check(Limit(f"kernel:{name}", shares[WHOLE]), np.array([old_ns]), np.array([new_ns]))
+        for name, (old_ns, new_ns) in kernel_times_ns(old.typical, new.typical).items()
+        if WHOLE in shares and f"kernel:{name}" not in shares
+    ]
+
+
+def _check(limit: Limit, before: Array, after: Array) -> dict[str, Any]:
     slowdown, noise, least, most = difference(after, before)
     if np.isnan(slowdown):
         verdict = "absent" if np.isnan([*before, *after]).all() else "missing"

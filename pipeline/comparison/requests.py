@@ -28,7 +28,8 @@ class Request:
     def predicts(self) -> bool:
         """Whether anything but a window is given. A window alone only cuts the runs."""
         chosen = (value for key, value in self.options if key != "window")
-        return bool(self.device or self.overrides or any(chosen))
+        scales_host = self.options.host_time is not None
+        return bool(self.device or self.overrides or scales_host or any(chosen))
 
     @property
     def is_empty(self) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from wavecast.comparison.pairing import Pairs, pair_rows
+from wavecast.comparison.setup import without_setup_rows, without_setup_time
 from wavecast.prediction import Prediction
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.reading import read_trace
@@ -19,6 +20,7 @@ from wavecast.traces.table.spans import Span, command_span, first_column, measur
 from wavecast.traces.table.trace import Array, Trace, where_known
 
 Run = Trace | Prediction
+NO_PARTNER = "no partner"
 LABELS = ["id", "op", "queue", "name"]
 
 
@@ -62,8 +64,13 @@ class Side:
         return _median(self.times("end_ns") - self.times("start_ns"))
 
 
-def align(left: Sequence[Run], right: Sequence[Run]) -> tuple[Side, Side]:
-    """Return both sides, timed alike: from the first call only if every run has call times."""
+def align(left: Sequence[Run], right: Sequence[Run], keep_setup: bool = True) -> tuple[Side, Side]:
+    """Return both sides, timed alike: from the first call only if every run has call times.
+
+    If any run leaves set-up out, all do.
+    """
+    if not keep_setup or any(read_trace(run).metadata.left_out_setup_ns for run in (*left, *right)):
+        left, right = ([*map(_without_setup, side)] for side in (left, right))
     traces = [read_trace(run) for run in (*left, *right) if not _problem(run)]
     spans = [_required(measured_span(trace), trace) for trace in traces]
     first = None if all(span.has_calls for span in spans) else first_column(*traces)
@@ -78,7 +85,7 @@ def unpaired_rows(left: Side, right: Side, pairs: Pairs, names: tuple[str, str])
         alone[rows] = False
         endless = (side.typical.ops <= LAST_TRANSFER) & np.isnan(side.ends)
         wrong = np.flatnonzero(alone | endless)
-        reasons = np.where(alone[wrong], "no partner", "no end time")
+        reasons = np.where(alone[wrong], NO_PARTNER, "no end time")
         frames.append(labels(side.typical, wrong).assign(side=name, reason=reasons))
     return pd.concat(frames, ignore_index=True)[["side", *LABELS, "reason"]]
 
@@ -96,6 +103,10 @@ def labels(trace: Trace, rows: Array) -> pd.DataFrame:
 
 def _median(times: Array) -> Array:
     return np.asarray(times[0] if len(times) == 1 else np.median(times, axis=0))
+
+
+def _without_setup(run: Run) -> Run:
+    return run if _problem(run) else without_setup_rows(without_setup_time(read_trace(run)))
 
 
 def _problem(run: Run) -> str | None:

@@ -23,7 +23,7 @@ from wavecast.figures.sweeps import SweepView
 from wavecast.models.hardware.machine import Machine
 from wavecast.models.options import PredictionOptions
 from wavecast.prediction import Prediction, predict
-from wavecast.preparation import require_source
+from wavecast.preparation import prepare_each
 from wavecast.reports.saved import saved_comparison
 from wavecast.sweeps.results import Results
 from wavecast.traces.base.errors import InputError
@@ -58,9 +58,9 @@ def view_of(given: Reportable, measured: Any, requests: list[Request]) -> RunsVi
 
 
 def _predictions(trace: Trace, requests: list[Request]) -> list[Prediction]:
-    if len(requests) > 1:
-        require_source(trace, requests[0].options)
-    return [request.prediction(trace) for request in requests]
+    devices, first = [request.device for request in requests], requests[0]
+    scenarios = prepare_each(trace, devices, first.overrides, first.options)
+    return [Prediction.of(each) for each in scenarios]
 
 
 def _finished(given: Any) -> RunsView | SweepView | None:

@@ -11,6 +11,7 @@ from wavecast.models.analysis.timeline import contexts_of
 from wavecast.models.edits import Edits
 from wavecast.models.hardware.machine import Machine, load_machine, load_runtime, suggest_key
 from wavecast.models.options import TraceOptions
+from wavecast.models.replay.host import setup_ns, without_recording_machine
 from wavecast.models.replay.retarget import has_durations, no_source_error
 from wavecast.models.scenario import Recorded
 from wavecast.preparation import read_program
@@ -133,7 +134,16 @@ def _read_traces(study: Study, place: Place, folder: Path) -> list[StudyTrace]:
     devices = devices[0] if isinstance(devices, list | tuple) and len(devices) == 1 else devices
     with place.at("parameters", "device").blamed():
         only = load_machine(devices, folder) if isinstance(devices, str | Path) else None
-    return [_read_trace(name, source, options, only) for name, source in sources.items()]
+    traces = [_read_trace(name, source, options, only) for name, source in sources.items()]
+    return traces if devices is None or only else [*map(_on_equal_footing, traces)]
+
+
+def _on_equal_footing(trace: StudyTrace) -> StudyTrace:
+    """Leave the recording machine out on its own device too, or that one would be ranked last."""
+    program, measured = without_recording_machine(trace.program), trace.measured
+    if measured and measured.has_calls:
+        measured = measured._replace(length_ns=measured.length_ns - setup_ns(trace.program))
+    return replace(trace, program=program, measured=measured)
 
 
 def _matching_files(pattern: str, folder: Path) -> dict[str, Path]:

@@ -155,7 +155,7 @@ def _timelines(plan: Plan, designs: Designs, points: pa.Table) -> list[pa.Table]
     ran = pc.is_in(points["status"], pa.array(["ok", "incomplete", "deadlock"]))
     for design in np.flatnonzero(np.asarray(ran)):
         scenario = scenario_at(plan, designs, int(design))
-        program, simulation = scenario.program, scenario.simulation()
+        program, simulation = scenario.scaled_program, scenario.simulation()
         run = simulation.run(designs.settings_of(int(design)))
         timeline = timeline_of(program, simulation.machine, run)
         table = timeline.to_arrow()

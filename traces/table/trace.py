@@ -48,6 +48,12 @@ class Metadata(Settings):
     """The timeline is the model's, not a measurement."""
     buffers: dict[str, int] = {}  # noqa: RUF012
     """The size in bytes of each buffer whose creation was seen."""
+    from_recorder: bool = False
+    """wavecast's own recorder made the trace."""
+    as_device: str | None = None
+    """The device as which the recorder answered the program's queries."""
+    left_out_setup_ns: Annotated[int, Field(ge=0)] = 0
+    """The time of builds and other set-up that has been taken out of the rows."""
     replay_error: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.0
     """The relative error of replaying a contended run with the solo times derived from it."""
     notes: tuple[str, ...] = ()

@@ -175,9 +175,10 @@ def test_kernels_and_regions_have_their_own_limits():
         wc.gate(old, new, "kernel:typo=5%")
 
 
-def test_unpaired_rows_fail_the_gate():
-    found = wc.gate(run(("a", 0, 0, 100), ("b", 1, 0, 5)), lasting(100))
-    assert found.failures == ["unpaired rows: 1"]
+def test_unpaired_rows_fail_the_gate_on_request():
+    sides = run(("a", 0, 0, 100), ("b", 1, 0, 5)), lasting(100)
+    assert (wc.gate(*sides).passed, len(wc.gate(*sides).unpaired)) == (True, 1)
+    assert wc.gate(*sides, same_calls=True).failures == ["unpaired rows: 1"]
 
 
 @pytest.mark.parametrize(("names", "code"), [(["r1", "r2", "r3"], 0), (["x", "y", "z"], 1)])
