@@ -21,6 +21,7 @@ def timeline_of(trace: Trace, machine: Machine, result: Result) -> Trace:
     works = submitted | (trace.ops == Op.HOST)
     timed = trace.with_columns(
         solo_ns=solo_times(trace, result),
+        bus_unmeasured=None,
         call_start_ns=_column(times.call_start_ns, True),
         call_end_ns=_column(times.call_end_ns, True),
         queued_ns=_column(np.minimum(times.queued_ns, latest_ns), submitted),

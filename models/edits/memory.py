@@ -6,7 +6,6 @@ import pyarrow.compute as pc
 
 from wavecast.models.edits.rows import declined, name_lists, put
 from wavecast.models.hardware.machine import Machine
-from wavecast.models.lowering.features import host_traffic
 from wavecast.traces.table import masks
 from wavecast.traces.table.buffers import BufferUses, buffer_uses, knows_buffers
 from wavecast.traces.table.ops import HOST_MEMORY_NAMES, HostMemory, Op
@@ -35,7 +34,7 @@ def change_host_memory(trace: Trace, kind: str, source: Machine | None) -> Trace
     if code == HostMemory.PAGEABLE:
         return edited
     if code == HostMemory.ZERO_COPY:
-        return _zero_copy(edited, changed, source).with_notes(IN_PLACE, ONE_PASS)
+        return _zero_copy(edited, changed).with_notes(IN_PLACE, ONE_PASS)
     if source is not None:
         device = source.device.values
         link_ns = np.rint(device.transfer_setup_ns + trace.values("bytes") / device.link_gb_s)
@@ -45,7 +44,7 @@ def change_host_memory(trace: Trace, kind: str, source: Machine | None) -> Trace
     return edited.with_notes(IN_PLACE)
 
 
-def _zero_copy(trace: Trace, changed: Array, source: Machine | None) -> Trace:
+def _zero_copy(trace: Trace, changed: Array) -> Trace:
     """Map a buffer in place of its first upload and last download. The others stay as copies."""
     kernels, uses, size = trace.ops == Op.KERNEL, buffer_uses(trace), len(trace)
     if (unknown := (kernels | changed) & ~knows_buffers(trace)).any():
@@ -60,17 +59,7 @@ def _zero_copy(trace: Trace, changed: Array, source: Machine | None) -> Trace:
     trace = put(trace, changed & (trace.ops == Op.WRITE) & ~used_before, op="unmap")
     trace = put(trace, changed & (trace.ops == Op.READ) & ~written_later, op="map")
     trace = _with_added_traffic(trace, changed, uses)
-    measured = kernels & trace.known("solo_ns")
-    if not measured.any():
-        return trace
-    if source is None:
-        raise declined(trace, "host_memory", "kernels' new times depend on the device; name one")
-    traffic, device = host_traffic(trace, uses), source.device.values
-    reading_ns = traffic["host_read_bytes"] / device.host_read_gb_s
-    bus_ns = np.maximum(reading_ns, traffic["host_write_bytes"] / device.host_write_gb_s)
-    solo_ns = np.rint(bus_ns + device.kernel_overhead_ns).astype(np.int64)
-    slower = measured & (bus_ns > 0) & (solo_ns > trace.values("solo_ns"))
-    return put(trace, slower, solo_ns=solo_ns)
+    return put(trace, kernels & trace.known("solo_ns"), bus_unmeasured=True)
 
 
 def _with_added_traffic(trace: Trace, changed: Array, uses: BufferUses) -> Trace:

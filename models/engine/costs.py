@@ -13,6 +13,7 @@ from wavecast.models.engine.roofline import (
     roofline_ns,
     rounds,
     rounds_ns,
+    set_bus_work,
     set_shape,
 )
 from wavecast.models.engine.state import Cost, Verdict
@@ -117,6 +118,10 @@ def _set_launch(cost: Cost, kind: Kind, hw: Numbers) -> None:
     if kind.solo_ns >= 0:
         known_ratio = _widening(EXPLAINED_SPREAD * hw.spread, hw)
         cost.solo_ns = _rescaled_ns(kind, hw.kernel_overhead_ns, model_ns, known_ratio, other_ratio)
+        if kind.bus_unmeasured:
+            set_bus_work(cost, kind, hw)
+            bus_ns = floor(hw.kernel_overhead_ns + cost.groups * cost.bus_ns + 0.5)
+            cost.solo_ns = max(cost.solo_ns, bus_ns) if cost.bus_ns > 0 else cost.solo_ns
     else:
         cost.solo_ns = floor(hw.kernel_overhead_ns + model_ns + 0.5)
     _account_for_duration(cost, hw)

@@ -100,7 +100,7 @@ def set_work(cost: Cost, kind: Kind, cycles: float, dram_bytes: float, hw: Numbe
 
 @compiled
 def set_side_work(cost: Cost, kind: Kind, hw: Numbers) -> None:
-    """Fill in a work-group's demands on its CU's cache, atomics, GDS and the bus to the host."""
+    """Fill in a work-group's demands on its CU's cache, on atomics and on GDS."""
     items = work_items(cost, kind, hw)
     item_bytes = max(kind.cache_bytes, kind.dram_bytes, 0.0) / items
     group_bytes = item_bytes * min(items, group_size(kind, hw))
@@ -110,13 +110,19 @@ def set_side_work(cost: Cost, kind: Kind, hw: Numbers) -> None:
         per_cycle = min(per_cycle, kind.atomic_addresses / hw.atomic_cycles)
     cost.atomic_ns = max(kind.atomics, 0.0) / (per_cycle * ghz(hw) * cost.groups)
     cost.gds_ns = max(kind.gds_atomics, 0.0) / (hw.gds_atomics_per_cycle * ghz(hw) * cost.groups)
+    cost.least_ns = max(side_ns(cost), cost.cache_ns)
+
+
+@compiled
+def set_bus_work(cost: Cost, kind: Kind, hw: Numbers) -> None:
+    """Fill in a work-group's demand on the bus to host memory."""
     bus_ns = max(kind.svm_atomics, 0.0) * hw.svm_atomic_ns
     # An APU reaches uncached host memory over its other bus, at the rate of DRAM.
     if not (kind.uncached and hw.shares_host_memory):
         reading_ns = max(kind.host_read_bytes, 0.0) / hw.host_read_gb_s
         bus_ns += max(reading_ns, kind.host_write_bytes / hw.host_write_gb_s)
     cost.bus_ns = bus_ns / cost.groups
-    cost.least_ns = max(side_ns(cost), cost.cache_ns)
+    cost.least_ns = max(cost.least_ns, cost.bus_ns)
 
 
 @compiled
@@ -178,6 +184,8 @@ def roofline_ns(cost: Cost, kind: Kind, hw: Numbers) -> float:
     """Fill in the kernel's demands and return its time alone, without the fixed overhead."""
     set_work(cost, kind, lane_cycles(kind, hw), dram_traffic(kind, hw), hw)
     set_side_work(cost, kind, hw)
+    if not (kind.bus_unmeasured and kind.solo_ns >= 0):
+        set_bus_work(cost, kind, hw)
     dispatch_ns = cost.groups * hw.group_dispatch_ns if kind.work_items > 0 else 0.0
     working_ns = max(rounds_ns(cost, hw), dispatch_ns)
     return _with_waiting_ns(working_ns, cost, kind, hw)

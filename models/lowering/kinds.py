@@ -14,7 +14,7 @@ from wavecast.traces.table.trace import Array, Trace
 
 BYTES_PER_COPY_ITEM = 16
 
-_FLAGS = ("uncached", "svm", "from_device")
+_FLAGS = ("uncached", "bus_unmeasured", "svm", "from_device")
 _NUMBERS = [
     name for name in Kind.dtype.names or () if name in COLUMNS and Kind.dtype[name].kind == "f"
 ]

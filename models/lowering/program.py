@@ -117,6 +117,8 @@ class Kind(Record):
     partition: Small
     waits_for_all: bool
     uncached: bool
+    bus_unmeasured: bool
+    """Its `solo_ns` was measured without its traffic to host memory."""
     svm: bool
     from_device: bool
     profiled: bool

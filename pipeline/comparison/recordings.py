@@ -53,6 +53,6 @@ def kernel_times_ns(old: Trace, new: Trace) -> dict[str, tuple[float, float]]:
         .agg(["sum", "size"])
         for run in (old, new)
     )
-    both = before.join(after, how="inner", lsuffix="_old", rsuffix="_new")
+    both = before.add_suffix("_old").join(after.add_suffix("_new"), how="inner")
     new_ns = both["sum_new"] * np.minimum(1, both["size_old"] / both["size_new"])
     return dict(zip(both.index, zip(both["sum_old"], new_ns, strict=True), strict=True))

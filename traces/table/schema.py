@@ -76,6 +76,7 @@ COLUMNS: dict[str, pa.DataType] = {
     "host_write_bytes": AMOUNT,
     "host_buffers": NAMES,
     "uncached": FLAG,
+    "bus_unmeasured": FLAG,
     "atomics": AMOUNT,
     "atomic_addresses": WHOLE,
     "gds_atomics": AMOUNT,

@@ -260,3 +260,14 @@ def test_zero_copy_does_not_count_a_buffer_in_host_memory_twice():
     upload, scan, download = stage("a")
     rows = [upload, scan | {"host_read_bytes": 12000, "host_buffers": ["a"]}, download, FINISH]
     assert column(edited(rows, host_memory="zero_copy"), "host_read_bytes")[1] == 12000
+
+
+@pytest.mark.parametrize(("read_gb_s", "expected_ns"), [(1, 10_000), (100, 3000)])
+def test_a_measured_kernel_on_zero_copy_memory_takes_its_own_time_or_the_buses(
+    read_gb_s, expected_ns
+):
+    rows = [transfer("write", 1000, writes=["a"]), kernel(3000, reads=["a"], writes=[])]
+    source, target = round_machine(host_read_gb_s=1), round_machine(host_read_gb_s=read_gb_s)
+    edits = {"host_memory": "zero_copy"}
+    edited = wc.predict(pd.DataFrame(rows), target, recorded_on=source, edits=edits)
+    assert edited.makespan_ns == expected_ns
