@@ -3,9 +3,9 @@
 from wavecast.models.compiled.compiler import compiled
 from wavecast.models.compiled.records import NONE
 from wavecast.models.engine.causes import note_drivers_time, note_step
-from wavecast.models.engine.stamps import end_command, reach, set_timer, wait_for
+from wavecast.models.engine.stamps import end_command, reach, set_stamp, set_timer, wait_for
 from wavecast.models.engine.state import Actor, State, Worker
-from wavecast.models.lowering.program import AT_ONCE, Action, Milestone, Program
+from wavecast.models.lowering.program import AT_ONCE, Action, Milestone, Program, flush_stamp
 from wavecast.traces.table.ops import LAST_LAUNCH
 
 
@@ -15,11 +15,15 @@ def run_actors(program: Program, state: State) -> None:
     while loop.runnable != NONE:
         number = loop.runnable
         loop.runnable = state.actors[number].next
-        _follow_script(program, state, number)
+        # A constant argument gives the usual case a copy of the code without the recording.
+        if len(state.causes):
+            _follow_script(program, state, number, True)
+        else:
+            _follow_script(program, state, number, False)
 
 
 @compiled
-def _follow_script(program: Program, state: State, number: int) -> None:
+def _follow_script(program: Program, state: State, number: int, records: bool) -> None:
     actor, hw = state.actors[number], state.numbers[0]
     while actor.step != NONE:
         step = program.steps[actor.step]
@@ -29,7 +33,7 @@ def _follow_script(program: Program, state: State, number: int) -> None:
             return
         if step.delay != AT_ONCE:
             reached_ns += hw.by_index[step.delay]
-        if len(state.causes):
+        if records:
             note_step(program, state, number, step, reached_ns)
         actor.clock_ns = max(actor.clock_ns, reached_ns)
         actor.step = step.next
@@ -49,7 +53,7 @@ def _act(program: Program, state: State, number: int, action: int, row: int) -> 
     if action == Action.CALL:
         _call(program, state, actor, row)
     elif action == Action.FLUSH:
-        reach(state, row, Milestone.FLUSHED, actor.clock_ns)
+        set_stamp(state, flush_stamp(len(program.rows), row), actor.clock_ns)
     elif action >= Action.RECORD:
         _work_for_queue(program, state, number, action, row)
     elif action == Action.WORK:

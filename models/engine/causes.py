@@ -1,6 +1,6 @@
 """What the engine records for explanations, if it is asked to: what released each row, and when.
 
-A moment is a stage in a row's life: one of its milestones, RECORDED or STARTED. Each piece of work
+A moment is a stage in a row's life: a milestone, or one of those below. Each piece of work
 is linked to the moment that let it begin, so the critical path is a walk back along those links.
 """
 
@@ -13,6 +13,7 @@ from wavecast.models.lowering.program import (
     Milestone,
     Program,
     Step,
+    flush_stamp,
     stamp_index,
 )
 
@@ -20,7 +21,11 @@ RECORDED = MILESTONES
 """The queue's worker has added the command to its batch."""
 STARTED = MILESTONES + 1
 """The row has stopped holding up the next: a kernel has all its slots, and other work has ended."""
-MOMENTS = MILESTONES + 2
+FLUSHED = MILESTONES + 2
+"""A wait has reached the batch that ends with this command, and submits it."""
+HELD = MILESTONES + 3
+"""This plus a Wait: the row has freed that resource for one that was waiting for it."""
+MOMENTS = HELD + len(Wait)
 
 
 @compiled
@@ -40,6 +45,8 @@ def _note_wait(program: Program, state: State, number: int, step: Step, until_ns
     """Note that an actor waits for a step's milestone, and the driver's delay, until *until_ns*."""
     actor = state.actors[number]
     row, milestone = step.stamp // MILESTONES, step.stamp % MILESTONES
+    if step.stamp >= flush_stamp(len(program.rows), 0):
+        row, milestone = step.row, FLUSHED
     if until_ns > actor.clock_ns:
         actor.moment = moment_of(row, milestone)
     if not len(state.delays):
@@ -103,7 +110,7 @@ def note_turn(state: State, actor: int, resource: Wait, holder: int) -> bool:
     row, now_ns = state.actors[actor].row, state.loop[0].now_ns
     has_waited = now_ns > state.actors[actor].clock_ns
     if has_waited:
-        state.causes[row].holder, state.causes[row].held = holder, resource.value
+        state.causes[row].start = moment_of(holder, HELD + resource.value)
     state.actors[actor].clock_ns = now_ns
     if len(state.delays) and resource == Wait.RING:
         state.delays[row].admitted_ns = now_ns
@@ -118,9 +125,9 @@ def note_kernel_end(state: State, ended: Kernel) -> None:
         kernel = state.kernels[index]
         cause = state.causes[kernel.row]
         waits = kernel.partition == ended.partition and _has_waited_for_slots(state, kernel)
-        has_holder = cause.held == Wait.SLOTS.value and _ends_now(state, cause.holder)
-        if waits and (not has_holder or _is_older(state, ended.row, cause.holder)):
-            cause.holder, cause.held = ended.row, Wait.SLOTS.value
+        holder = _ending_holder(state, cause.start)
+        if waits and (holder == NONE or _is_older(state, ended.row, holder)):
+            cause.start = moment_of(ended.row, HELD + Wait.SLOTS.value)
         index = kernel.next
 
 
@@ -130,8 +137,8 @@ def note_placement(state: State, kernel: Kernel) -> None:
     cause = state.causes[kernel.row]
     if cause.slotted_ns >= 0 or kernel.cohorts == 0:
         return
-    if _has_waited_for_slots(state, kernel) and not _ends_now(state, cause.holder):
-        cause.holder, cause.held = _youngest_beside(state, kernel), Wait.SLOTS.value
+    if _has_waited_for_slots(state, kernel) and _ending_holder(state, cause.start) == NONE:
+        cause.start = moment_of(_youngest_beside(state, kernel), HELD + Wait.SLOTS.value)
     cause.slotted_ns = state.loop[0].now_ns
 
 
@@ -142,8 +149,12 @@ def _has_waited_for_slots(state: State, kernel: Kernel) -> bool:
 
 
 @compiled
-def _ends_now(state: State, row: int) -> bool:
-    return row != NONE and state.stamps[stamp_index(row, Milestone.ENDED)] == state.loop[0].now_ns
+def _ending_holder(state: State, moment: int) -> int:
+    """Return the kernel that frees its slots at *moment*, if it ends just now; else NONE."""
+    if moment == NONE or moment % MOMENTS != HELD + Wait.SLOTS.value:
+        return NONE
+    ended_ns = state.stamps[stamp_index(moment // MOMENTS, Milestone.ENDED)]
+    return moment // MOMENTS if ended_ns == state.loop[0].now_ns else NONE
 
 
 @compiled

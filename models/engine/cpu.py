@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from wavecast.models.compiled.compiler import EntryPoint
-from wavecast.models.compiled.records import NONE, NUMBERS_DTYPE, Record
+from wavecast.models.compiled.records import NUMBERS_DTYPE, Record
 from wavecast.models.engine import state as records
 from wavecast.models.engine.costs import note_source
 from wavecast.models.engine.points import Batch, run_batch
@@ -15,7 +15,7 @@ from wavecast.models.engine.result import Detail, Result
 from wavecast.models.engine.state import UNREACHED, Cost, State, Summary
 from wavecast.models.hardware.machine import SETTING_KEYS, Machine
 from wavecast.models.lowering import lower, rules_of
-from wavecast.models.lowering.program import MILESTONES, Program
+from wavecast.models.lowering.program import Program
 from wavecast.traces.table.trace import Array, Trace
 
 POINT_KEYS = (*SETTING_KEYS, "bias", "spread")
@@ -105,11 +105,11 @@ class Simulation:
     ) -> State:
         rows, capacities = len(self.program.rows), self.capacities(points, at_once)
         causes = records.Cause.table(rows * (detail >= Detail.CAUSES))
-        causes["slotted_ns"], causes["holder"] = UNREACHED, NONE
+        causes["slotted_ns"] = UNREACHED
         log_entries = LOG_ENTRIES_PER_STEP * len(self.program.steps) + 1
         return State(
             numbers=np.zeros(1, NUMBERS_DTYPE),
-            stamps=np.empty(rows * MILESTONES + 1),
+            stamps=np.empty(self.program.outline["stamps"][0]),
             marks=records.Mark.filled(rows * (detail >= Detail.TIMES), UNREACHED),
             causes=causes,
             delays=records.Delay.table(rows * (detail >= Detail.DELAYS)),

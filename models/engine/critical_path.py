@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from wavecast.models.compiled.compiler import compiled
 from wavecast.models.compiled.records import NONE, Record, Small, Table, Vector
-from wavecast.models.engine.causes import MOMENTS, RECORDED, STARTED, moment_of
+from wavecast.models.engine.causes import FLUSHED, HELD, MOMENTS, RECORDED, STARTED
 from wavecast.models.engine.state import State
-from wavecast.models.lowering.program import Milestone, Program, stamp_index
+from wavecast.models.lowering.program import Milestone, Program, flush_stamp, stamp_index
 from wavecast.traces.table.ops import LAST_LAUNCH, Op
 
 
@@ -65,13 +65,15 @@ def _step_back(program: Program, state: State, walk: Walk, row: int, stage: int)
     if stage == RECORDED:
         _add(walk, row, Activity.DRIVER, mark.recorded_ns - state.costs[call.kind].record_ns)
         return cause.record
-    if stage == STARTED:
+    if stage == FLUSHED:
+        _add(walk, row, Activity.DRIVER, state.stamps[flush_stamp(len(program.rows), row)])
+        return cause.flush
+    if stage >= STARTED:
+        walk.walker[0].held = stage - HELD if stage >= HELD else NONE
         return _back_through_work(program, state, walk, row)
     _add(walk, row, Activity.DRIVER, state.stamps[stamp_index(row, Milestone.CALLED) + stage])
     if stage == Milestone.SUBMITTED.value:
         return cause.submit
-    if stage == Milestone.FLUSHED.value:
-        return cause.flush
     if stage == Milestone.ENDED.value:
         return _back_through_work(program, state, walk, row)
     _add(walk, row, Activity.SETUP if walk.is_setup[row] else Activity.CALLS, mark.call_start_ns)
@@ -89,10 +91,7 @@ def _back_through_work(program: Program, state: State, walk: Walk, row: int) -> 
         _add(walk, row, Activity.KERNEL, cause.slotted_ns)
     elif is_command:
         _add(walk, row, Activity.TRANSFER, mark.start_ns)
-    if cause.holder != NONE:
-        walk.walker[0].held = cause.held
-        return moment_of(cause.holder, STARTED)
-    if is_command:
+    if is_command and (cause.start == NONE or cause.start % MOMENTS < HELD):
         _add(walk, row, Activity.DRIVER, mark.ready_ns - state.costs[call.kind].launch_ns)
     return cause.start
 

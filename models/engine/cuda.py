@@ -21,7 +21,6 @@ from wavecast.models.compiled.records import NUMBERS_DTYPE
 from wavecast.models.engine.cpu import Simulation
 from wavecast.models.engine.cuda_layout import BLOCK, BLOCKS_PER_SM, WARP, WORD_BYTES, Tables
 from wavecast.models.engine.state import RECORDINGS, State, Summary
-from wavecast.models.lowering.program import MILESTONES
 from wavecast.traces.base.errors import InputError, SweepError
 from wavecast.traces.base.files import replacing
 from wavecast.traces.table.trace import Array
@@ -95,7 +94,7 @@ def tables_for(simulation: Simulation, points: Mapping[str, Any], count: int) ->
     capacities = simulation.capacities(points)
     state = State(
         numbers=shaped(NUMBERS_DTYPE, 0),
-        stamps=shaped(np.float64, len(simulation.program.rows) * MILESTONES + 1),
+        stamps=shaped(np.float64, simulation.program.outline["stamps"][0]),
         **{name: record.table(0) for name, record in RECORDINGS.items()},
         **{name: shaped(record.dtype, size) for name, (record, size) in capacities.items()},
     )

@@ -10,7 +10,7 @@ from wavecast.models.engine.loop import run_events
 from wavecast.models.engine.slots import clear_chip, partition_chip
 from wavecast.models.engine.stamps import wake
 from wavecast.models.engine.state import INFINITY, UNREACHED, Port, State, Summary, Verdict
-from wavecast.models.lowering.program import Milestone, Program, stamp_index
+from wavecast.models.lowering.program import MILESTONES, Milestone, Program, stamp_index
 from wavecast.traces.table.ops import LAST_LAUNCH, Op
 
 LONGEST_NS = 9e18
@@ -117,8 +117,8 @@ def _reset(program: Program, state: State) -> None:
     clear_resources(program, state)
     for stamp in range(len(state.stamps)):
         state.stamps[stamp] = UNREACHED
-    # Steps that wait for nothing point at the last stamp.
-    state.stamps[len(state.stamps) - 1] = 0.0
+    # Steps that wait for nothing point at the stamp after the milestones.
+    state.stamps[len(program.rows) * MILESTONES] = 0.0
     for number in range(len(program.scripts)):
         state.actors[number].clock_ns, state.actors[number].moment = 0.0, NONE
         state.actors[number].step = program.scripts[number].first_step

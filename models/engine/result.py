@@ -77,7 +77,7 @@ class Result:
             return Times(*[np.full(len(marks), UNREACHED)] * len(Times._fields))
         if self.verdict == Verdict.DEADLOCK:
             marks["call_end_ns"][list(self.standstill.calls)] = UNREACHED
-        stamps = np.asarray(self._state.stamps)[:-1].reshape(-1, MILESTONES)
+        stamps = np.asarray(self._state.stamps)[: len(marks) * MILESTONES].reshape(-1, MILESTONES)
         return Times(
             queued_ns=stamps[:, Milestone.CALLED],
             submitted_ns=stamps[:, Milestone.SUBMITTED],

@@ -16,8 +16,12 @@ def wait_for(state: State, stamp: int, actor: int) -> None:
 
 @compiled
 def reach(state: State, row: int, milestone: Milestone, when_ns: float) -> None:
-    """Stamp a milestone, which may lie in the future, and wake its waiters."""
-    stamp = stamp_index(row, milestone)
+    set_stamp(state, stamp_index(row, milestone), when_ns)
+
+
+@compiled
+def set_stamp(state: State, stamp: int, when_ns: float) -> None:
+    """Stamp a time, which may lie in the future, and wake the actors that wait for it."""
     waiters, state.stamps[stamp] = state.stamps[stamp], when_ns
     actor = NONE if waiters == UNREACHED else int(UNREACHED - waiters) + NONE
     while actor != NONE:
@@ -56,8 +60,9 @@ def end_command(program: Program, state: State, row: int, when_ns: float) -> Non
         reach(state, worker.unretired, Milestone.RETIRED, worker.retired_ns)
         worker.unretired = program.rows[worker.unretired].next_in_queue
     loop = state.loop[0]
-    if when_ns > loop.last_ns:
-        loop.last_ns, loop.last_moment = when_ns, moment_of(row, Milestone.ENDED.value)
+    if len(state.causes) and when_ns > loop.last_ns:
+        loop.last_moment = moment_of(row, Milestone.ENDED.value)
+    loop.last_ns = max(loop.last_ns, when_ns)
 
 
 @compiled

@@ -39,8 +39,9 @@ def standstill_of(program: Program, state: State) -> Standstill:
 def _awaited(program: Program, state: State, step: int) -> int:
     steps = program.steps
     row, milestone = divmod(int(steps["stamp"][step]), MILESTONES)
-    if milestone == Milestone.FLUSHED:
-        flushes = (steps["action"] == Action.FLUSH) & (steps["row"] == row)
+    if row >= len(program.rows):
+        # The worker is to submit a batch when a wait reaches it.
+        flushes = (steps["action"] == Action.FLUSH) & (steps["row"] == steps["row"][step])
         return _row_served(program, int(flushes.argmax()))
     if milestone == Milestone.RETIRED:
         return int(state.workers["unretired"][program.rows["queue"][row]])

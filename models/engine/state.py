@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from wavecast.models.compiled.records import Numbers, Record, Single, Small, Table, Vector
+from wavecast.models.compiled.records import Numbers, Record, Single, Table, Vector
 
 INFINITY = float("inf")
 UNREACHED = -1.0
@@ -295,10 +295,6 @@ class Cause(Record):
     submit: int
     start: int
     retire: int
-    holder: int
-    """The row that had the ring, the DMA engine or the slots for which this one waited last."""
-    held: Small
-    """Which of those it was, as a Wait."""
 
 
 class Delay(Record):

@@ -12,6 +12,7 @@ from wavecast.models.lowering.program import (
     WAKE,
     Action,
     Milestone,
+    flush_stamp,
 )
 from wavecast.models.lowering.scripts import Draft, Rules, act, new_actor, wait
 from wavecast.traces.table.ops import LAST_LAUNCH, LAST_TRANSFER, Op
@@ -20,6 +21,7 @@ from wavecast.traces.table.ops import LAST_LAUNCH, LAST_TRANSFER, Op
 @compiled
 def write_scripts(draft: Draft, rules: Rules) -> None:
     outline = draft.outline[0]
+    outline.stamps = flush_stamp(len(draft.rows), 0)
     for number in range(outline.queues + outline.threads):
         new_actor(draft, number if number < outline.queues else NONE)
     for row in range(len(draft.calls)):

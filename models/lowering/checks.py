@@ -3,7 +3,7 @@
 from wavecast.models.compiled.compiler import compiled
 from wavecast.models.compiled.records import NONE
 from wavecast.models.lowering.calls import write_scripts
-from wavecast.models.lowering.program import MILESTONES, Action
+from wavecast.models.lowering.program import Action
 from wavecast.models.lowering.scripts import Draft, Rules
 
 
@@ -39,7 +39,7 @@ def _steps_are_in_range(draft: Draft) -> bool:
         # A script only runs forwards, so it ends.
         if not (step.next == NONE or index < step.next < counts.steps):
             return False
-        if not 0 <= step.stamp <= rows * MILESTONES:
+        if not 0 <= step.stamp < draft.outline[0].stamps:
             return False
         if step.action != Action.NOTHING and not 0 <= step.row < rows:
             return False

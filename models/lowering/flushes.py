@@ -6,8 +6,8 @@ two unflushed queues run one after the other (AMD's cl_event.cpp and command.cpp
 
 from wavecast.models.compiled.compiler import compiled
 from wavecast.models.compiled.records import NONE
-from wavecast.models.lowering.program import AT_ONCE, Action, Milestone
-from wavecast.models.lowering.scripts import Draft, act, wait
+from wavecast.models.lowering.program import AT_ONCE, Action, Milestone, flush_stamp
+from wavecast.models.lowering.scripts import Draft, act, add_step, wait
 
 
 @compiled
@@ -15,7 +15,7 @@ def flush(draft: Draft, worker: int, row: int) -> None:
     """Submit what a queue holds when *row* is called, and close its batch."""
     settle_flush(draft, worker, row)
     if draft.queues[worker].command > draft.queues[worker].closed:
-        _kick(draft, worker, row, Milestone.CALLED)
+        _kick(draft, worker, row)
         _close_batch(draft, worker)
 
 
@@ -35,7 +35,7 @@ def flush_event(draft: Draft, event: int, row: int, waiter: int) -> None:
     else:
         settle_flush(draft, worker, row)
         act(draft, waiter, Action.FLUSH, queue.command)
-        queue.flusher = row
+        queue.flusher, draft.outline[0].stamps = row, flush_stamp(len(draft.rows), len(draft.rows))
         _close_batch(draft, worker)
 
 
@@ -50,9 +50,10 @@ def settle_flush(draft: Draft, worker: int, row: int) -> None:
     if queue.flusher == NONE:
         return
     if row == NONE or _is_over_before(draft, queue.flusher, row):
-        _kick(draft, worker, queue.closed, Milestone.FLUSHED)
+        add_step(draft, worker, flush_stamp(len(draft.rows), queue.closed), AT_ONCE)
+        act(draft, worker, Action.KICK, queue.closed)
     else:
-        _kick(draft, worker, queue.flusher, Milestone.CALLED)
+        _kick(draft, worker, queue.flusher)
     queue.flusher = NONE
 
 
@@ -74,8 +75,8 @@ def _is_over_before(draft: Draft, waiting: int, row: int) -> bool:
 
 
 @compiled
-def _kick(draft: Draft, worker: int, row: int, milestone: Milestone) -> None:
-    wait(draft, worker, row, milestone, AT_ONCE)
+def _kick(draft: Draft, worker: int, row: int) -> None:
+    wait(draft, worker, row, Milestone.CALLED, AT_ONCE)
     act(draft, worker, Action.KICK, row)
 
 

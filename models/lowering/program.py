@@ -17,8 +17,6 @@ class Milestone(IntEnum):
     ENDED = 2
     RETIRED = 3
     """The command and all before it in its queue have ended."""
-    FLUSHED = 4
-    """A wait has got as far as this command's batch, and asks for it to be submitted."""
 
 
 MILESTONES = len(Milestone)
@@ -27,6 +25,15 @@ MILESTONES = len(Milestone)
 @compiled
 def stamp_index(row: int, milestone: Milestone) -> int:
     return row * MILESTONES + milestone.value
+
+
+@compiled
+def flush_stamp(rows: int, row: int) -> int:
+    """Return where it is stamped that a wait has reached the batch that ends with *row*.
+
+    These stamps follow the milestones and the stamp for "at once". Most programs need none.
+    """
+    return rows * MILESTONES + 1 + row
 
 
 class Action(IntEnum):
@@ -135,6 +142,7 @@ class Outline(Record):
     queues: int
     threads: int
     kernels_at_once: int
+    stamps: int
     own_queues: int
     """Without the driver's queue for implicit transfers."""
     has_side_work: bool
