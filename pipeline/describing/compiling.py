@@ -15,6 +15,7 @@ from wavecast.describing.tools import TARGET, Compiler, find_compiler, run_tool
 from wavecast.models.engine.occupancy import VCC_REGISTERS
 from wavecast.traces.base.errors import CompileError, InputError, quote
 from wavecast.traces.base.files import note_input
+from wavecast.traces.capture.launches import Unit
 
 # AMD's compiler inlines every function, and emits those declared `inline`.
 FLAGS = (*TARGET, "-O3", "-S", "-mllvm", "-amdgpu-function-calls=false")
@@ -24,6 +25,12 @@ SPACES = {"0": "private", "1": "global", "2": "constant", "3": "local", "4": "ge
 # Options may come from a trace, and clang has some that write files or load plug-ins.
 _BUILD_OPTION = re.compile(r"-[DUI][^@\0][^\0]*|-cl-[\w=.-]+|-W[\w=+-]+|-O[0-3s]?|-w")
 _WITHOUT_EFFECT = re.compile(r"-cl-(nv|intel)-.*|-f(no-)?bin-\w+|-save-temps.*|-g|-legacy")
+# The standard's options that change the code, and that both clang and Oclgrind know.
+_CHANGES_CODE = re.compile(
+    r"-[DUI][^@\0][^\0]*|-O[0-3s]?|-cl-std=CL[123]\.[012]|-cl-(opt-disable|mad-enable"
+    r"|single-precision-constant|denorms-are-zero|no-signed-zeros|unsafe-math-optimizations"
+    r"|finite-math-only|fast-relaxed-math|fp32-correctly-rounded-divide-sqrt)"
+)
 _KERNEL = re.compile(r'^define [^@\n]*amdgpu_kernel [^@\n]*@"?([^"(]+)"?\((.*)$', re.MULTILINE)
 _COUNTS = {
     "vgprs": "NumVgprs",
@@ -69,19 +76,25 @@ class Resources:
 
 
 def compile_kernels(
-    source: str, options: Sequence[str], chip: str, name: str = "<source>"
+    source: str,
+    options: Sequence[str],
+    chip: str,
+    name: str = "<source>",
+    linked: Sequence[Unit] = (),
 ) -> dict[str, Resources]:
     """Return each kernel's needs on LLVM's processor *chip*. Messages call the source *name*."""
     if chip not in PROCESSORS:
         raise InputError(f"cannot compile for {quote(chip)}; expected {', '.join(PROCESSORS)}")
     flags = [*FLAGS, f"-mcpu={chip}"]
-    build = [*build_options(options), "-I.", *pyopencl_headers()]
+    given = [(source, build_options(options)), *((u.source, options_of(u)) for u in linked)]
+    units = [(text, [*words, "-I.", *pyopencl_headers()]) for text, words in given]
+    build = [word for _, words in units for word in words]
     if "-cl-opt-disable" in build:
         flags.append("-O0")  # clang lets an explicit -O3 win over it
     compiler = find_compiler()
     code, assembly = cached(
-        lambda: _compile(source, name, compiler, flags, build),
-        source,
+        lambda: _compile(units, name, compiler, flags),
+        "\0".join(text for text, _ in units),
         build,
         compiler.identity,
         [flags, SOURCE_FLAGS],
@@ -99,9 +112,8 @@ def split_options(text: str) -> list[str]:
 
 def build_options(options: Sequence[str]) -> list[str]:
     """Return OpenCL's build options with each value joined to its flag, and refuse others."""
-    kept, words = [], iter(options)
-    for word in words:
-        option = word + next(words, "") if word in ("-D", "-U", "-I") else word
+    kept = []
+    for option in _joined(options):
         if _WITHOUT_EFFECT.fullmatch(option):
             continue
         if not _BUILD_OPTION.fullmatch(option):
@@ -113,32 +125,54 @@ def build_options(options: Sequence[str]) -> list[str]:
     return kept
 
 
+def options_of(unit: Unit) -> list[str]:
+    """Return a recorded program's build options, with absolute include paths.
+
+    Its driver accepted them all, so those that are the driver's own are left out, not refused.
+    """
+    given = [*filter(_CHANGES_CODE.fullmatch, _joined(split_options(unit.options))), "-I."]
+    folder = Path(unit.folder).absolute()
+    return [f"-I{folder / word[2:]}" if word.startswith("-I") else word for word in given]
+
+
+def _joined(options: Sequence[str]) -> Iterator[str]:
+    words = iter(options)
+    for word in words:
+        yield word + next(words, "") if word in ("-D", "-U", "-I") else word
+
+
 def pyopencl_headers() -> list[str]:
     spec = find_spec("pyopencl")
     return [f"-I{Path(spec.origin).parent / 'cl'}"] if spec and spec.origin else []
 
 
 def _compile(
-    source: str, name: str, compiler: Compiler, flags: list[str], build: list[str]
+    units: Sequence[tuple[str, list[str]]], name: str, compiler: Compiler, flags: list[str]
 ) -> list[str]:
-    """Return the optimised LLVM code and the assembly."""
-    clang = [compiler.clang.path, *flags]
+    """Return the optimised LLVM code and the assembly of *units*: sources with their options."""
     with TemporaryDirectory() as folder:
         text, code, assembly, headers = (
             Path(folder, f"program.{kind}") for kind in ("cl", "ll", "s", "headers")
         )
-        text.write_text(source, "utf-8", errors="replace")
-        headers.touch()
-        # List the headers that clang reads, so that no output of this command overwrites one.
-        listing = ["-Xclang", "-header-include-file", "-Xclang", str(headers)]
-        front = [*SOURCE_FLAGS, *compiler.link_flags, *listing, *build]
-        for step in (
-            [*clang, *front, str(text), "-o", str(code)],
-            [*clang, "-Xclang", "-disable-llvm-passes", str(code), "-o", str(assembly)],
-        ):
-            if (result := run_tool(step)).returncode:
+
+        def clang(*arguments: str | Path) -> None:
+            if (result := run_tool([compiler.clang.path, *arguments])).returncode:
                 message = result.stderr.replace(str(text), name).strip()
                 raise CompileError(f"{name} does not compile:\n{message}")
+
+        headers.touch()
+        # List the headers that clang reads, so that no output of this command overwrites one.
+        front = [*SOURCE_FLAGS, "-Xclang", "-header-include-file", "-Xclang", str(headers)]
+        links: list[str] = []
+        for number, (source, build) in enumerate(units[1:]):
+            text.write_text(source, "utf-8", errors="replace")
+            part = f"{folder}/{number}.bc"
+            clang(*(flag for flag in flags if flag != "-S"), "-c", *front, *build, text, "-o", part)
+            links += ["-Xclang", "-mlink-bitcode-file", "-Xclang", part]
+        source, build = units[0]
+        text.write_text(source, "utf-8", errors="replace")
+        clang(*flags, *front, *links, *compiler.link_flags, *build, text, "-o", code)
+        clang(*flags, "-Xclang", "-disable-llvm-passes", code, "-o", assembly)
         for header in headers.read_bytes().splitlines():
             note_input(os.fsdecode(header))
         return [path.read_text("utf-8", errors="replace") for path in (code, assembly)]

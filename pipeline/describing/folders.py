@@ -26,7 +26,7 @@ from wavecast.traces.base.contents import read_text
 from wavecast.traces.base.documents import Place
 from wavecast.traces.base.errors import InputError, suggest
 from wavecast.traces.base.files import PathLike, reading
-from wavecast.traces.capture.launches import Launch, Value
+from wavecast.traces.capture.launches import Launch, Unit, Value
 from wavecast.traces.table import masks
 from wavecast.traces.table.trace import Trace
 
@@ -79,9 +79,9 @@ def describe_from_sources(
         for row, members, others in _distinct_launches(trace, rows[is_sized]):
             shape = _shape(trace, row, kernel)
             values = tuple(_arguments(trace, row, kernel, scalars))
-            code = (name, sources[path], notes.build_options)
+            unit = Unit(sources[path], notes.build_options, str(path.parent))
             numbers[members], numbers[others], similar[others] = row, row, True
-            launches[row] = Launch(*code, *shape, values, folder=str(path.parent))
+            launches[row] = Launch(name, (unit,), *shape, values)
     return describe(trace, launches, numbers, similar, machine)
 
 

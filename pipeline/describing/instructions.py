@@ -17,7 +17,7 @@ _FREE = {
 }
 _FREE_CALLS = re.compile(
     r"get_(local|group|num|work|global_[so])|v(load|store)|atom|async_|wait_group|prefetch|shuffle"
-    r"|lifetime|dbg|assume|mem(cpy|set|move)|.*barrier|.*fence|printf"
+    r"|lifetime|dbg|assume|mem(cpy|set|move)|.*barrier|.*fence|printf|(read|write|get)_image"
 )
 _VALUE = re.compile(r"%[\w.$-]+")
 _NOT_SCALAR = re.compile(r"\b(half|float|double)\b|barrier")
@@ -52,7 +52,8 @@ def weigh(text: str) -> Weight:
     """Return the work of one work-item that runs the instruction *text*."""
     body = re.sub(r"^%\S+ = |\b(tail|notail|musttail) |, !.*", "", text)
     name = _operation(body)
-    if name in _FREE or _FREE_CALLS.match(name):
+    # A funnel shift is one instruction on the GPU, and here the last of several.
+    if name in _FREE or _FREE_CALLS.match(name) or text.startswith("%funnel."):
         return Weight(barriers=name in ("barrier", "work_group_barrier"))
     if name == "getelementptr":
         # Offsets into local and private memory, and constant ones, fold into the access.

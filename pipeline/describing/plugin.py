@@ -5,6 +5,7 @@ vtable, in which some entries, found by their exported names, point to compiled 
 """
 
 import ctypes
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from numba import cfunc, types
 from numba.extending import intrinsic, register_jitable
 
 from wavecast.models.kernels.traffic import Array
+from wavecast.traces.base.errors import InputError
 
 MOST_ITEMS = 1024
 MOST_INSTRUCTIONS = 1 << 14
@@ -137,16 +139,24 @@ _COMPILED = {
 }
 
 
+@cache
+def compiled_methods() -> dict[str, Any]:
+    return {
+        name: cfunc(signature, cache=True)(function)
+        for name, (function, signature) in _COMPILED.items()
+    }
+
+
 class Plugin:
     def __init__(self, library: ctypes.CDLL, context: int, group_size: int) -> None:
         """Register with the `oclgrind::Context` at the address *context*."""
         self.library = library
         self.buffer_bytes: dict[int, int] = {}
+        self.latest_buffer = 0
+        self.fatal_error = ""
         self.words = np.zeros(_LOG + _FIELDS * MOST_ACCESSES, np.int64)
-        self.methods = {
-            name: cfunc(signature, cache=True)(function).ctypes
-            for name, (function, signature) in _COMPILED.items()
-        } | {
+        self.methods = {name: method.ctypes for name, method in compiled_methods().items()} | {
+            "3logENS_11MessageTypeEPKc": _callback(3)(self._logged),
             "14workGroupBeginEPKNS_9WorkGroupE": _callback(2)(self._group_begins),
             "15memoryAllocatedEPKNS_6MemoryEmmmPKh": _callback(6)(self._allocated),
         }
@@ -164,6 +174,8 @@ class Plugin:
 
     def take(self) -> GroupRun:
         """Return what the last work-group did, and be ready for the next."""
+        if self.fatal_error:
+            raise InputError(f"Oclgrind cannot run it: {self.fatal_error}")
         words, cells = self.words, self.words[_INSTRUCTIONS] * MOST_ITEMS
         tables = [words[at : at + cells].reshape(-1, MOST_ITEMS) for at in (_COUNTS, _RESULTS)]
         log = words[_LOG : _LOG + _FIELDS * words[_SETTLED]].reshape(-1, _FIELDS).copy()
@@ -192,7 +204,14 @@ class Plugin:
 
     def _allocated(self, _: int, memory: int, address: int, size: int, *__: int) -> None:
         if memory == self.words[_GLOBAL]:
-            self.buffer_bytes[address >> OFFSET_BITS] = size
+            self.latest_buffer = address >> OFFSET_BITS
+            self.buffer_bytes[self.latest_buffer] = size
+
+    def _logged(self, _: int, __: int, message: int) -> None:
+        """Oclgrind drops a work-group that it cannot run, and says so only in a message."""
+        text = ctypes.string_at(message).decode(errors="replace")
+        if text.startswith("OCLGRIND FATAL ERROR"):
+            self.fatal_error = text.splitlines()[1].strip()
 
 
 def _callback(arguments: int) -> Any:

@@ -1,6 +1,10 @@
 """Putting the work and the registers of described launches into a trace."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import copy_context
 from dataclasses import asdict, replace
 from math import prod
 from pathlib import Path
@@ -12,12 +16,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wavecast.describing.chips import chip_of, required_chip
-from wavecast.describing.compiling import Resources, compile_kernels
-from wavecast.describing.sampling import Work, options_of, sample
+from wavecast.describing.compiling import Resources, compile_kernels, options_of
+from wavecast.describing.sampling import Work, sample
+from wavecast.describing.workers import Workers
 from wavecast.models.hardware.machine import Machine, load_machine
 from wavecast.models.kernels.traffic import Array
 from wavecast.traces.base.errors import InputError
-from wavecast.traces.capture.launches import Launch
+from wavecast.traces.capture.launches import Launch, Unit
 from wavecast.traces.table import masks
 from wavecast.traces.table.schema import COLUMNS, WORK_COLUMNS
 from wavecast.traces.table.trace import Trace
@@ -25,6 +30,8 @@ from wavecast.traces.table.trace import Trace
 DEFAULT_CHIP = "hawaii"
 SAME_WORK = 0.05
 """Work is independent of buffers' contents if zeros and random data agree within this share."""
+MOST_THREADS = 8
+_BINARY = "its program was made from a binary, whose source the recording did not see"
 _REGISTERS = ("vgprs", "sgprs", "code_bytes")
 _NOISE_WORDS = 1 << 18
 
@@ -56,30 +63,63 @@ def describe(
     A *similar* row was not sampled itself, so that launch's work is scaled to its work-items.
     """
     machine = machine or load_machine(DEFAULT_CHIP)
-    found: dict[int, dict[str, Any]] = {}
-    notes = [_target_note(machine)]
     has_work = masks.has_work(trace)
-    for number, launch in launches.items():
-        facts = found[number] = {"work_items": prod(launch.global_size)}
-        resources = None
-        try:
-            if resources := _resources(launch, machine):
-                given = sum(each.size or 0 for each in launch.arguments if each.kind == "local")
-                facts["own_lds_bytes"] = resources.lds_bytes
-                facts["lds_bytes"] = resources.lds_bytes + given
-                facts |= _registers(resources) if chip_of(machine) else {}
-        except InputError as error:
-            notes.append(f"{launch.name} has no register counts: {_first_error(error)}")
-        if not has_work[numbers == number].all():
-            try:
-                facts |= asdict(_work(launch, machine, resources)) | {"work_from": "source"}
-            except InputError as error:
-                notes.append(f"The work of {launch.name} is not described: {error}")
+    with _threads() as submit, Workers() as workers:
+        programs = dict.fromkeys(launch.units for launch in launches.values())
+        compiled = {units: submit(_compiled, units, machine) for units in programs}
+        jobs = {
+            number: submit(
+                _facts,
+                launch,
+                machine,
+                compiled[launch.units],
+                None if has_work[numbers == number].all() else workers,
+            )
+            for number, launch in launches.items()
+        }
+        results = {number: job.result() for number, job in jobs.items()}
+    found = {number: facts for number, (facts, _) in results.items()}
+    notes = [_target_note(machine), *(note for _, own in results.values() for note in own)]
     notes += [
         f"Guessed: {name} has too many different launches, so some take the work of others."
         for name in trace.column("name").filter(similar & ~has_work).unique().to_pylist()
     ]
     return _with_facts(trace, found, numbers, has_work).with_notes(*notes)
+
+
+@contextmanager
+def _threads() -> Iterator[Callable[..., Future[Any]]]:
+    """Yield a function that starts a job. The jobs mostly wait for clang or Oclgrind."""
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS))
+    try:
+        yield lambda *job: pool.submit(copy_context().run, *job)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _facts(
+    launch: Launch,
+    machine: Machine,
+    compiled: Future[dict[str, Resources]],
+    workers: Workers | None,
+) -> tuple[dict[str, Any], list[str]]:
+    """Return a launch's columns, and notes on those left out. Without *workers* it has no work."""
+    facts: dict[str, Any] = {"work_items": prod(launch.global_size)}
+    resources, notes = None, []
+    try:
+        if resources := compiled.result().get(launch.name):
+            given = sum(each.size or 0 for each in launch.arguments if each.kind == "local")
+            facts["own_lds_bytes"] = resources.lds_bytes
+            facts["lds_bytes"] = resources.lds_bytes + given
+            facts |= _registers(resources) if chip_of(machine) else {}
+    except InputError as error:
+        notes.append(f"{launch.name} has no register counts: {_first_error(error)}")
+    if workers:
+        try:
+            facts |= asdict(_work(launch, machine, resources, workers)) | {"work_from": "source"}
+        except InputError as error:
+            notes.append(f"The work of {launch.name} is not described: {error}")
+    return facts, notes
 
 
 def _target_note(machine: Machine) -> str:
@@ -97,11 +137,11 @@ def _first_error(error: InputError) -> str:
     return next((line for line in lines if "error:" in line), lines[0])
 
 
-def _resources(launch: Launch, machine: Machine) -> Resources | None:
-    if not launch.source:
-        raise InputError("its program was made from a binary")
+def _compiled(units: tuple[Unit, ...], machine: Machine) -> dict[str, Resources]:
+    if not units:
+        return {}
     chip = chip_of(machine) or DEFAULT_CHIP
-    return compile_kernels(launch.source, options_of(launch), chip).get(launch.name)
+    return compile_kernels(units[0].source, options_of(units[0]), chip, linked=units[1:])
 
 
 def _registers(resources: Resources) -> dict[str, int]:
@@ -110,22 +150,17 @@ def _registers(resources: Resources) -> dict[str, int]:
     return {name: getattr(resources, name) for name in _REGISTERS}
 
 
-def _work(launch: Launch, machine: Machine, resources: Resources | None) -> Work:
+def _work(launch: Launch, machine: Machine, resources: Resources | None, workers: Workers) -> Work:
     """Sample the launch. Buffers of unknown contents are tried with zeros and with random data."""
-    if not launch.source:
-        raise InputError("its program was made from a binary")
-    work = sample(launch, machine)
-    unknown = [
-        index
-        for index, value in enumerate(launch.arguments)
-        if value.kind == "buffer" and not value.data and value.same_as is None
-    ]
-    if not unknown:
+    if not launch.units:
+        raise InputError(_BINARY)
+    work, read = sample(launch, machine, workers)
+    if not (unknown := [index for index in read if not launch.arguments[index].data]):
         return work
     with TemporaryDirectory(prefix="wavecast-") as folder:
         types = {i: resources.arguments[i].base_type if resources else "int" for i in unknown}
         noise = {index: _noise(Path(folder, str(index)), name) for index, name in types.items()}
-        other = sample(_filled(launch, noise), machine)
+        other = sample(_filled(launch, noise), machine, workers).work
     first, second = ([getattr(w, n, 0) for n in WORK_COLUMNS] for w in (work, other))
     if work.atomic_addresses != other.atomic_addresses or not np.allclose(first, second, SAME_WORK):
         raise InputError("it depends on what its buffers hold, which is not known; annotate it")
@@ -143,7 +178,7 @@ def _noise(path: Path, type_name: str) -> str:
 def _filled(launch: Launch, files: Mapping[int, str]) -> Launch:
     """Return the launch with each of these buffer arguments' contents taken from a file."""
     arguments = (
-        replace(value, data=files.get(index, value.data)) if value.kind == "buffer" else value
+        replace(value, data=files.get(index, value.data)) if value.is_memory else value
         for index, value in enumerate(launch.arguments)
     )
     return replace(launch, arguments=tuple(arguments))

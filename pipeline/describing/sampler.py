@@ -1,7 +1,10 @@
-"""The process that samples one launch: it reads `job.json` and writes `sample.json`."""
+"""The process that samples launches. For each, it reads `job.json` and writes `sample.json`."""
 
 import json
 import os
+import signal
+import sys
+import traceback
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from math import prod
@@ -18,6 +21,7 @@ from wavecast.describing.plugin import (
     OFFSET_BITS,
     STORE,
     GroupRun,
+    compiled_methods,
 )
 from wavecast.describing.simulator import UNKNOWN_BUFFER_BYTES, Simulator
 from wavecast.models.kernels import traffic
@@ -33,6 +37,7 @@ Group = tuple[int, ...]
 Key = tuple[int, int]
 """A buffer's number, and how it is accessed. Local memory has the number -1."""
 
+_FARTHEST_OFFSET = (1 << OFFSET_BITS) - (1 << 40)
 # Irrational steps spread the samples evenly, and cannot fall in step with a periodic pattern.
 _STEPS = np.sqrt([5, 2, 3]) / [2, 1, 1] - [0.5, 1, 1]
 
@@ -75,7 +80,11 @@ class Tally:
         for run, share in zip(runs, shares.values(), strict=True):
             self._add_instructions(run, texts, share / sum(shares.values()))
             self._add_accesses(run, texts, share / sum(shares.values()))
-        return {"work": self.work, **self._streams()}
+        return {"work": self.work, "arguments_read": self._arguments_read(), **self._streams()}
+
+    def _arguments_read(self) -> list[int]:
+        read = {buffer for buffer, kind in self.sizes if kind != STORE}
+        return [index for index, number in self.simulator.buffer_numbers.items() if number in read]
 
     def _executed(self) -> int:
         return sum(int(run.counts.sum()) for run in self.runs.values())
@@ -140,8 +149,14 @@ class Tally:
         return np.inf if guessed and size == UNKNOWN_BUFFER_BYTES else size
 
     def _check_bounds(self, buffer: int, accesses: Accesses) -> None:
-        # Stencils often read a little past their edges, and discard it.
-        if np.mean(accesses.offsets >= self._buffer_bytes(buffer)) > 1 / 2:
+        size, arguments = self._buffer_bytes(buffer), self.simulator.launch.arguments
+        if not size:
+            raise InputError("it follows a pointer to memory that is not among its arguments")
+        # A copied launch did run like this. Stencils often read a little past their edges.
+        is_copied = all(
+            each.data or each.same_as is not None for each in arguments if each.is_memory
+        )
+        if not is_copied and np.mean(accesses.offsets >= size) > 1 / 2:
             raise InputError("with these arguments it goes outside its buffers")
 
     def _streams(self) -> dict[str, list[AccessPattern]]:
@@ -161,21 +176,43 @@ def _by_buffer(log: Array) -> Iterator[tuple[Key, Accesses]]:
     is_local, kinds, addresses, *rest = log.T
     buffers = np.where(is_local, -1, addresses >> OFFSET_BITS & 0xFFFF)
     accesses = Accesses(addresses & ((1 << OFFSET_BITS) - 1), *rest)
+    # An address just before a buffer's start looks like one far into the buffer before it.
+    counted = (accesses.sizes > 0) & (accesses.offsets < _FARTHEST_OFFSET)
     for buffer in np.unique(buffers).tolist():
         for kind in (LOAD, STORE, ATOMIC):
-            if (chosen := (buffers == buffer) & (kinds == kind) & (accesses.sizes > 0)).any():
+            if (chosen := (buffers == buffer) & (kinds == kind) & counted).any():
                 yield (buffer, kind), accesses.take(chosen)
 
 
-def main() -> None:
+def _run_job(folder: bytes) -> None:
+    os.chdir(folder)
+    with Path("messages.txt").open("wb") as messages, Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), sys.stdout.fileno())  # A kernel may call printf.
+        os.dup2(messages.fileno(), sys.stderr.fileno())
     job = json.loads(Path("job.json").read_text("ascii"))
+    signal.alarm(job["time_limit_s"])
     try:
         simulator = Simulator(Launch.from_json(job["launch"]), job["options"])
         answer = Tally(simulator, Caches(**job["caches"])).sample()
     except InputError as error:
         answer = {"failure": str(error)}
     Path("sample.json").write_text(json.dumps(answer), "ascii")
-    os._exit(0)  # Oclgrind would call the plug-in after Python has freed it.
+
+
+def main() -> None:
+    """Run the job in each folder that standard input names, in hex, and print its exit code."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    compiled_methods()
+    for line in sys.stdin:
+        # Each job gets a child, since a kernel can crash Oclgrind or never end.
+        if (child := os.fork()) == 0:
+            try:
+                _run_job(bytes.fromhex(line))
+            except Exception:
+                traceback.print_exc()
+                os._exit(1)
+            os._exit(0)  # Oclgrind would call the plug-in after Python has freed it.
+        os.write(sys.stdout.fileno(), b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 
 
 if __name__ == "__main__":

@@ -2,19 +2,19 @@
 
 import hashlib
 import json
-import os
-import subprocess
-import sys
+import re
+import signal
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from math import prod
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 from wavecast.describing.cache import cached
-from wavecast.describing.compiling import build_options, split_options
+from wavecast.describing.compiling import options_of
 from wavecast.describing.tools import Tool, find_tool
+from wavecast.describing.workers import Workers
 from wavecast.models.hardware.machine import Machine
 from wavecast.models.kernels import traffic
 from wavecast.models.kernels.traffic import WORD_BYTES, AccessPattern, Caches, caches_of
@@ -23,14 +23,6 @@ from wavecast.traces.capture.launches import Launch
 
 TIME_LIMIT_S = 120
 DEFAULT_GROUP_SIZE = 256
-
-_SETTINGS = {
-    "OCLGRIND_NUM_THREADS": "1",
-    "OCLGRIND_MAX_ERRORS": "0",
-    "OCLGRIND_GLOBAL_MEM_SIZE": str(1 << 40),
-    "OCLGRIND_LOCAL_MEM_SIZE": str(1 << 24),
-    "OCLGRIND_CONSTANT_MEM_SIZE": str(1 << 30),
-}
 
 
 @dataclass(frozen=True)
@@ -51,31 +43,38 @@ class Work:
     dram_high_share: float
 
 
+class Sample(NamedTuple):
+    work: Work
+    arguments_read: list[int]
+    """The buffers and images whose contents the sampled work-groups used."""
+
+
 def find_oclgrind() -> Tool:
     tool = find_tool("oclgrind", "oclgrind")
     return tool._replace(version=f"{tool.version} {_sampler_digest()}")
 
 
-def sample(launch: Launch, machine: Machine) -> Work:
+def sample(launch: Launch, machine: Machine, workers: Workers) -> Sample:
     """Return the work of *launch* with the caches of *machine*, or raise InputError."""
-    if any(value.kind == "other" for value in launch.arguments):
-        raise InputError("it takes an image, a sampler or shared memory, which are not copied")
+    for index, value in enumerate(launch.arguments):
+        if value.kind == "other":
+            raise InputError(f"the recording does not say what its argument {index} holds")
     if missing := [value.data for value in launch.arguments if value.kind == "missing"]:
         raise InputError(f"give {', '.join(missing)} under `scalars` in the annotations")
     launch = replace(launch, local_size=launch.local_size or default_group(launch.global_size))
-    caches, tool, options = caches_of(machine), find_oclgrind(), options_of(launch)
-    waves = replace(caches, l2_bytes=0)
+    caches, tool = caches_of(machine), find_oclgrind()
+    options, waves = [*map(options_of, launch.units)], replace(caches, l2_bytes=0)
     answer = cached(
-        lambda: _run(tool, launch, options, waves),
-        launch.source,
-        options,
+        lambda: _run(tool, workers, launch, options, waves),
+        "\0".join(unit.source for unit in launch.units),
+        [word for words in options for word in words],
         tool.version,
-        [_identity(launch), asdict(waves)],
+        [_identity(launch), options, asdict(waves)],
     )
     device, size = machine.device.values, prod(launch.local_size or ())
     by_slots = max(device.waves_per_cu // -(-size // device.wave_size), 1)
     resident = device.compute_units * min(by_slots, device.groups_per_cu)
-    return _totals(answer, launch, resident, caches)
+    return Sample(_totals(answer, launch, resident, caches), answer["arguments_read"])
 
 
 def default_group(global_size: tuple[int, ...]) -> tuple[int, ...]:
@@ -90,19 +89,12 @@ def default_group(global_size: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(sizes)
 
 
-def options_of(launch: Launch) -> list[str]:
-    """Return the build options, with absolute include paths."""
-    given = [*build_options(split_options(launch.options)), "-I."]
-    folder = Path(launch.folder).absolute()
-    return [f"-I{folder / word[2:]}" if word.startswith("-I") else word for word in given]
-
-
 def _identity(launch: Launch) -> str:
     values = [
-        replace(value, data=_digest(value.data)) if value.kind == "buffer" and value.data else value
+        replace(value, data=_digest(value.data)) if value.is_memory and value.data else value
         for value in launch.arguments
     ]
-    return replace(launch, source="", options="", folder="", arguments=tuple(values)).to_json()
+    return replace(launch, units=(), arguments=tuple(values)).to_json()
 
 
 def _digest(path: Path | str) -> str:
@@ -113,46 +105,45 @@ def _digest(path: Path | str) -> str:
 @cache
 def _sampler_digest() -> str:
     """Hash the sampler's source, so that a change to it invalidates cached results."""
-    names = ("instructions.py", "plugin.py", "sampler.py", "simulator.py")
-    paths = [*map(Path(__file__).with_name, names), Path(traffic.__file__)]
+    names = ("contents", "instructions", "intrinsics", "plugin", "sampler", "simulator")
+    paths = [*map(Path(__file__).with_stem, names), Path(traffic.__file__)]
     return " ".join(map(_digest, paths))
 
 
-def _run(tool: Tool, launch: Launch, options: list[str], caches: Caches) -> Any:
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("OCLGRIND_")}
+def _run(
+    tool: Tool, workers: Workers, launch: Launch, options: list[list[str]], caches: Caches
+) -> Any:
     with TemporaryDirectory(prefix="wavecast-") as name:
         folder = Path(name)
-        flags = [_linked(word, folder / f"include{n}") for n, word in enumerate(options)]
-        job = {"launch": launch.to_json(), "options": " ".join(flags), "caches": asdict(caches)}
-        (folder / "job.json").write_text(json.dumps(job), "ascii")
-        paths = os.pathsep.join(str(Path(path).absolute()) for path in sys.path[1:])
-        try:
-            result = subprocess.run(
-                [tool.path, sys.executable, "-m", "wavecast.describing.sampler"],
-                cwd=folder,
-                env={**environment, **_SETTINGS, "PYTHONPATH": paths},
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                timeout=TIME_LIMIT_S,
-            )
-        except subprocess.TimeoutExpired:
-            raise InputError(f"its work-groups did not end in {TIME_LIMIT_S} s") from None
-        if result.returncode or not (folder / "sample.json").exists():
-            last = result.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-            raise InputError(f"Oclgrind failed with exit code {result.returncode}: {last}")
+        flags = [_for_oclgrind(words, folder / f"include{n}") for n, words in enumerate(options)]
+        job = {"launch": launch.to_json(), "options": flags, "caches": asdict(caches)}
+        (folder / "job.json").write_text(json.dumps(job | {"time_limit_s": TIME_LIMIT_S}), "ascii")
+        code = workers.run(tool.path, folder)
+        messages = (folder / "messages.txt").read_text("utf-8", errors="replace")
+        if code == -signal.SIGALRM:
+            raise InputError(f"its work-groups did not end in {TIME_LIMIT_S} s")
+        if code:
+            last = messages.strip().rpartition("\n")[2]
+            raise InputError(f"Oclgrind failed with exit code {code}: {last}")
         answer = json.loads((folder / "sample.json").read_text("ascii"))
+    if fatal := re.search(r"OCLGRIND FATAL ERROR.*\n(.+)", messages):
+        raise InputError(f"Oclgrind cannot run it: {fatal[1]}")
     if "failure" in answer:
         raise InputError(answer["failure"])
     return answer
 
 
-def _linked(option: str, link: Path) -> str:
+def _for_oclgrind(options: list[str], links: Path) -> list[str]:
     """Oclgrind splits options at every space, so an include path is replaced by a symlink."""
-    if not option.startswith("-I"):
-        return option.replace(" ", "\t")
-    link.symlink_to(option[2:])
-    return f"-I{link.name}"
+    links.mkdir()
+    words = []
+    for index, word in enumerate(options):
+        if word.startswith("-I"):
+            (links / str(index)).symlink_to(word[2:])
+            words.append(f"-I{links.name}/{index}")
+        elif not re.fullmatch("-O[1-3s]?", word):  # These would vectorise for a CPU.
+            words.append(word)
+    return words
 
 
 def _totals(answer: dict[str, Any], launch: Launch, resident: float, caches: Caches) -> Work:

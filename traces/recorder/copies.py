@@ -22,7 +22,7 @@ import numpy as np
 import pyopencl as cl
 from pyopencl import _cl
 
-from wavecast.traces.capture.launches import Launch, Value
+from wavecast.traces.capture.launches import Launch, Unit, Value
 from wavecast.traces.recorder.patches import Function, Patches
 from wavecast.traces.recorder.recorder import Recorder
 from wavecast.traces.recorder.writer import line
@@ -170,7 +170,8 @@ class Copies:
         number = next(self.numbers)
         values = self._contents(number, bound, partial(self.read, queue, wait_for=wait_for), reads)
         name, source, options = code
-        launch = Launch(name, source, options, **shape, arguments=values, folder=str(Path.cwd()))
+        units = (Unit(source, options, str(Path.cwd())),) if source else ()
+        launch = Launch(name, units, **shape, arguments=values)
         (self.folder / f"{number}.json").write_text(launch.to_json(), "ascii")
         self.made[limit] += 1
         self.known[exact] = self.known[outline] = self.known[code] = number

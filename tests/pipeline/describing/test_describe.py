@@ -216,7 +216,7 @@ def launches(monkeypatch):
     """What would be sampled."""
     found = []
 
-    def sample(launch, _):
+    def sample(launch, *_):
         found.append(launch)
         raise wc.InputError("not sampled")
 

@@ -10,7 +10,8 @@ from tests.helpers import SHARED
 from wavecast.describing import sampling
 from wavecast.describing.instructions import Weight, on_vector_unit, weigh
 from wavecast.describing.tools import find_compiler
-from wavecast.traces.capture.launches import Launch, Value
+from wavecast.describing.workers import Workers
+from wavecast.traces.capture.launches import Launch, Unit, Value
 
 needs_oclgrind = pytest.mark.skipif(not shutil.which("oclgrind"), reason="needs oclgrind")
 
@@ -30,8 +31,9 @@ def clang():
 
 def sample(body, whole, local, buffer_bytes=1 << 25):
     source = f"kernel void k(global float *a, global float *b) {{ {body} }}"
-    launch = Launch("k", source, "", whole, local, (Value("buffer", buffer_bytes),) * 2)
-    return sampling.sample(launch, wc.load_machine("hawaii"))
+    launch = Launch("k", (Unit(source, ""),), whole, local, (Value("buffer", buffer_bytes),) * 2)
+    with Workers() as workers:
+        return sampling.sample(launch, wc.load_machine("hawaii"), workers).work
 
 
 @pytest.mark.parametrize(
