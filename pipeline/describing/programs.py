@@ -91,8 +91,14 @@ def describe(
 def _threads() -> Iterator[Callable[..., Future[Any]]]:
     """Yield a function that starts a job. The jobs mostly wait for clang or Oclgrind."""
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS))
+
+    def submit(job: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        # The context holds the guard that keeps outputs from replacing the headers that are read.
+        context = copy_context()
+        return pool.submit(lambda: context.run(job, *arguments))
+
     try:
-        yield lambda *job: pool.submit(copy_context().run, *job)
+        yield submit
     finally:
         pool.shutdown(cancel_futures=True)
 
