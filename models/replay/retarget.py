@@ -105,7 +105,9 @@ def _retargeted(program: Trace, source: Machine, leaves_cpu: bool, rescale_cpu: 
 
 
 def _bare_duration_error(program: Trace, row: int, source: Machine) -> InputError:
-    if program.ops[row] == Op.KERNEL:
+    if causes := _why_undescribed(program, row):
+        remedy = f"{causes[0].rstrip('.')}. Give its work with --annotations"
+    elif program.ops[row] == Op.KERNEL:
         remedy = "Give its work with `record --describe`, --kernels or --annotations"
     else:
         remedy = "Its size is unknown: give it in the column `bytes`"
@@ -115,6 +117,16 @@ def _bare_duration_error(program: Trace, row: int, source: Machine) -> InputErro
         f"{program.label(row)} has only a duration from a CPU ({source.name}), which says "
         f"little about a GPU. {remedy}, or insist with --rescale-cpu",
     )
+
+
+def _why_undescribed(program: Trace, row: int) -> list[str]:
+    """Return the notes that say why an attempt to describe the row's kernel failed."""
+    start = undescribed_note(program.column("name")[row].as_py(), "")
+    return [note for note in program.metadata.notes if note.startswith(start)]
+
+
+def undescribed_note(kernel: str, cause: object) -> str:
+    return f"The work of {kernel} is not described: {cause}"
 
 
 def with_source(trace: Trace, machine: Machine) -> Trace:

@@ -15,6 +15,7 @@ from wavecast.describing.programs import DEFAULT_CHIP, describe
 from wavecast.describing.tools import find_compiler
 from wavecast.models.hardware.machine import Machine
 from wavecast.models.kernels.traffic import Array
+from wavecast.models.replay.retarget import undescribed_note
 from wavecast.traces.annotations import (
     NO_BUFFER,
     KernelNotes,
@@ -75,7 +76,7 @@ def describe_from_sources(
         scalars = _scalars(kernel, notes, place.at("kernels", name, "scalars"))
         is_sized = trace.known("work_items")[rows]
         if not (is_sized | masks.has_work(trace)[rows]).all():
-            trace = trace.with_notes(f"The work of {name} is not described: give its work_items")
+            trace = trace.with_notes(undescribed_note(name, "give its work_items"))
         for row, members, others in _distinct_launches(trace, rows[is_sized]):
             shape = _shape(trace, row, kernel)
             values = tuple(_arguments(trace, row, kernel, scalars))

@@ -21,6 +21,7 @@ from wavecast.describing.sampling import Work, sample
 from wavecast.describing.workers import Workers
 from wavecast.models.hardware.machine import Machine, load_machine
 from wavecast.models.kernels.traffic import Array
+from wavecast.models.replay.retarget import undescribed_note
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.capture.launches import Launch, Unit
 from wavecast.traces.table import masks
@@ -124,7 +125,7 @@ def _facts(
         try:
             facts |= asdict(_work(launch, machine, resources, workers)) | {"work_from": "source"}
         except InputError as error:
-            notes.append(f"The work of {launch.name} is not described: {error}")
+            notes.append(undescribed_note(launch.name, error))
     return facts, notes
 
 

@@ -199,3 +199,14 @@ def test_a_kernel_with_no_duration_says_why_it_has_no_work(tmp_path, name, work_
     with pytest.raises(wc.InputError, match=f"neither a duration nor any work.*{cause}") as raised:
         wc.predict(pd.DataFrame(rows), "tahiti", kernels=tmp_path)
     assert "kernel other" not in str(raised.value)
+
+
+@needs_oclgrind
+@pytest.mark.usefixtures("clang")
+def test_a_kernel_from_a_cpu_says_why_it_has_no_work(tmp_path):
+    (tmp_path / "a.cl").write_text("#define FIRST 1\n" + SOURCES)
+    rows = [{"op": "kernel", "name": "scale", "work_items": 256, "solo_ns": 10}, {"op": "finish"}]
+    trace = wc.read_trace(pd.DataFrame(rows)).with_metadata(recorded_on="mine", device_type="cpu")
+    with pytest.raises(wc.InputError, match="not described: give passes") as raised:
+        wc.predict(trace, "tahiti", kernels=tmp_path)
+    assert "--describe" not in str(raised.value)
