@@ -2,15 +2,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "layer.h"
+#include "recorder.h"
 
 enum { CL_LAYER_API_VERSION = 0x4240, CL_LAYER_API_VERSION_100 = 100 };
 
 dispatch driver;
 bool attached;
-static dispatch top;
+dispatch top;
 
-static bool start(const char *journal, const char *answers, const char *copies) {
+bool start_recording(const char *journal, const char *answers, const char *copies) {
     if (!journal || !open_journal(journal)) return false;
     top = driver;
     if (answers) install_answers(&top, answers);
@@ -19,6 +19,11 @@ static bool start(const char *journal, const char *answers, const char *copies) 
     if (answers) install_vendor_driver(&top);
     install_regions(&top);
     return true;
+}
+
+void stop_recording(void) {
+    let_commands_go();
+    close_journal();
 }
 
 EXPORTED cl_int clGetLayerInfo(cl_uint name, size_t size, void *value, size_t *size_out) {
@@ -38,7 +43,8 @@ EXPORTED cl_int clInitLayer(cl_uint count, const dispatch *below, cl_uint *count
     memcpy(table, below, count * sizeof *table->slots);
     if (!is_recording()) {
         driver = *table;
-        start(getenv("WAVECAST_JOURNAL"), getenv("WAVECAST_ANSWERS"), getenv("WAVECAST_COPIES"));
+        start_recording(getenv("WAVECAST_JOURNAL"), getenv("WAVECAST_ANSWERS"),
+                        getenv("WAVECAST_COPIES"));
     }
     for (cl_uint slot = 0; slot < count && is_recording(); slot++)
         if (top.slots[slot] != driver.slots[slot]) table->slots[slot] = top.slots[slot];

@@ -19,10 +19,18 @@ void install_recorder(dispatch *table);
 void install_regions(dispatch *table);
 void install_vendor_driver(dispatch *table);
 
+/* Open the journal, and make `top` from `driver`. The paths of answers and copies may be null. */
+bool start_recording(const char *journal, const char *answers, const char *copies);
+void stop_recording(void);
+
+extern dispatch top;
 /* The driver itself. Calls through it are not recorded, and its answers are the real device's. */
 extern dispatch driver;
 /* Whether the recording began in a running program, which may have objects from before it. */
 extern bool attached;
+
+/* Whether a kernel's argument, which may hold any bits, is a buffer or an image. */
+bool is_memory_object(cl_kernel kernel, const void *value);
 
 /* The journal is an array of records. records.py has the same layout, and reads these enums. */
 
@@ -30,12 +38,13 @@ extern bool attached;
 enum kind {
     DATA = 200, /* a piece of a list or text that belongs to another record */
     THREAD = 201,
-    THREAD_END = 202,
-    DEVICE = 203,
-    RAN = 204, /* a command's device times */
-    CALLBACK = 205,
-    HAND_OVER = 206, /* Python's Thread.start, a thread's end, and Future.set_result */
-    TAKE_OVER = 207, /* a thread's beginning, Thread.join and Future.result */
+    DEVICE = 202,
+    RAN = 203, /* a command's device times */
+    CALLBACK = 204,
+    THREAD_START = 205, /* these four come from python_threads.py */
+    THREAD_JOIN = 206,
+    RESULT_SET = 210,
+    RESULT_TAKEN = 207,
     REGION_BEGIN = 208,
     REGION_END = 209,
 };
@@ -47,6 +56,13 @@ enum field {
     QUALIFIERS = 3,
     WORK_FROM = 4, /* on a launch, its text in the column of that name */
     NOTE = 5,      /* on any record, a sentence for the trace's notes */
+    PLATFORM = 6,
+};
+
+/* The bits of a record's `marks`. A launch has its number of dimensions there instead. */
+enum marks {
+    EARLIER = 1,  /* the object was made before the recording, and is described at its first use */
+    RELEASED = 2, /* the thread's next call released the event that this one waited for */
 };
 
 typedef struct {
