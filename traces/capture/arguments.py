@@ -53,13 +53,16 @@ def _arguments(buffers: Buffers, rows: Array, ops: Array) -> _Arguments:
     calls, launches = buffers.calls, np.flatnonzero(ops == Op.KERNEL)
     is_given = calls.known("arguments")[rows[launches]]
     given, read_only = _given_buffers(buffers, rows, launches[is_given])
-    owners, setters = _setters(calls, rows, launches[~is_given])
+    owners, setters, is_const = _setters(calls, rows, launches[~is_given])
+    read_only = np.concatenate([read_only, is_const])
     passed = given.joined(Uses(owners, _set_buffers(buffers)[setters]))
     listed = np.zeros(len(rows), bool)
     listed[launches[is_given]] = listed[owners] = True
+    kernels = _kernels(calls, rows[:0], rows[launches])[1]
+    listed[launches[calls.known("argument_count")[kernels]]] = True
     listed[passed.owners[passed.buffers == UNKNOWN]] = False
     written = ~buffers.flagged("CL_MEM_READ_ONLY")[passed.buffers]
-    written[: len(read_only)] &= ~read_only
+    written &= ~read_only
 
     local_bytes = calls.numbers("local_argument_bytes", rows).copy()
     is_local = (setters >= 0) & calls.known("local_argument_bytes")[setters]
@@ -92,8 +95,9 @@ def _kernels(calls: Calls, sets: Array, launches: Array) -> tuple[Array, Array]:
     return kernels[: len(sets)], kernels[len(sets) :]
 
 
-def _setters(calls: Calls, rows: Array, launches: Array) -> tuple[Array, Array]:
-    """Return for each argument of each launch the launch, and the call that last set it or -1."""
+def _setters(calls: Calls, rows: Array, launches: Array) -> tuple[Array, Array, Array]:
+    """Return for each argument of each launch the launch, the call that last set it or -1, and
+    whether the kernel only reads it."""
     sets = calls.rows("clSetKernelArg")
     index = calls.numbers("index", sets)
     usable = calls.known("index")[sets] & (index >= 0) & (index < MOST_ARGUMENTS)
@@ -102,11 +106,40 @@ def _setters(calls: Calls, rows: Array, launches: Array) -> tuple[Array, Array]:
     counts = np.zeros(len(calls), np.int64)
     np.maximum.at(counts, of_set, index + 1)
     counts[calls.rows("clCloneKernel")] = 0
+    stated = np.flatnonzero(calls.known("argument_count"))
+    counts[stated] = calls.numbers("argument_count", stated).clip(0, MOST_ARGUMENTS)
     counts = counts[of_launch]
-    owners = np.repeat(launches, counts)
-    slots = np.repeat(of_launch * MOST_ARGUMENTS - (np.cumsum(counts) - counts), counts)
-    slots += np.arange(len(slots))
-    return owners, calls.latest(sets, of_set * MOST_ARGUMENTS + index, rows[owners], slots)
+    owners, kernels = np.repeat(launches, counts), np.repeat(of_launch, counts)
+    places = np.arange(len(owners)) - np.repeat(np.cumsum(counts) - counts, counts)
+
+    def last_set(kernels: Array, places: Array, users: Array) -> Array:
+        slots = kernels * MOST_ARGUMENTS + places
+        return calls.latest(sets, of_set * MOST_ARGUMENTS + index, users, slots)
+
+    setters, originals = last_set(kernels, places, rows[owners]), _originals(calls)
+    # A clone has the arguments that its original had at the time, which may be a clone too.
+    unset, clones = np.arange(len(owners)), kernels
+    while (inherits := (setters[unset] < 0) & (originals[clones] >= 0)).any():
+        unset, clones = unset[inherits], clones[inherits]
+        setters[unset] = last_set(originals[clones], places[unset], clones)
+        clones = originals[clones]
+    return owners, setters, _is_const(calls, kernels, places)
+
+
+def _originals(calls: Calls) -> Array:
+    """Return the kernel that each call cloned, or -1."""
+    makers, clones = calls.rows("clCreateKernel", "clCloneKernel"), calls.rows("clCloneKernel")
+    made, originals = calls.numbers("kernel", makers), np.full(len(calls), -1)
+    clones = clones[calls.known("source")[clones]]
+    originals[clones] = calls.latest(makers, made, clones - 1, calls.numbers("source", clones))
+    return originals
+
+
+def _is_const(calls: Calls, kernels: Array, places: Array) -> Array:
+    offsets, flags = calls.lists("read_only", np.arange(len(calls)))
+    is_const, stated = np.zeros(len(kernels), bool), places < np.diff(offsets)[kernels]
+    is_const[stated] = flags[(offsets[kernels] + places)[stated]]
+    return is_const
 
 
 def _set_buffers(buffers: Buffers) -> Array:

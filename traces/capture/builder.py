@@ -45,7 +45,10 @@ _OPS = {
     "clWaitForEvents": Op.WAIT,
     "clSetUserEventStatus": Op.HOST,
 }
-_SETUP = ("clBuild", "clCompile", "clLink", "clCreate", "clRelease", "clSVM", "clUnload")
+_SETUP = (
+    *("clBuild", "clCompile", "clLink", "clCreate", "clClone", "clRelease", "clSVM", "clUnload"),
+    *("clGetDevice", "clGetProgramInfo"),
+)
 _HANDLES = ("thread", "queue", "context", "wait_for", "arguments")
 
 
@@ -80,7 +83,8 @@ def build_trace(
     wait_for       the events in a wait list, also of clWaitForEvents
     buffer         the memory object created, read, written, filled, mapped, unmapped, copied
                    to, or given to clSetKernelArg (null for a plain value)
-    source         the memory object copied from, or the parent of a sub-buffer or image
+    source         the memory object copied from, or the parent of a sub-buffer or image; on
+                   clCloneKernel, the original, whose arguments the clone inherits
     bytes          the size created, allocated, moved or mapped (an unmap's comes from its map)
     format         of a new image, as text: "CL_RGBA,CL_FLOAT"
     extent         in place of `bytes`, the dimensions in pixels of a new image or of a region
@@ -93,11 +97,13 @@ def build_trace(
     index          on clSetKernelArg*
     local_argument_bytes    on clSetKernelArg with a null value, the size; or a launch's total
     arguments      on a launch, in place of clSetKernelArg calls: a buffer or 0 for each argument
-    read_only      beside `arguments`: a flag for each
+    read_only      beside `arguments`, or on a kernel's creation: a flag for each argument
+    argument_count on a kernel's creation
     svm_pointers   beside `arguments`: the addresses among them
-    name           the kernel's name, on its launch or on clCreateKernel
+    name           the kernel's name, on its launch or on its creation
     global_size, local_size    lists
-    own_ns         the recording tool's time on this thread before the call, as a running total
+    host_ns        the program's own work since the thread's previous call, where that was
+                   measured apart from the clock. It becomes `lead_ns`.
 
     Other trace columns (`region`, `lds_bytes`, `host_memory`, `solo_ns`, ...) are passed on.
     *source* names the input in messages. *metadata* gains `recorded_on`, `buffers` and notes.
@@ -108,6 +114,7 @@ def build_trace(
     table = in_program_order(calls)
     metadata = metadata or Metadata()
     ops = table.by_function(_op, np.int8)
+    could_be_rows = ops != NO_ROW
     marked = _mark_host_calls(table, ops)
     queues = _Queues(table, ops, source, device)
     # AMD's driver finishes a queue before it destroys it.
@@ -118,7 +125,7 @@ def build_trace(
     # A status query or a callback flushes its event's queue, and no other.
     queries = ops[waits[0]] == Op.FLUSH
     queues.makers[waits[0][queries]] = queues.makers[waits[1][queries]]
-    rows = np.flatnonzero(ops != NO_ROW)
+    rows, left_out = np.flatnonzero(ops != NO_ROW), np.flatnonzero(could_be_rows & (ops == NO_ROW))
     if not (ops[rows] <= LAST_COMMAND).any():
         raise InputError(f"{source}: the program enqueued no OpenCL commands")
 
@@ -135,8 +142,10 @@ def build_trace(
     lines = table.numbers("line", rows) if "line" in table.columns else None
     used = {name: column for name, column in columns.items() if column.null_count < len(rows)}
     trace = check(Trace(used, metadata, Origin(source, lines)))
-    own_ns = table.numbers("own_ns", rows) if "own_ns" in table.columns else 0
-    trace = _with_host_times(trace, own_ns)
+    trace = _with_long_calls_cut(trace)
+    if "host_ns" in table.columns:
+        lead_ns = _measured_leads(table, trace, rows, call_ends[rows], left_out)
+        trace = trace.with_columns(lead_ns=lead_ns)
     return trace.with_metadata(
         recorded_on=queues.device or metadata.recorded_on,
         buffers=buffers.sizes() | metadata.buffers,
@@ -246,7 +255,7 @@ class _Queues:
 
 
 def _launch_columns(calls: Calls, rows: Array, ops: Array) -> dict[str, pa.Array]:
-    makers = calls.rows("clCreateKernel")
+    makers = calls.rows("clCreateKernel", "clCloneKernel")
     made = calls.latest(
         makers, calls.numbers("kernel", makers), rows, calls.numbers("kernel", rows)
     )
@@ -279,24 +288,44 @@ def _on_host_clock(calls: Calls, rows: Array) -> dict[str, pa.Array]:
     return {name: pc.add(calls.take(name, rows), offset) for name in DEVICE_TIMES}
 
 
-def _with_host_times(trace: Trace, own_ns: Array | int) -> Trace:
-    """Add `lead_ns` and `call_ns` where the program's host time is not what the timeline shows.
+def _with_long_calls_cut(trace: Trace) -> Trace:
+    """End a call at `queued_ns` if it goes on long after that, as `call_ns`.
 
-    *own_ns* is the recording tool's overhead, which is left out. A call that goes on long after
-    queueing its command is ended at `queued_ns`; the rest counts as time before the next call.
+    The rest counts as time before the next call, in `lead_ns`.
     """
     timed = trace.known("call_start_ns") & trace.known("call_end_ns")
     called, queued, returned = map(trace.values, ("call_start_ns", "queued_ns", "call_end_ns"))
     long = timed & trace.known("queued_ns") & ~trace.values("blocking")
     long &= (queued >= called) & (returned - queued > LONG_CALL_NS)
     long[-1] = False
-    if not (long.any() or np.any(own_ns)):
+    if not long.any():
         return trace
     cut = trace.with_columns(call_end_ns=where_known(np.where(long, queued, returned), timed))
     return trace.with_columns(
-        lead_ns=where_known(time_between_calls(cut, own_ns), timed),
-        call_ns=where_known(queued - called, long) if long.any() else None,
+        lead_ns=where_known(time_between_calls(cut), timed),
+        call_ns=where_known(queued - called, long),
     )
+
+
+def _measured_leads(
+    calls: Calls, trace: Trace, rows: Array, last_calls: Array, left_out: Array
+) -> Array:
+    """Return the program's own work before each row, which ends with the call in *last_calls*.
+
+    The sum does not depend on which set-up calls happened to be slow enough for a row. Calls that
+    were *left out*, such as waits for another device, count as work.
+    """
+    work_ns = calls.numbers("host_ns", np.arange(len(calls))).copy()
+    work_ns[left_out] += _durations(calls, left_out).clip(0)
+    total_ns, threads = calls.running_total(work_ns), trace.values("thread")
+    order, lead_ns = np.argsort(threads, kind="stable"), np.zeros(len(rows), np.int64)
+    before_ns = np.roll(total_ns[last_calls[order]], 1)
+    before_ns[np.diff(threads[order], prepend=-1) != 0] = 0
+    lead_ns[order] = total_ns[rows[order]] - before_ns
+    # What a thread does after its last real call would count only if a release were slow.
+    last_real, real = np.full(threads.max() + 1, -1), np.flatnonzero(~trace.values("setup"))
+    np.maximum.at(last_real, threads[real], real)
+    return np.where(np.arange(len(rows)) > last_real[threads], 0, lead_ns.clip(0))
 
 
 def _notes(trace: Trace, lost_events: int, guesses: Mapping[str, int]) -> list[str]:

@@ -24,7 +24,8 @@ FIELDS: dict[str, pa.DataType] = {
     "read_only": pa.list_(FLAG),
     "extent": IDS,
     "index": WHOLE,
-    "own_ns": WHOLE,
+    "argument_count": WHOLE,
+    "host_ns": WHOLE,
     "complete": FLAG,
     "line": WHOLE,
 }
@@ -55,6 +56,15 @@ class Calls:
 
     def thread_numbers(self, rows: Array) -> Array:
         return first_use_numbers(self.numbers("thread", rows))
+
+    def running_total(self, values: Array) -> Array:
+        """Return for each call the sum of *values* over its thread's calls, up to and with it."""
+        threads = self.numbers("thread", np.arange(len(self)))
+        order, totals = np.argsort(threads, kind="stable"), np.empty(len(self), np.int64)
+        sums = np.cumsum(values[order])
+        firsts = np.searchsorted(threads[order], threads[order])
+        totals[order] = sums - (sums - values[order])[firsts]
+        return totals
 
     def lists(self, name: str, rows: Array) -> Lists:
         lists = self.take(name, rows)
@@ -111,18 +121,15 @@ class Calls:
         return rows
 
 
-def time_between_calls(trace: Trace, own_ns: Array | int = 0) -> Array:
-    """Return the host's time before each call, since its thread's last call or since time 0.
-
-    *own_ns* is left out: a recording tool's time on the thread, as a running total.
-    """
+def time_between_calls(trace: Trace) -> Array:
+    """Return the host's time before each call, since its thread's last call or since time 0."""
     lead_ns = np.zeros(len(trace), np.int64)
     rows = np.flatnonzero(trace.known("call_start_ns") & trace.known("call_end_ns"))
     if not len(rows):
         return lead_ns
     threads, starts = trace.values("thread"), trace.values("call_start_ns")
     rows = rows[np.argsort(threads[rows], kind="stable")]
-    previous_ns = np.roll((trace.values("call_end_ns") - own_ns)[rows], 1)
+    previous_ns = np.roll(trace.values("call_end_ns")[rows], 1)
     previous_ns[np.diff(threads[rows], prepend=-1) != 0] = starts[rows].min()
-    lead_ns[rows] = np.maximum((starts - own_ns)[rows] - previous_ns, 0)
+    lead_ns[rows] = np.maximum(starts[rows] - previous_ns, 0)
     return lead_ns

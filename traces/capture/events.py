@@ -68,8 +68,7 @@ def fold_polling(
 
     starts = np.ones(len(rows), bool)
     starts[1:] = done[:-1] | (np.diff(threads[rows]) != 0) | (np.diff(rows_before[rows]) != 0)
-    pause = calls.numbers("call_start_ns", rows[1:]) - calls.numbers("call_end_ns", rows[:-1])
-    starts[1:] |= starts[:-1] & done[1:] & (pause > LEAST_WORK_NS)
+    starts[1:] |= starts[:-1] & done[1:] & (_work_between(calls, rows) > LEAST_WORK_NS)
     runs = np.cumsum(starts) - 1
     heads = np.flatnonzero(starts)
     tails = np.append(heads[1:], len(rows)) - 1
@@ -83,6 +82,13 @@ def fold_polling(
     ops[rows[flushes]], ops[rows[heads]], ends[rows[heads]] = Op.FLUSH, Op.WAIT, rows[tails]
     owners = np.concatenate([waits[0], rows[flushes], rows[heads]])
     return ends, (owners, np.concatenate([waits[1], targets[flushes], targets[tails]]))
+
+
+def _work_between(calls: Calls, rows: Array) -> Array:
+    if "host_ns" in calls.columns:
+        return np.diff(calls.running_total(calls.numbers("host_ns", np.arange(len(calls))))[rows])
+    starts_ns = calls.numbers("call_start_ns", rows[1:])
+    return np.asarray(starts_ns - calls.numbers("call_end_ns", rows[:-1]))
 
 
 def event_columns(calls: Calls, rows: Array, waits: tuple[Array, Array]) -> dict[str, pa.Array]:

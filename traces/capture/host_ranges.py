@@ -63,9 +63,14 @@ class SharedMemory:
         made = calls.rows(*ALLOCATORS)
         self.calls = calls
         self.ranges = Ranges(calls, made, calls.numbers("bytes", made), calls.rows(*FREES))
+        users = calls.rows("clSetKernelArgSVMPointer", "clEnqueueSVMMap", "clEnqueueSVMMemFill")
+        pointers = calls.numbers("pointer", users)
+        self.unseen = pointers[(pointers != 0) & (self.ranges.containing(users, pointers) < 0)]
+        """Addresses that are used as shared memory, but were not seen to be allocated."""
 
     def places(self, users: Array, pointers: Array) -> Places:
         made = self.ranges.containing(users, pointers)
         on_host = self.calls.flagged(made, "FINE_GRAIN")
         on_host |= np.isin(made, self.calls.rows("clHostMemAlloc"))
-        return Places(made, (made >= 0) & ~on_host, on_host)
+        is_shared = (made >= 0) | np.isin(pointers, self.unseen)
+        return Places(made, is_shared & ~on_host, on_host)

@@ -28,14 +28,26 @@ def is_cpu(device: Any) -> bool:
     return bool(device.type & opencl().device_type.CPU)
 
 
-def queried_facts(device: Any) -> dict[str, Any]:
-    """Return a device's numbers by the keys of a device file."""
+def queried_facts(device: Any) -> dict[str, int]:
+    """Return a pyopencl device's numbers by the keys of a device file."""
+    return device_facts(
+        device.max_compute_units,
+        device.max_clock_frequency,
+        device.global_mem_size,
+        device.max_work_group_size,
+        device.local_mem_size,
+    )
+
+
+def device_facts(
+    units: int, clock_mhz: int, memory_bytes: int, group_size: int, lds_bytes: int
+) -> dict[str, int]:
     facts = {
-        "compute_units": min(device.max_compute_units, MOST_UNITS),
-        "clock_mhz": device.max_clock_frequency,
-        "memory_bytes": device.global_mem_size,
-        "max_group_size": device.max_work_group_size,
-        "max_lds_bytes": device.local_mem_size,
+        "compute_units": min(units, MOST_UNITS),
+        "clock_mhz": clock_mhz,
+        "memory_bytes": memory_bytes,
+        "max_group_size": group_size,
+        "max_lds_bytes": lds_bytes,
     }
     # Virtual machines report a clock of 0.
     return {key: value for key, value in facts.items() if value > 0}

@@ -1,82 +1,28 @@
-"""The recorded process: it runs a script or module as `python` would, and journals its calls."""
+"""A recorded Python process: it runs a script or module as `python` would, with hooks on threads."""
 
 import atexit
 import builtins
-import json
-import os
+import ctypes
 import pkgutil
 import runpy
 import sys
-from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from importlib.machinery import ModuleSpec, SourceFileLoader
-from importlib.util import find_spec
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType, TracebackType
-from typing import Any
 
-from wavecast.traces.recorder.writer import JournalFile
-
-
-class _AfterImport:
-    """Acts once pyopencl is imported. Scripts set variables that it and NumPy read before that."""
-
-    def __init__(self, act: Callable[[], None]) -> None:
-        self.act, self.searching = act, False
-
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: Any = None
-    ) -> ModuleSpec | None:
-        if name != "pyopencl" or self.searching:
-            return None
-        self.searching = True
-        try:
-            spec: Any = find_spec(name)
-        finally:
-            self.searching = False
-        if spec is None:
-            return None
-        execute = spec.loader.exec_module
-
-        def execute_and_act(module: ModuleType) -> None:
-            execute(module)
-            sys.meta_path.remove(self)
-            self.act()
-
-        spec.loader.exec_module = execute_and_act
-        return spec  # type: ignore[no-any-return]
+from wavecast.traces.recorder.python_threads import watching_threads
 
 
 def main() -> None:
-    """Take `JOURNAL EXTRAS`, then `SCRIPT ARGS` or `-m MODULE ARGS`, from the command line."""
-    journal, extras, command = JournalFile(sys.argv[1]), json.loads(sys.argv[2]), sys.argv[3:]
-    recording = ExitStack()
-    # Handlers run in reverse, so the program's own are still recorded.
+    """Take the layer's path, then `SCRIPT ARGS` or `-m MODULE ARGS`, from the command line."""
+    layer, recording = ctypes.CDLL(sys.argv[1]), ExitStack()
+    # Handlers run in reverse, so the program's own are recorded. Python's tidying up is not.
     atexit.register(recording.close)
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=journal.abandon)
-
-    def start() -> None:
-        from wavecast.traces.recorder.hooks import intercepting
-        from wavecast.traces.recorder.patches import Patches
-
-        under, copies = recording.enter_context(Patches()), None
-        if extras["chip"]:
-            from wavecast.traces.recorder.disguise import disguise
-
-            disguise(under, extras["chip"])
-        if extras["copies"]:
-            from wavecast.traces.recorder.copies import Copies
-
-            copies = Copies(extras["copies"])
-            copies.under(under)
-        recorder = recording.enter_context(intercepting(journal.write))
-        if copies:
-            copies.over(recording.enter_context(Patches()), recorder)
-
-    sys.meta_path.insert(0, _AfterImport(start))
+    recording.callback(layer.wavecast_stop)
+    recording.enter_context(watching_threads(layer))
     sys.excepthook = _show_from_program
-    _run(command)
+    _run(sys.argv[2:])
 
 
 def _run(command: list[str]) -> None:

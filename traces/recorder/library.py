@@ -11,15 +11,26 @@ from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.base.files import cache_home
+from wavecast.traces.recorder.declared import SOURCES
 
-SOURCES = Path(__file__).with_name("layer")
 # A loader unloads its layers at exit, while the layer's thread and callbacks may still run.
 OPTIONS = ("-std=c11", "-D_GNU_SOURCE", "-O2", "-shared", "-fPIC", "-fvisibility=hidden")
 LINKING = ("-pthread", "-ldl", "-Wl,-z,nodelete")
 _OTHERS_MAY_WRITE = 0o022
+
+
+class LayerFiles(NamedTuple):
+    """What the layer is given for one recording."""
+
+    journal: Path
+    answers: Path | None = None
+    """The table from which it answers queries as another device."""
+    copies: Path | None = None
+    """The folder into which it copies each distinct launch."""
 
 
 @cache

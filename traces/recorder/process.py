@@ -1,17 +1,20 @@
 """Running a program in a process of its own, so that its journal can be read however it ends."""
 
-import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from time import perf_counter
+from time import monotonic
 from types import FrameType
+from zipfile import is_zipfile
 
-from wavecast.traces.recorder.library import layer_library
-from wavecast.traces.recorder.writer import open_call_start_ns
+from wavecast.traces.base.errors import InputError, quote
+from wavecast.traces.base.files import reading
+from wavecast.traces.recorder.journal import open_call_start_ns
+from wavecast.traces.recorder.library import LayerFiles, layer_library
 
 FORWARD_AFTER_S = 1.0
 KILL_AFTER_S = 5.0
@@ -23,42 +26,77 @@ _START = (
 )
 
 
-def run(
-    command: list[str], journal: Path, copies: str | None = None, chip: dict[str, int] | None = None
-) -> int:
-    """Run `python COMMAND` into the empty file *journal*. Return its exit code as a shell would.
+def is_for_python(command: list[str]) -> bool:
+    """Return whether *command* is what `python` would be given. Refuse one that cannot be run."""
+    first = command[0]
+    if first == "-m" and len(command) > 1:
+        return True
+    if first.startswith("-"):
+        raise InputError(
+            f"{quote(first)}: after `--`, give a program, a Python script or `-m MODULE`"
+        )
+    path = Path(first)
+    if shutil.which(first) and (path.suffix != ".py" or not path.exists()):
+        return False
+    if path.is_dir() or is_zipfile(path):
+        return True
+    if not path.exists() and "/" not in first:
+        raise InputError(f"{first}: there is no such file here, nor such a program on the PATH")
+    with reading(first), path.open("rb") as file:
+        first_line = file.readline(256)
+    if b"\0" in first_line or (first_line.startswith(b"#!") and b"python" not in first_line):
+        cure = f"write it as ./{first}" if os.access(path, os.X_OK) else "it is not executable"
+        raise InputError(f"{first}: cannot be run: {cure}")
+    return True
 
-    Distinct launches are copied into the folder *copies*, and sizing queries answered as *chip*.
-    """
-    extras = json.dumps({"copies": copies, "chip": chip})
-    return _supervise([sys.executable, "-c", _START, str(journal), extras, *command], journal, None)
+
+def run(command: list[str], files: LayerFiles) -> int:
+    """Run a program under the layer, and return its exit code as a shell would."""
+    library = str(layer_library())
+    if _is_this_python(command):
+        command = command[1:]
+    if is_for_python(command):
+        command = [sys.executable, "-c", _START, library, *command]
+    try:
+        child = subprocess.Popen(command, env=_environment(library, files), close_fds=False)
+    except OSError as error:
+        raise InputError(f"{command[0]}: cannot be run: {error.strerror}") from None
+    return _supervise(child, files.journal)
 
 
-def run_program(
-    command: list[str], journal: Path, answers: Path | None = None, copies: Path | None = None
-) -> int:
-    """Run any program under the layer. *answers* and *copies* go to their `install_` functions."""
-    layers = filter(None, [os.environ.get("OPENCL_LAYERS"), str(layer_library())])
-    paths = {"WAVECAST_JOURNAL": journal, "WAVECAST_ANSWERS": answers, "WAVECAST_COPIES": copies}
-    variables = {name: str(path.absolute()) for name, path in paths.items() if path}
-    variables["OPENCL_LAYERS"] = ":".join(layers)
-    return _supervise(command, journal, os.environ | variables)
+def _is_this_python(command: list[str]) -> bool:
+    """Return whether *command* is `python SCRIPT` or `python -m`, and so can have the hooks."""
+    found, own = Path(shutil.which(command[0]) or "").absolute(), Path(sys.executable)
+    if len(command) < 2 or found.parent != own.parent or found.resolve() != own.resolve():
+        return False
+    return command[1] == "-m" or (command[1].endswith(".py") and Path(command[1]).is_file())
 
 
-def _supervise(command: list[str], journal: Path, environment: dict[str, str] | None) -> int:
-    child = subprocess.Popen(command, env=environment, close_fds=False)
+def _environment(library: str, files: LayerFiles) -> dict[str, str]:
+    # The last layer is the nearest to the program.
+    others = [each for each in os.environ.get("OPENCL_LAYERS", "").split(":") if each]
+    layers = [*(each for each in others if each != library), library]
+    # A program built from pyopencl's cache of binaries shows neither `const` nor its source.
+    environment = os.environ | {"OPENCL_LAYERS": ":".join(layers), "PYOPENCL_NO_CACHE": "1"}
+    for name, path in files._asdict().items():
+        environment.pop(f"WAVECAST_{name.upper()}", None)
+        if path:
+            environment[f"WAVECAST_{name.upper()}"] = str(path.absolute())
+    return environment
+
+
+def _supervise(child: subprocess.Popen[bytes], journal: Path) -> int:
     interrupts: list[float] = []
 
     def handle(number: int, _: FrameType | None) -> None:
         if number == signal.SIGINT:
-            interrupts.append(perf_counter())
+            interrupts.append(monotonic())
         else:
             child.send_signal(number)
 
     with ExitStack() as handlers:
-        for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-            number = getattr(signal, name, None)
-            if number and signal.getsignal(number) != signal.SIG_IGN:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:
                 handlers.callback(signal.signal, number, signal.signal(number, handle))
         code = _wait(child, journal, interrupts)
     return code if code >= 0 else _SIGNALLED - code
@@ -72,7 +110,7 @@ def _wait(child: subprocess.Popen[bytes], journal: Path, interrupts: list[float]
             return child.wait(_LOOK_EVERY_S)
         if not interrupts:
             continue
-        waited_s = perf_counter() - interrupts[0]
+        waited_s = monotonic() - interrupts[0]
         if not delivered and waited_s > FORWARD_AFTER_S:
             delivered = True
             if not _has_terminal():
@@ -90,8 +128,6 @@ def _is_stuck(journal: Path, since_s: float) -> bool:
 
 def _has_terminal() -> bool:
     """Return whether Ctrl-C comes from a terminal, which sends it to the child as well."""
-    if os.name != "posix":
-        return True
     with suppress(OSError), Path("/dev/tty").open("rb") as terminal:
         return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
     return False

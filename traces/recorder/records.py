@@ -1,14 +1,16 @@
 """The journal's layout, as `layer/layer.h` and `layer/journal.c` write it."""
 
-import re
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import DTypeLike
 
 from wavecast.traces.base.errors import InputError
-from wavecast.traces.recorder.library import SOURCES
-from wavecast.traces.table.trace import Array
+from wavecast.traces.recorder.declared import FIELDS, KINDS
+from wavecast.traces.table.schema import TEXT
+from wavecast.traces.table.trace import Array, Lists
 
 MAGIC = b"wavecast journal "
 HEADER = MAGIC + b"2\n"
@@ -28,17 +30,6 @@ PIECE = np.dtype(
 _HEAD = np.dtype([("magic", "S32"), ("records", "u4"), ("identities", "u4"), ("is_full", "u4")])
 
 
-def _enum(name: str) -> dict[str, int]:
-    body = (SOURCES / "layer.h").read_text().partition(f"enum {name} {{")[2].partition("};")[0]
-    return {member: int(value) for member, value in re.findall(r"(\w+) = (\d+),", body)}
-
-
-_LISTED = re.findall(r"FUNCTION\((\d+), [^,]+, (\w+)", (SOURCES / "functions.h").read_text())
-KINDS = {name: int(slot) for slot, name in _LISTED} | _enum("kind")
-"""A record's kind, by the name of its function or the name in `enum kind`."""
-FIELDS = _enum("field")
-
-
 def new_journal(path: Path) -> None:
     """Make the empty file *path* a journal."""
     path.write_bytes(HEADER.ljust(RECORD.itemsize, b"\0"))
@@ -56,6 +47,19 @@ class Records:
         self.kinds = self.all["kind"].copy()
         self.kinds[0] = 0
         self.is_full = bool(head["is_full"])
+        self.source = source
+        self._check()
+
+    def _check(self) -> None:
+        is_piece = self.kinds == KINDS["DATA"]
+        misplaced = self.all["number"] != np.arange(len(self.all))
+        too_long = self.all.view(PIECE)["size"] > PIECE["bytes"].itemsize
+        wrong = np.where(is_piece, too_long, misplaced) | ~np.isin(self.kinds, [*KINDS.values()])
+        self.refuse(np.flatnonzero(wrong & (self.kinds != 0)))
+
+    def refuse(self, damaged: Array) -> None:
+        if len(damaged):
+            raise InputError(f"{self.source}, record {damaged[0]}: the journal is damaged")
 
     def of(self, *kinds: str) -> Array:
         """Return the numbers of the records of some kinds."""
@@ -69,7 +73,20 @@ class Records:
         pieces = pieces[found[np.argsort(pieces["owner"][found], kind="stable")]]
         content = pieces["bytes"][np.arange(PIECE["bytes"].itemsize) < pieces["size"][:, None]]
         owners, firsts = np.unique(pieces["owner"], return_index=True)
-        offsets = np.append(0, np.cumsum(pieces["size"], dtype=np.int64))[[*firsts, len(pieces)]]
+        offsets = np.append(0, np.cumsum(pieces["size"], dtype=np.int64))[np.append(firsts, len(pieces))]
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(content)]
         values = pa.Array.from_buffers(pa.large_binary(), len(owners), buffers)
         return values.take(pa.array(np.searchsorted(owners, rows), mask=~np.isin(rows, owners)))
+
+    def texts(self, field: str, rows: Array) -> pa.Array:
+        encoded = self.data(field, rows).dictionary_encode()
+        texts = [each.decode(errors="replace") for each in encoded.dictionary.to_pylist()]
+        return pa.array(texts, TEXT).take(encoded.indices)
+
+    def lists(self, field: str, rows: Array, item: DTypeLike) -> Lists:
+        """Return a field that is a C array. A kill may have cut one short."""
+        data, item_bytes = self.data(field, rows).fill_null(b""), np.dtype(item).itemsize
+        sizes = np.asarray(pc.binary_length(data))
+        data = pc.if_else(sizes % item_bytes == 0, data, b"")
+        offsets = np.append(0, np.cumsum(np.asarray(pc.binary_length(data)) // item_bytes))
+        return Lists(offsets, np.frombuffer(data.buffers()[2] or b"", item, offsets[-1]))

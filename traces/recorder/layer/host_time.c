@@ -186,6 +186,6 @@ record *mark(int kind, const char *name) {
 }
 
 /* For the hooks on Python's threads. */
-EXPORTED void wavecast_mark(int kind, uint64_t object) {
+EXPORTED void wavecast_thread_event(int kind, uint64_t object) {
     if (is_recording()) mark(kind, NULL)->object = object;
 }
