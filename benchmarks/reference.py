@@ -19,8 +19,8 @@ from wavecast.formatting import TextTable
 from wavecast.live.calibration import LiveCalibration
 from wavecast.live.measurement import Measurement
 from wavecast.models.hardware.settings import Device, Runtime
+from wavecast.recording import Recording
 from wavecast.sweeps.run import Estimate
-from wavecast.traces.recorder import Recording
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "reference.md"
 RETURNED = [

@@ -12,6 +12,7 @@ from .models.hardware.machine import load_machine as load_machine
 from .models.scenario import edit as edit
 from .prediction import Prediction as Prediction
 from .prediction import predict as predict
+from .recording import record as record
 from .reports import plot as plot
 from .reports import report as report
 from .sweeps.results import Results as Results
@@ -21,7 +22,6 @@ from .traces.annotations import annotate as annotate
 from .traces.base.errors import InputError as InputError
 from .traces.base.errors import SweepError as SweepError
 from .traces.reading import read_trace as read_trace
-from .traces.recorder import record as record
 from .traces.table.trace import Trace as Trace
 from .traces.workloads import workload as workload
 

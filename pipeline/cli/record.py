@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
-from contextlib import nullcontext
-from importlib.util import find_spec
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,11 +12,11 @@ import typer
 
 from wavecast.cli.options import trace_output
 from wavecast.cli.terminal import tell, tell_error
-from wavecast.traces.base.errors import InputError, quote
+from wavecast.traces.base.errors import InputError
 from wavecast.traces.base.files import note_input, reading
 
 if TYPE_CHECKING:
-    from wavecast.models.hardware.machine import Machine
+    from wavecast.recording import Session
     from wavecast.traces.table.trace import Trace
 
 
@@ -25,7 +24,8 @@ def record(
     command: Annotated[
         list[str],
         typer.Argument(
-            metavar="-- SCRIPT|-m MODULE [ARGS]...", help="What `python` would be given."
+            metavar="-- PROGRAM|SCRIPT|-m MODULE [ARGS]...",
+            help="Any program, or what `python` would be given.",
         ),
     ],
     out: Annotated[Path, trace_output("Write the trace here.")],
@@ -38,30 +38,27 @@ def record(
     ] = False,
     as_device: Annotated[
         str | None,
-        typer.Option(metavar="NAME|FILE", help="Answer sizing queries as this device would."),
+        typer.Option(metavar="NAME|FILE", help="Answer device queries as this device would."),
     ] = None,
 ) -> None:
-    """Run a pyopencl program and record its trace. The exit code is the program's."""
-    from wavecast.models.hardware.machine import load_machine
-    from wavecast.traces.recorder.process import run
+    """Run an OpenCL program and record its trace. The exit code is the program's."""
+    from wavecast.recording import Session
+    from wavecast.traces.recorder.process import is_for_python, run
 
-    _check_command(command)
+    is_for_python(command)
     for word in command:  # The program may read any file that it is given.
         if os.access(word, os.F_OK):
             note_input(word)
-    if find_spec("pyopencl") is None:
-        _explain_missing_device()
-    machine = None if as_device is None else load_machine(as_device)
-    if describe:
-        from wavecast.describing.sampling import find_oclgrind
-
-        find_oclgrind()
-    journal = _new_journal(out)
-    # Standard output belongs to the recorded program, so messages go to standard error.
-    with tempfile.TemporaryDirectory(prefix="wavecast-") if describe else nullcontext() as copies:
-        code = run(command, journal, copies, _sizing_answers(machine) if machine else None)
+    with closing(Session(describe, as_device)) as session:
+        journal = _new_journal(out)
         try:
-            trace = _save(journal, out, only_device, copies, machine)
+            code = run(command, session.files(journal))
+        except InputError:
+            journal.unlink()
+            raise
+        # Standard output belongs to the recorded program, so messages go to standard error.
+        try:
+            trace = _save(session, journal, out, only_device)
         except InputError as error:
             if not code:
                 raise
@@ -71,36 +68,6 @@ def record(
             for note in trace.metadata.notes:
                 tell(f"Note: {note}")
     raise typer.Exit(code)
-
-
-def _sizing_answers(machine: Machine) -> dict[str, int]:
-    keys = ("compute_units", "clock_mhz", "max_group_size", "max_lds_bytes", "memory_bytes")
-    return {key: int(machine.get(f"device.{key}")) for key in (*keys, "wave_size")}
-
-
-def _explain_missing_device() -> None:
-    """Say how to get pyopencl or a device, if either is missing."""
-    from wavecast.live.devices import choose_device
-
-    choose_device()
-
-
-def _check_command(command: list[str]) -> None:
-    first, usage = command[0], "after `--`, give a Python script or `-m MODULE`"
-    if first == "-m" and len(command) > 1:
-        return
-    if first.startswith("-"):
-        raise InputError(f"{quote(first)}: {usage}")
-    if Path(first).name.rstrip("0123456789.") == "python" and not Path(first).is_dir():
-        raise InputError(f"{first}: {usage}, without the interpreter")
-    with reading(first):
-        if not Path(first).is_dir():
-            with Path(first).open("rb") as script:
-                start = script.read(64)
-            if b"\0" in start and not start.startswith(b"PK"):
-                raise InputError(
-                    f"{first}: not a Python script; for other programs, see `wavecast import`"
-                )
 
 
 def _new_journal(out: Path) -> Path:
@@ -116,32 +83,27 @@ def _new_journal(out: Path) -> Path:
     return Path(name)
 
 
-def _save(
-    journal: Path, out: Path, device: str | None, copies: str | None, machine: Machine | None
-) -> Trace:
+def _save(session: Session, journal: Path, out: Path, device: str | None) -> Trace:
     """Convert the journal to *out*. If that fails, a journal with commands in it is kept."""
-    from wavecast.traces.recorder.journal import read
+    from wavecast.traces.recorder.journal import has_commands
+    from wavecast.traces.recorder.process import why_no_commands
+    from wavecast.traces.recorder.records import Records
 
-    with reading(journal), journal.open("rb") as lines:
-        has_commands = any(b'"clEnqueue' in line for line in lines)
-    if not has_commands:
+    with reading(journal):
+        records = Records(journal.read_bytes(), str(journal))
+    if not has_commands(records):
+        cause = why_no_commands(records, journal)
         journal.unlink()
-        _explain_missing_device()
-        raise InputError("the program enqueued no OpenCL commands, so there is no trace")
+        raise InputError(f"there is no trace: {cause}")
     try:
-        trace = read([journal], device)
-        if machine:
-            note = f"The program's sizing queries were answered as on {machine.name}."
-            trace = trace.with_metadata(notes=(*trace.metadata.notes, note))
+        trace = session.recorded(records, device)
         # Save before describing, which is slow, so that a Ctrl-C does not lose the recording.
-        (trace.with_columns(work_from=None) if copies else trace).save(out)
+        trace.with_columns(work_from=None).save(out)
     except InputError as error:
         raise InputError(f"{error}; the calls are kept in {journal}") from None
     journal.unlink()
-    if copies:
-        from wavecast.describing.programs import describe_recording
-
+    if session.describes:
         tell("wavecast: describing the kernels")
-        trace = describe_recording(trace, Path(copies), machine)
+        trace = session.described(trace)
         trace.save(out)
     return trace

@@ -1,4 +1,4 @@
-"""A recorded Python process: it runs a script or module as `python` would, with hooks on threads."""
+"""A recorded Python process, which runs a script or module as `python` would."""
 
 import atexit
 import builtins

@@ -187,7 +187,9 @@ class _Threads:
             if other := self._known_as(int(history.calls["object"][row]), at_ns):
                 yield _Link(row, JOIN, other, at_ns)
         given, taken = history.rows("RESULT_SET"), history.rows("RESULT_TAKEN")
-        futures = [history.addresses(history.value("object", rows), rows) for rows in (given, taken)]
+        futures = [
+            history.addresses(history.value("object", rows), rows) for rows in (given, taken)
+        ]
         found = latest(futures[0], history.start_ns[given], futures[1], history.start_ns[taken])
         for row, giver in zip(taken[found >= 0], given[found[found >= 0]], strict=True):
             yield _Link(int(row), JOIN, self.of(giver), int(history.start_ns[giver]))

@@ -83,7 +83,9 @@ class History:
         makers = self.rows(*kinds)
         makers = makers[self.returned[makers] & (self.value(field, makers) != 0)]
         made = self.addresses(self.value(field, makers), makers)
-        found = latest(made, self.end_ns[makers], self.addresses(words, users), self.start_ns[users])
+        found = latest(
+            made, self.end_ns[makers], self.addresses(words, users), self.start_ns[users]
+        )
         return np.asarray(np.append(makers, NONE)[found])
 
     def event_makers(self, words: Array, users: Array) -> Array:

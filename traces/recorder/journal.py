@@ -30,7 +30,9 @@ def read(paths: Sequence[PathLike], device: str | None = None) -> Trace:
     """Return the trace in one journal. If several devices were used, *device* names one."""
     if len(paths) != 1:
         raise InputError(f"{', '.join(map(str, paths))}: a journal is imported on its own")
-    return trace_of(Records(read_bytes(paths[0]), str(paths[0])), device)
+    trace = trace_of(Records(read_bytes(paths[0]), str(paths[0])), device)
+    # Its `work_from` names copies of launches, which went with the recording's folder.
+    return trace.with_columns(work_from=None)
 
 
 def has_commands(records: Records) -> bool:

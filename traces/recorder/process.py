@@ -11,10 +11,15 @@ from time import monotonic
 from types import FrameType
 from zipfile import is_zipfile
 
+import psutil
+
 from wavecast.traces.base.errors import InputError, quote
 from wavecast.traces.base.files import reading
+from wavecast.traces.capture.opencl import HOW_TO_GET_ONE
+from wavecast.traces.recorder.block import platforms
 from wavecast.traces.recorder.journal import open_call_start_ns
 from wavecast.traces.recorder.library import LayerFiles, layer_library
+from wavecast.traces.recorder.records import Records
 
 FORWARD_AFTER_S = 1.0
 KILL_AFTER_S = 5.0
@@ -23,6 +28,10 @@ _SIGNALLED = 128
 _START = (
     "import sys; sys.flags.safe_path or sys.path.pop(0); "
     "from wavecast.traces.recorder.child import main; main()"
+)
+_ASK_THE_LOADER = (
+    "import ctypes as c; count = c.c_uint(); "
+    "c.CDLL('libOpenCL.so.1').clGetPlatformIDs(0, None, c.byref(count)); assert count"
 )
 
 
@@ -62,6 +71,27 @@ def run(command: list[str], files: LayerFiles) -> int:
     except OSError as error:
         raise InputError(f"{command[0]}: cannot be run: {error.strerror}") from None
     return _supervise(child, files.journal)
+
+
+def why_no_commands(records: Records, journal: Path) -> str:
+    """Say why a program's journal has no commands. This may write to the journal."""
+    if not platforms():
+        return f"there is no OpenCL device; {HOW_TO_GET_ONE}"
+    if records.was_opened:
+        return "the program enqueued no OpenCL commands"
+    environment = _environment(str(layer_library()), LayerFiles(journal))
+    command = [sys.executable, "-I", "-c", _ASK_THE_LOADER]
+    has_loader = subprocess.run(command, env=environment, capture_output=True).returncode == 0
+    needed = "ocl-icd 2.3 or later, or Khronos' loader from 2021 on"
+    if has_loader and not Records(journal.read_bytes(), str(journal)).was_opened:
+        return (
+            "this system's OpenCL loader, libOpenCL.so.1, has no layers, so it cannot record. "
+            f"Install {needed}, or put one first in LD_LIBRARY_PATH"
+        )
+    return (
+        "the program made no OpenCL calls. If it did, it was started without the variable "
+        f"OPENCL_LAYERS, or brings its own loader that has no layers (recording needs {needed})"
+    )
 
 
 def _is_this_python(command: list[str]) -> bool:
@@ -116,6 +146,10 @@ def _wait(child: subprocess.Popen[bytes], journal: Path, interrupts: list[float]
             if not _has_terminal():
                 child.send_signal(signal.SIGINT)
         if len(interrupts) > 1 or (waited_s > KILL_AFTER_S and _is_stuck(journal, interrupts[0])):
+            # The process that hangs may be one that a wrapper script started.
+            for process in psutil.Process(child.pid).children(recursive=True):
+                with suppress(psutil.Error):
+                    process.kill()
             child.kill()
             child.wait()
             return -signal.SIGINT

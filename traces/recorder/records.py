@@ -14,6 +14,7 @@ from wavecast.traces.table.trace import Array, Lists
 
 MAGIC = b"wavecast journal "
 HEADER = MAGIC + b"2\n"
+SEGMENT_BYTES = 1 << 21
 
 RECORD = np.dtype(
     [
@@ -32,7 +33,10 @@ _HEAD = np.dtype([("magic", "S32"), ("records", "u4"), ("identities", "u4"), ("i
 
 def new_journal(path: Path) -> None:
     """Make the empty file *path* a journal."""
-    path.write_bytes(HEADER.ljust(RECORD.itemsize, b"\0"))
+    try:
+        path.write_bytes(HEADER.ljust(SEGMENT_BYTES, b"\0"))
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}") from None
 
 
 class Records:
@@ -47,6 +51,8 @@ class Records:
         self.kinds = self.all["kind"].copy()
         self.kinds[0] = 0
         self.is_full = bool(head["is_full"])
+        self.was_opened = bool(head["identities"])
+        """Whether the layer was loaded in any process."""
         self.source = source
         self._check()
 
@@ -73,7 +79,9 @@ class Records:
         pieces = pieces[found[np.argsort(pieces["owner"][found], kind="stable")]]
         content = pieces["bytes"][np.arange(PIECE["bytes"].itemsize) < pieces["size"][:, None]]
         owners, firsts = np.unique(pieces["owner"], return_index=True)
-        offsets = np.append(0, np.cumsum(pieces["size"], dtype=np.int64))[np.append(firsts, len(pieces))]
+        offsets = np.append(0, np.cumsum(pieces["size"], dtype=np.int64))[
+            np.append(firsts, len(pieces))
+        ]
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(content)]
         values = pa.Array.from_buffers(pa.large_binary(), len(owners), buffers)
         return values.take(pa.array(np.searchsorted(owners, rows), mask=~np.isin(rows, owners)))

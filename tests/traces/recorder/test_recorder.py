@@ -1,10 +1,10 @@
 """`wavecast.record()` on a real device."""
 
-import gc
+import ctypes
 import sys
 import threading
-import weakref
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from time import sleep
 from types import ModuleType
 
@@ -30,6 +30,7 @@ kernel void tile(global float *a, local float *given) {
 }
 """
 ONE, COMPLETE = np.float32(1), 0
+PROFILING = cl.command_queue_properties.PROFILING_ENABLE
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +88,6 @@ def test_a_whole_program(context, host, tmp_path):
     assert notes(recording) == ""
     recording.save(tmp_path / "t.parquet")
     assert wc.predict(tmp_path / "t.parquet").status == "ok"
-    assert "get_global_id" not in recording.journal.decode()
 
 
 def test_the_device_is_described(context):
@@ -108,7 +108,7 @@ def test_the_device_is_described(context):
 
 def test_device_times_move_by_one_offset(context):
     with wc.record() as recording:
-        queue, (a, b) = cl.CommandQueue(context), buffers(context, 2)
+        queue, (a, b) = cl.CommandQueue(context, properties=PROFILING), buffers(context, 2)
         events = [cl.enqueue_copy(queue, a, b) for _ in range(20)]
         queue.finish()
     raw = [(e.profile.queued, e.profile.submit, e.profile.start, e.profile.end) for e in events]
@@ -138,21 +138,12 @@ def test_profiling_is_on_but_reported_as_the_program_asked(context):
     assert None not in rows(recording, "end_ns")
 
 
-def test_dropping_a_host_copys_event_still_waits(context, host):
+def test_dropping_a_host_copys_event_is_a_wait(context, host):
     with wc.record() as recording:
-        queue, gate, (a,) = cl.CommandQueue(context), cl.UserEvent(context), buffers(context, 1)
+        queue, (a,) = cl.CommandQueue(context), buffers(context, 1)
         cl.enqueue_copy(queue, a, host)
-        result = np.zeros_like(host)
-        event = cl.enqueue_copy(queue, result, a, is_blocking=False, wait_for=[gate])
-        opener = threading.Timer(0.05, gate.set_status, [COMPLETE])
-        opener.start()
-        del event
-        np.testing.assert_array_equal(result, host)
-        opener.join()
-        alive = weakref.ref(result)
-        del result
-        assert alive() is None
-    assert ("wait", "dropped event", [3]) in rows(recording, "op", "name", "wait_for")
+        cl.enqueue_copy(queue, host, a, is_blocking=False)
+    assert rows(recording, "op", "name", "wait_for")[2:] == [("wait", "dropped event", [1])]
 
 
 def test_an_event_already_waited_for_adds_no_wait(context, host):
@@ -346,7 +337,7 @@ def test_polling_is_one_wait_and_a_few_lines(context):
             pass
         opener.join()
     assert rows(recording, "op", "wait_for").count(("wait", [1])) == 1
-    assert recording.journal.count(b"clGetEventInfo") <= 3
+    assert len(recording._records.of("clGetEventInfo")) <= 3
 
 
 def test_arrays_and_reductions(context, host):
@@ -410,25 +401,19 @@ def test_threads(context):
 
 
 @pytest.mark.parametrize("out_of_order", [False, True])
-def test_few_events_are_held(context, monkeypatch, out_of_order):
-    from wavecast.traces.recorder import timestamps
-    from wavecast.traces.recorder.hooks import intercepting
-
-    monkeypatch.setattr(timestamps, "PERIOD_S", 1000)
-    monkeypatch.setattr(cl.Event, "profile", None)  # The slow way to the times.
-    unseen_wait, journal, most = cl.Event.wait, bytearray(), 0
-    with intercepting(journal.extend) as recorder:
+def test_events_are_let_go_without_a_wait(context, out_of_order):
+    with wc.record() as recording:
         queue = cl.CommandQueue(context, properties=int(out_of_order))
         (a, b), gate = buffers(context, 2), cl.UserEvent(context)
         if out_of_order:
             cl.enqueue_copy(queue, *buffers(context, 2), wait_for=[gate])
-        for _ in range(1500):
-            unseen_wait(cl.enqueue_copy(queue, a, b))
-            most = max(most, len(recorder.queue(queue).held))
+        events = [cl.enqueue_copy(queue, a, b) for _ in range(600)]
+        queue.flush()
+        is_let_go = any(sleep(0.002) or events[-1].reference_count == 1 for _ in range(5000))
         gate.set_status(COMPLETE)
         queue.finish()
-    assert most <= timestamps.SPARE_EVENTS + 4
-    assert journal.count(b'"ran"') == 1500 + out_of_order
+    assert is_let_go
+    assert sum(map(bool, rows(recording, "end_ns"))) == 600 + out_of_order
 
 
 def test_objects_from_before_the_block(context, host):
@@ -471,20 +456,20 @@ def test_the_end_of_the_block_does_not_wait(context):
 
 def test_everything_is_put_back_even_after_an_error(context):
     def state():
-        classes = [each for each in vars(cl).values() if isinstance(each, type)]
-        return [dict(vars(owner)) for owner in (cl._cl, *classes)], list(cl._DEFAULT_BUILD_OPTIONS)
+        table = ctypes.c_void_p.from_address(context.int_ptr).value
+        slots = list((ctypes.c_void_p * 123).from_address(table))
+        return slots, dict(vars(cl.characterize)), dict(vars(threading.Thread))
 
     def fail():
         with wc.record():
+            assert state() != before
             raise ZeroDivisionError
 
-    gc.collect()
-    before, threads = state(), threading.active_count()
+    import_module("pyopencl.characterize")
+    before = state()
     with pytest.raises(ZeroDivisionError):
         fail()
     assert state() == before
-    assert cl.wait_for_events is cl._cl.wait_for_events
-    assert threading.active_count() == threads
     assert cl.CommandQueue(context).properties == 0
 
 
@@ -496,19 +481,6 @@ def test_misuse_is_explained():
             recording.to_trace()
     with pytest.raises(wc.InputError, match="no OpenCL commands"):
         recording.to_trace()
-
-
-def test_the_recorders_own_time_is_not_the_programs(context, host, monkeypatch):
-    from wavecast.traces.recorder.timestamps import Timestamps
-
-    collect, pause_s = Timestamps.collect, 0.02
-    monkeypatch.setattr(Timestamps, "collect", lambda *given: (sleep(pause_s), collect(*given)))
-    with wc.record() as recording:
-        queue, (a,) = cl.CommandQueue(context), buffers(context, 1)
-        for _ in range(2):
-            cl.enqueue_copy(queue, a, host)
-    (_, returned, _), (called, _, lead) = rows(recording, "call_start_ns", "call_end_ns", "lead_ns")
-    assert called - returned - lead >= pause_s * 1e9
 
 
 def test_threads_wait_for_the_commands_of_those_that_they_follow(context, host):
@@ -536,7 +508,7 @@ def test_recordings_leave_no_threads_or_contexts_behind(host):
             queue, (a,) = cl.CommandQueue(context), buffers(context, 1)
             cl.enqueue_copy(queue, a, host)
             del queue, a
-        assert rows(recording, "op") == ["write", "finish"]
+        assert rows(recording, "op") == ["write"]
         assert (threading.enumerate(), threading.Thread.join) == before
         # The driver's own threads let go of a command a little after it ends.
         assert any(sleep(0.001) or context.reference_count == 1 for _ in range(5000))

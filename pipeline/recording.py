@@ -1,0 +1,103 @@
+"""Recording a block of code or a whole program, as another device and described if asked."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from wavecast.models.hardware.machine import Machine, load_machine
+from wavecast.traces.base.errors import InputError
+from wavecast.traces.base.files import PathLike
+from wavecast.traces.recorder.block import attached
+from wavecast.traces.recorder.disguise import answers_table, disguise_note
+from wavecast.traces.recorder.journal import trace_of
+from wavecast.traces.recorder.library import LayerFiles, layer_library
+from wavecast.traces.recorder.records import Records, new_journal
+from wavecast.traces.table.trace import Trace
+
+
+class Session:
+    """What one recording needs before the program runs, and what becomes of its journal."""
+
+    def __init__(self, describe: bool, as_device: Machine | PathLike | None) -> None:
+        self.describes = describe
+        self.machine = None if as_device is None else load_machine(as_device)
+        if describe:
+            from wavecast.describing.sampling import find_oclgrind
+
+            find_oclgrind()
+        layer_library()
+        self.folder = Path(tempfile.mkdtemp(prefix="wavecast-"))
+        self.close = weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+
+    def files(self, journal: Path) -> LayerFiles:
+        """Prepare the layer's files. *journal* is empty, or does not exist."""
+        new_journal(journal)
+        answers = copies = None
+        if self.machine:
+            answers = self.folder / "answers"
+            answers.write_text(answers_table(self.machine), "utf-8")
+        if self.describes:
+            copies = self.folder / "copies"
+            copies.mkdir()
+        return LayerFiles(journal, answers, copies)
+
+    def recorded(self, records: Records, device: str | None) -> Trace:
+        """Return the trace as it was recorded. Its `work_from` is still for `described`."""
+        trace = trace_of(records, device)
+        return trace.with_notes(disguise_note(self.machine)) if self.machine else trace
+
+    def described(self, trace: Trace) -> Trace:
+        if not self.describes:
+            return trace
+        from wavecast.describing.programs import describe_recording
+
+        return describe_recording(trace, self.folder / "copies", self.machine)
+
+
+class Recording:
+    """The calls made inside a `with record()` block."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._records: Records | None = None
+
+    @cached_property
+    def trace(self) -> Trace:
+        return self.to_trace()
+
+    def to_trace(self, device: str | None = None) -> Trace:
+        """Return the trace. If several devices were used, *device* names one."""
+        if self._records is None:
+            raise InputError("the recording has a trace once its `with` block has ended")
+        return self._session.described(self._session.recorded(self._records, device))
+
+    def save(self, path: PathLike) -> None:
+        self.trace.save(path)
+
+
+@contextmanager
+def record(
+    *, describe: bool = False, as_device: Machine | PathLike | None = None
+) -> Iterator[Recording]:
+    """Record the OpenCL calls that any thread makes inside the block, even if it raises.
+
+    With *describe*, the trace also has each kernel's work and registers. With *as_device*, a preset
+    or a device file, the program's queries are answered as that device would answer them.
+    """
+    session = Session(describe, as_device)
+    recording, journal = Recording(session), session.folder / "journal"
+    files = session.files(journal)
+    try:
+        with attached(files):
+            yield recording
+    finally:
+        recording._records = Records(journal.read_bytes(), "recording")
+        journal.unlink()
+        if not describe:
+            session.close()
