@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
+from operator import methodcaller
 
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.capture.opencl import HOW_TO_GET_ONE, opencl
@@ -36,10 +37,22 @@ def attached(files: LayerFiles) -> Iterator[None]:
                 raise InputError(f"{files.journal}: the recording cannot start; is the disk full?")
         recording.enter_context(watching_threads(layer))
         if find_spec("pyopencl"):
-            from pyopencl import characterize
+            recording.enter_context(_past_pyopencls_caches())
+        yield
 
-            # A program built from pyopencl's cache of binaries shows neither `const` nor source.
-            recording.enter_context(replaced(characterize, "has_src_build_cache", lambda _: True))
+
+@contextmanager
+def _past_pyopencls_caches() -> Iterator[None]:
+    """Make pyopencl ask the driver, and so the layer, where it would use what it has kept."""
+    from pyopencl import Device, characterize, device_info
+
+    with ExitStack() as changes:
+        # A program built from its cache of binaries shows neither `const` nor its source.
+        changes.enter_context(replaced(characterize, "has_src_build_cache", lambda _: True))
+        # These would keep the real device's answers inside the block, or another's after it.
+        for name in ("max_compute_units", "max_work_group_size"):
+            ask = methodcaller("get_info", getattr(device_info, name.upper()))
+            changes.enter_context(replaced(Device, name, property(ask)))
         yield
 
 

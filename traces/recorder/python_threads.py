@@ -5,7 +5,7 @@ the worker's commands.
 """
 
 import ctypes
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from threading import Thread
@@ -13,11 +13,9 @@ from typing import Any
 
 from wavecast.traces.recorder.declared import KINDS
 
-Function = Callable[..., Any]
-
 
 @contextmanager
-def replaced(owner: Any, name: str, stand_in: Function) -> Iterator[None]:
+def replaced(owner: Any, name: str, stand_in: object) -> Iterator[None]:
     original = getattr(owner, name)
     setattr(owner, name, stand_in)
     try:

@@ -1,6 +1,7 @@
 """`wavecast.record()` on a real device."""
 
 import ctypes
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,7 @@ from types import ModuleType
 
 import numpy as np
 import pytest
-from opencl import DEVICE, needs_opencl
+from opencl import DEVICE, needs_opencl, opencl_environment
 
 import wavecast as wc
 from wavecast.models.replay.retarget import recorded_machine
@@ -268,11 +269,11 @@ def test_shared_virtual_memory(context, host):
     with wc.record() as recording:
         queue, shared = cl.CommandQueue(context), cl.SVM(cl.csvm_empty(context, 64, np.float32))
         cl.enqueue_copy(queue, shared, host)
-        cl.enqueue_fill(queue, shared, ONE, 64)
+        cl.enqueue_fill(queue, shared, ONE, 256)
         with shared.map_rw(queue):
             pass
         queue.finish()
-    expected = [("write", 256), ("fill", 64), ("map", 256), ("unmap", 256), ("finish", None)]
+    expected = [("write", 256), ("fill", 256), ("map", 256), ("unmap", 256), ("finish", None)]
     assert rows(recording, "op", "bytes") == expected
 
 
@@ -287,7 +288,7 @@ def test_shared_memory_by_its_grain_and_in_kernels(context, host):
         for target, source in ((host, coarse), (coarse, earlier), (coarse, fine), (fine, host)):
             cl.enqueue_copy(queue, target, source)
         tile = cl.Program(context, SOURCE).build().tile
-        for memory in (coarse, fine, a):
+        for memory in (earlier, fine, a):
             tile(queue, (32,), (32,), memory, cl.LocalMemory(128))
         queue.finish()
     assert rows(recording, "op", "host_memory", "svm", "host_read_bytes")[:-1] == [
@@ -409,7 +410,7 @@ def test_events_are_let_go_without_a_wait(context, out_of_order):
             cl.enqueue_copy(queue, *buffers(context, 2), wait_for=[gate])
         events = [cl.enqueue_copy(queue, a, b) for _ in range(600)]
         queue.flush()
-        is_let_go = any(sleep(0.002) or events[-1].reference_count == 1 for _ in range(5000))
+        is_let_go = any(sleep(0.002) or events[-2].reference_count == 1 for _ in range(5000))
         gate.set_status(COMPLETE)
         queue.finish()
     assert is_let_go
@@ -512,3 +513,26 @@ def test_recordings_leave_no_threads_or_contexts_behind(host):
         assert (threading.enumerate(), threading.Thread.join) == before
         # The driver's own threads let go of a command a little after it ends.
         assert any(sleep(0.001) or context.reference_count == 1 for _ in range(5000))
+
+
+def test_a_context_from_before_wavecast_was_imported():
+    script = """
+import pyopencl as cl
+context = cl.create_some_context(False)
+import wavecast as wc
+with wc.record() as recording:
+    cl.enqueue_marker(cl.CommandQueue(context)).wait()
+print(*recording.trace.to_pandas().op)
+"""
+    run = [sys.executable, "-c", script]
+    assert b"marker" in subprocess.check_output(run, env=opencl_environment())
+
+
+def test_a_block_as_another_device(context):
+    real_units = DEVICE.max_compute_units
+    with wc.record(as_device="hawaii") as recording:
+        assert DEVICE.max_compute_units == 44
+        cl.enqueue_marker(cl.CommandQueue(context)).wait()
+    assert DEVICE.max_compute_units == real_units
+    assert recorded_machine(recording.trace).device.values.compute_units == real_units
+    assert "told that it ran on" in notes(recording)

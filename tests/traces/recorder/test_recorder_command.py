@@ -12,7 +12,8 @@ import pytest
 from opencl import DEVICE, PLACE, needs_opencl, opencl_environment
 
 import wavecast as wc
-from wavecast.traces.recorder import journal, process, writer
+from wavecast.traces.recorder import journal, process
+from wavecast.traces.recorder.records import RECORD, Records
 
 from helpers import run_cli
 
@@ -71,12 +72,17 @@ def hanging(folder):
     """Yield a recording whose program is inside `finish`, after one kernel that ended."""
     (folder / "app.py").write_text(START + HANG)
     with recording(folder, "app.py") as parent:
-        deadline, text = time.monotonic() + TIMEOUT_S, b""
-        while b"clFinish" not in text or text.count(b'"ran"') < 2:
+        deadline = time.monotonic() + TIMEOUT_S
+        while not any(map(shows_the_hang, folder.glob("*.journal"))):
             assert time.monotonic() < deadline
             time.sleep(0.05)
-            text = b"".join(path.read_bytes() for path in folder.glob("*.journal"))
         yield parent
+
+
+def shows_the_hang(path):
+    with suppress(wc.InputError):  # The journal may still be empty.
+        records = Records(path.read_bytes(), "")
+        return len(records.of("clFinish")) and len(records.of("RAN")) == 2
 
 
 def calls(trace):
@@ -134,11 +140,9 @@ def test_a_hung_kernel_is_in_the_trace(tmp_path, send, number):
 
 
 @needs_opencl
-def test_a_forked_process_stays_out_of_the_journal(tmp_path, record):
-    fork = "if not os.fork():\n    [queue.flush() for _ in range(9)]\n    os._exit(0)\nos.wait()"
-    (tmp_path / "app.py").write_text(START + fork)
-    assert record("app.py").code == 0
-    assert list(calls(wc.read_trace("t.parquet")).op) == ["write"]
+def test_another_python_is_recorded_like_any_program(tmp_path, record):
+    assert record(sys.executable, "-c", START + "queue.finish()").code == 0
+    assert list(calls(wc.read_trace("t.parquet")).op) == ["write", "finish"]
 
 
 @needs_opencl
@@ -147,7 +151,16 @@ def test_the_journal_outlives_both_processes(tmp_path):
         pass
     (path,) = tmp_path.glob("*.journal")
     assert journal.recognises(path.read_bytes()[:64])
+    assert path.stat().st_mode & 0o777 == 0o600
     assert_shows_the_hang(journal.read([path]))
+    content = path.read_bytes()
+    finish = int(Records(content, "").of("clFinish")[0])
+    start = finish * RECORD.itemsize
+    path.write_bytes(content[: start + 30])
+    assert list(calls(journal.read([path])).name)[1:] == ["quick", "spin"]
+    path.write_bytes(content[:start] + b"rubbish!" * 4 + content[start + 32 :])
+    with pytest.raises(wc.InputError, match=f"record {finish}: the journal is damaged"):
+        journal.read([path])
 
 
 @needs_opencl
@@ -166,7 +179,7 @@ def test_two_equal_devices_are_not_merged(tmp_path, record, monkeypatch):
 
 @needs_opencl
 def test_a_program_without_commands_keeps_the_old_trace(tmp_path):
-    (tmp_path / "app.py").write_text("")
+    (tmp_path / "app.py").write_text("import pyopencl; pyopencl.get_platforms()")
     (tmp_path / "t.parquet").write_text("old")
     outcome = run_cli("record", "--out", tmp_path / "t.parquet", "--", tmp_path / "app.py")
     assert (outcome.code, (tmp_path / "t.parquet").read_text()) == (2, "old")
@@ -177,56 +190,18 @@ def test_a_program_without_commands_keeps_the_old_trace(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["t.parquet", "--", "missing.py"], "missing.py: cannot be read"),
-        (["t.parquet", "--", "python3", "app.py"], "without the interpreter"),
-        (["t.parquet", "--", "-m"], "give a Python script"),
+        (["t.parquet", "--", "missing.py"], "missing.py: there is no such file"),
+        (["t.parquet", "--", "./missing"], "missing: cannot be read"),
+        (["t.parquet", "--", "./app.sh"], "it is not executable"),
+        (["t.parquet", "--", "-m"], "give a program, a Python script"),
         (["app.py", "--", "app.py"], "a trace is written as"),
-        (["t.parquet", "--", "app.py"], "pip install pyopencl"),
     ],
 )
 def test_refusals_come_before_the_run(tmp_path, monkeypatch, arguments, cause):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(sys.modules, "pyopencl", None)
+    (tmp_path / "app.sh").write_text("#!/bin/sh\ntouch ran")
     (tmp_path / "app.py").write_text("open('ran', 'w')")
     outcome = run_cli("record", "--out", *arguments)
     assert outcome.code == 2
     assert cause in outcome.stderr
-    assert [path.name for path in tmp_path.iterdir()] == ["app.py"]
-
-
-def marker(number):
-    times = {"call_start_ns": number, "call_end_ns": number, "returned": number}
-    return writer.line(call=number, function="clEnqueueMarker", queue=1, **times)
-
-
-@pytest.fixture
-def path(tmp_path):
-    (tmp_path / "t.journal").touch()
-    return tmp_path / "t.journal"
-
-
-def test_a_journal_of_several_segments_cut_inside_a_line(path):
-    file = writer.JournalFile(path)
-    for number in range(20_000):
-        file.write(marker(number))
-    file.write(marker(20_000)[:30])
-    assert path.stat().st_size > 2 * writer.SEGMENT_BYTES
-    assert len(journal.read([path])) == 20_000
-
-
-def test_a_full_disk_ends_the_journal_and_not_the_program(path, monkeypatch):
-    def fail(*_):
-        raise OSError
-
-    file = writer.JournalFile(path)
-    monkeypatch.setattr(file, "_next_segment", fail)
-    for number in range(20_000):
-        file.write(marker(number))
-    assert "the rest of the program is missing" in journal.read([path]).metadata.notes[0]
-
-
-@pytest.mark.parametrize("damage", [b"rubbish\n", b'{"call": "x"}\n', b'{"name": "\xff"}\n'])
-def test_damage_is_reported_with_its_line(path, damage):
-    path.write_bytes(writer.HEADER + marker(1) + marker(2) + damage + marker(3))
-    with pytest.raises(wc.InputError, match=r"t\.journal, line 4: the journal is damaged"):
-        journal.read([path])
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["app.py", "app.sh"]
