@@ -83,10 +83,10 @@ class _Table:
     def put(self, name: str, rows: Array, values: Array | pa.Array | str | None) -> None:
         """Set a field of *rows*, in place of what was put there before."""
         if values is None or isinstance(values, str):
-            values = pa.repeat(pa.scalar(values, FIELDS[name]), len(rows))
-        elif isinstance(values, np.ndarray):
-            values = pa.array(values)
-        self._parts.setdefault(name, []).append((rows, values.cast(FIELDS[name], safe=False)))
+            column = pa.repeat(pa.scalar(values, FIELDS[name]), len(rows))
+        else:
+            column = pa.array(values).cast(FIELDS[name], safe=False)
+        self._parts.setdefault(name, []).append((rows, column))
 
     def put_nonzero(self, name: str, rows: Array, values: Array) -> None:
         self.put(name, rows[values != 0], values[values != 0])
