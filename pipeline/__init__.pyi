@@ -22,6 +22,7 @@ from .traces.annotations import annotate as annotate
 from .traces.base.errors import InputError as InputError
 from .traces.base.errors import SweepError as SweepError
 from .traces.reading import read_trace as read_trace
+from .traces.recorder.regions import region as region
 from .traces.table.trace import Trace as Trace
 from .traces.workloads import workload as workload
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from wavecast.traces.base.errors import InputError, quote, suggest
 from wavecast.traces.base.units import parse_whole
 from wavecast.traces.table import masks
 from wavecast.traces.table.ops import Op
+from wavecast.traces.table.regions import in_region, region_names
 from wavecast.traces.table.trace import Array, Lists, Trace, where_known
 
 
@@ -23,9 +23,8 @@ def windowed(program: Trace, window: str | None) -> Trace:
 
 
 def _bounds(program: Trace, window: str) -> tuple[int, int]:
-    regions = [name for name in program.column("region").unique().to_pylist() if name]
-    if window in regions:
-        chosen = np.asarray(pc.equal(program.column("region"), window).fill_null(False))
+    if (inside := in_region(program, window)).any():
+        chosen = inside
     elif window in ("commands", "kernels"):
         chosen = program.is_command if window == "commands" else program.ops == Op.KERNEL
     elif ":" in window:
@@ -33,7 +32,7 @@ def _bounds(program: Trace, window: str) -> tuple[int, int]:
         ends = _row_of(program, first, 0), _row_of(program, last, len(program) - 1)
         chosen = (np.arange(len(program)) >= ends[0]) & (np.arange(len(program)) <= ends[1])
     else:
-        hint = suggest(window, ["commands", "kernels", "FIRST:LAST", *regions])
+        hint = suggest(window, ["commands", "kernels", "FIRST:LAST", *region_names(program)])
         raise InputError(f"{program.origin.name}: unknown window {quote(window)}; {hint}")
     if not chosen.any():
         raise InputError(f"{program.origin.name}: the window {quote(window)} holds no rows")

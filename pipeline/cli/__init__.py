@@ -17,6 +17,7 @@ from wavecast.cli import (
     compare,
     describe,
     devices,
+    header,
     importing,
     measure,
     predict,
@@ -40,6 +41,7 @@ command()(compare.compare)
 command()(calibrate.calibrate)
 command("import")(importing.import_trace)
 command()(record.record)
+command()(header.header)
 command()(measure.measure)
 command()(annotate.annotate)
 command()(advise.advise)

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from wavecast.comparison.tables import parse_share
 from wavecast.traces.base.errors import InputError, quote
 from wavecast.traces.table.ops import Op
+from wavecast.traces.table.regions import in_region
 from wavecast.traces.table.spans import busy_ns
 from wavecast.traces.table.trace import Trace
 
@@ -24,8 +25,10 @@ class Limit(NamedTuple):
     def part_ns(self, trace: Trace, has_calls: bool) -> float:
         """Return the time of the kernel or region in a run, or NaN if it has none."""
         kind, _, name = self.scope.partition(":")
-        column = trace.column("name" if kind == "kernel" else "region")
-        named = np.asarray(pc.equal(column, name).fill_null(False))
+        if kind == "kernel":
+            named = np.asarray(pc.equal(trace.column("name"), name).fill_null(False))
+        else:
+            named = in_region(trace, name)
         on_host = (trace.ops == Op.HOST) & has_calls & ~trace.known("end_ns")
         starts = np.where(on_host, trace.values("call_start_ns"), trace.values("start_ns"))
         ends = np.where(on_host, trace.values("call_end_ns"), trace.values("end_ns"))

@@ -12,6 +12,7 @@ from wavecast.traces.base.errors import InputError
 from wavecast.traces.capture.opencl import HOW_TO_GET_ONE, opencl
 from wavecast.traces.recorder.library import LayerFiles, layer_library
 from wavecast.traces.recorder.python_threads import replaced, watching_threads
+from wavecast.traces.recorder.regions import marking_regions
 
 _MOST_PLATFORMS = 32
 _starting = threading.Lock()
@@ -36,6 +37,7 @@ def attached(files: LayerFiles) -> Iterator[None]:
             if not layer.wavecast_attach(listed, len(handles), *paths):
                 raise InputError(f"{files.journal}: the recording cannot start; is the disk full?")
         recording.enter_context(watching_threads(layer))
+        recording.enter_context(marking_regions(layer))
         if find_spec("pyopencl"):
             recording.enter_context(_past_pyopencls_caches())
         yield

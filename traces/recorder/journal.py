@@ -16,6 +16,7 @@ from wavecast.traces.recorder.calls import KERNEL_MAKERS, QUALIFIERS, call_colum
 from wavecast.traces.recorder.declared import KINDS
 from wavecast.traces.recorder.history import History
 from wavecast.traces.recorder.records import MAGIC, Records
+from wavecast.traces.recorder.region_column import empty_region_notes, region_column
 from wavecast.traces.table.trace import Metadata, Trace
 
 CL_DEVICE_TYPE_CPU = 2
@@ -46,7 +47,9 @@ def trace_of(records: Records, device: str | None = None) -> Trace:
     history, names = History(records), _device_names(records)
     metadata = Metadata(notes=tuple(_notes(history)))
     calls = call_columns(history, names)
+    calls["region"] = region_column(history, np.asarray(calls["line"]))
     trace = build_trace(calls, records.source, metadata, device=device, own_clock=True)
+    trace = trace.with_notes(*empty_region_notes(history, trace))
     used = [number for number, name in names.items() if name == trace.recorded_on]
     if not used:
         return trace

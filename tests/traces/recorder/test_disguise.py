@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from opencl import DEVICE, needs_opencl, opencl_environment
+from opencl import DEVICE, PLACE, needs_opencl, opencl_environment
 
 import wavecast as wc
 from wavecast.models.hardware.machine import preset_names
@@ -16,11 +16,19 @@ from wavecast.traces.recorder.library import layer_library
 from wavecast.traces.recorder.queries import QUERIES
 from wavecast.traces.recorder.records import new_journal
 
+from helpers import run_cli
+
 START = """
 import json, numpy as np, pyopencl as cl
 context = cl.create_some_context(False)
 queue, device = cl.CommandQueue(context), context.devices[0]
 seen = {}
+"""
+SCAN = """
+import pyopencl.array, pyopencl.scan
+scan = pyopencl.scan.InclusiveScanKernel(context, np.int32, "a+b", "0")
+scan(cl.array.to_device(queue, np.ones(1 << 16, np.int32)))
+cl.Program(context, "kernel void left_open() {}").build().left_open(queue, (8192,), None).wait()
 """
 HEADERS = [Path("/usr/include/CL", name) for name in ("cl.h", "cl_ext.h")]
 
@@ -133,6 +141,23 @@ for name in ("any_size", "fixed"):
 def test_caches_keep_disguises_apart_from_each_other_and_from_the_real_device(seen_as):
     versions = [seen_as(name, asking("driver_version")) for name in ("hawaii", "hawaii-linux")]
     assert len({DEVICE.driver_version, *(each["driver_version"] for each in versions)}) == 3
+
+
+@needs_opencl
+def test_a_library_takes_its_gpu_path_and_the_trace_names_the_real_device(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYOPENCL_CTX", PLACE)
+    Path("app.py").write_text(START + SCAN)
+    run_cli("record", "--as-device", "hawaii", "--out", "t.parquet", "--", "app.py")
+    trace = wc.read_trace("t.parquet")
+    sizes = dict(
+        zip(*(trace.column(name).to_pylist() for name in ("name", "group_size")), strict=True)
+    )
+    assert sizes["scan_lev1"] >= 64
+    assert sizes["left_open"] == 256
+    assert trace.recorded_on == DEVICE.name.strip()
+    assert trace.metadata.device["compute_units"] == DEVICE.max_compute_units
+    assert "Do not keep this run's outputs" in " ".join(trace.metadata.notes)
 
 
 @pytest.mark.parametrize("name", preset_names("devices"))
