@@ -24,6 +24,7 @@ from wavecast.models.kernels.traffic import Array
 from wavecast.models.replay.retarget import undescribed_note
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.capture.launches import Launch, Unit
+from wavecast.traces.recorder.copies import Copies
 from wavecast.traces.table import masks
 from wavecast.traces.table.schema import COLUMNS, WORK_COLUMNS
 from wavecast.traces.table.trace import Trace
@@ -42,13 +43,17 @@ def describe_recording(trace: Trace, copies: Path, machine: Machine | None = Non
     labels = trace.column("work_from")
     numbers = np.asarray(pc.utf8_ltrim(labels, "~").cast(pa.int64()).fill_null(-1))
     similar = np.asarray(pc.starts_with(labels, "~").fill_null(False))
-    launches = {}
-    for number in np.unique(numbers[numbers >= 0]).tolist():
-        launch = Launch.from_json((copies / f"{number}.json").read_text("ascii"))
+    launches, reader, ended = {}, Copies(copies), trace.known("end_ns")
+    firsts = np.sort(np.unique(numbers, return_index=True)[1])
+    for row in firsts[numbers[firsts] >= 0].tolist():
+        try:
+            launch = reader.launch(numbers[row])
+        except InputError as error:
+            trace = trace.with_notes(undescribed_note(trace.column("name")[row].as_py(), error))
+            continue
         # A launch waits until its buffers are copied, so the copies are complete if it ran.
-        ran = trace.known("end_ns")[(numbers == number).argmax()]
         emptied = dict.fromkeys(range(len(launch.arguments)), "")
-        launches[number] = launch if ran else _filled(launch, emptied)
+        launches[int(numbers[row])] = launch if ended[row] else _filled(launch, emptied)
     return describe(trace.with_columns(work_from=None), launches, numbers, similar, machine)
 
 

@@ -17,6 +17,7 @@ from wavecast.traces.base.errors import InputError, quote
 from wavecast.traces.base.files import reading
 from wavecast.traces.capture.opencl import HOW_TO_GET_ONE
 from wavecast.traces.recorder.block import platforms
+from wavecast.traces.recorder.copies import without_binary_caches
 from wavecast.traces.recorder.journal import open_call_start_ns
 from wavecast.traces.recorder.library import LayerFiles, layer_library
 from wavecast.traces.recorder.records import Records
@@ -108,6 +109,8 @@ def _environment(library: str, files: LayerFiles) -> dict[str, str]:
     layers = [*(each for each in others if each != library), library]
     # A program built from pyopencl's cache of binaries shows neither `const` nor its source.
     environment = os.environ | {"OPENCL_LAYERS": ":".join(layers), "PYOPENCL_NO_CACHE": "1"}
+    if files.copies:
+        environment = without_binary_caches(environment)
     for name, path in files._asdict().items():
         environment.pop(f"WAVECAST_{name.upper()}", None)
         if path:

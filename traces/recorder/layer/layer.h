@@ -29,7 +29,8 @@ extern dispatch driver;
 /* Whether the recording began in a running program, which may have objects from before it. */
 extern bool attached;
 
-/* Whether a kernel's argument, which may hold any bits, is a buffer or an image. */
+/* Whether a kernel's argument, which may hold any bits, is a handle, or a buffer or an image. */
+bool is_driver_object(cl_kernel kernel, const void *value);
 bool is_memory_object(cl_kernel kernel, const void *value);
 
 /* The journal is an array of records. records.py has the same layout, and reads these enums. */

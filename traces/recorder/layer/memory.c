@@ -37,12 +37,16 @@ void meet_memory(cl_mem memory) {
 }
 
 /* Every object of a driver begins with the same pointer, to its dispatch table. */
-bool is_memory_object(cl_kernel kernel, const void *value) {
+bool is_driver_object(cl_kernel kernel, const void *value) {
     void *table;
+    return value && WORD(value) % sizeof table == 0 && try_copy(&table, value, sizeof table) &&
+           table == *(void **)kernel;
+}
+
+bool is_memory_object(cl_kernel kernel, const void *value) {
     cl_uint type;
-    if (!value || WORD(value) % sizeof table || !try_copy(&table, value, sizeof table))
-        return false;
-    return table == *(void **)kernel && ASK(clGetMemObjectInfo, type, (cl_mem)value, CL_MEM_TYPE) &&
+    return is_driver_object(kernel, value) &&
+           ASK(clGetMemObjectInfo, type, (cl_mem)value, CL_MEM_TYPE) &&
            type >= CL_MEM_OBJECT_BUFFER && type <= CL_MEM_OBJECT_PIPE;
 }
 

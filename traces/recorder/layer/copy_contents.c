@@ -1,0 +1,226 @@
+/* Copying what buffers, images and shared memory hold when a launch starts.
+ *
+ * Each read goes straight into a mapped file, and nobody waits for it but the launch. So the
+ * program's order and results stay as they are, even if the launch waits for a user event.
+ */
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "copies.h"
+
+enum {
+    CL_COMPLETE = 0,
+    CL_MEM_HOST_WRITE_ONLY = 0x80,
+    CL_MEM_HOST_NO_ACCESS = 0x200,
+    CL_MEM_OBJECT_BUFFER = 0x10F0,
+    CL_MEM_OBJECT_IMAGE1D_ARRAY = 0x10F5,
+    CL_MEM_OBJECT_PIPE = 0x10F7,
+    CL_MEM_TYPE = 0x1100,
+    CL_MEM_FLAGS = 0x1101,
+    CL_MEM_SIZE = 0x1102,
+    CL_MEM_CONTEXT = 0x1106,
+    CL_IMAGE_FORMAT = 0x1110,
+    CL_IMAGE_ELEMENT_SIZE = 0x1111,
+    CL_IMAGE_WIDTH = 0x1114,
+    CL_IMAGE_HEIGHT = 0x1115,
+    CL_IMAGE_DEPTH = 0x1116,
+    CL_IMAGE_ARRAY_SIZE = 0x1117,
+};
+static const size_t MOST_ARGUMENT_BYTES = (size_t)1 << 26;
+static const int64_t MOST_BYTES = (int64_t)1 << 31;
+
+typedef struct span {
+    char *start;
+    size_t size;
+    struct span *next;
+} span;
+
+typedef struct {
+    cl_uint type, format[2];
+    size_t element_bytes, width, height, depth, layers;
+    size_t region[3]; /* a buffer is one row of bytes */
+} layout;
+
+static dispatch below;
+static _Atomic int64_t bytes_left;
+static span *allocations;
+static pthread_mutex_t allocations_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static size_t at_least_1(size_t count) { return count ? count : 1; }
+
+static layout layout_of(cl_mem memory) {
+    layout its = {.element_bytes = 1};
+    (void)ASK(clGetMemObjectInfo, its.type, memory, CL_MEM_TYPE);
+    if (its.type == CL_MEM_OBJECT_BUFFER) {
+        (void)ASK(clGetMemObjectInfo, its.width, memory, CL_MEM_SIZE);
+    } else if (its.type != CL_MEM_OBJECT_PIPE) {
+        (void)ASK(clGetImageInfo, its.format, memory, CL_IMAGE_FORMAT);
+        (void)ASK(clGetImageInfo, its.element_bytes, memory, CL_IMAGE_ELEMENT_SIZE);
+        (void)ASK(clGetImageInfo, its.width, memory, CL_IMAGE_WIDTH);
+        (void)ASK(clGetImageInfo, its.height, memory, CL_IMAGE_HEIGHT);
+        (void)ASK(clGetImageInfo, its.depth, memory, CL_IMAGE_DEPTH);
+        (void)ASK(clGetImageInfo, its.layers, memory, CL_IMAGE_ARRAY_SIZE);
+    }
+    bool rows_are_layers = its.type == CL_MEM_OBJECT_IMAGE1D_ARRAY;
+    its.region[0] = its.width;
+    its.region[1] = at_least_1(rows_are_layers ? its.layers : its.height);
+    its.region[2] = at_least_1(its.layers > 1 && !rows_are_layers ? its.layers : its.depth);
+    return its;
+}
+
+static size_t bytes_of(const layout *its) {
+    return its->element_bytes * its->region[0] * its->region[1] * its->region[2];
+}
+
+/* Keep whole slices, or else whole rows, from the start. */
+static void shorten(layout *its) {
+    for (int axis = 2; axis >= 0 && bytes_of(its) > MOST_ARGUMENT_BYTES; axis--)
+        its->region[axis] = at_least_1(MOST_ARGUMENT_BYTES / (bytes_of(its) / its->region[axis]));
+}
+
+void add_memory(fields *list, cl_mem memory) {
+    layout its = layout_of(memory);
+    uint64_t numbers[] = {bytes_of(&its), its.type,   its.format[0], its.format[1],
+                          its.width,      its.height, its.depth,     its.layers};
+    if (its.type == CL_MEM_OBJECT_PIPE) add_text(list, "other", NULL);
+    else if (its.type == CL_MEM_OBJECT_BUFFER) add_field(list, "buffer", numbers, sizeof *numbers);
+    else add_field(list, "image", numbers, sizeof numbers);
+}
+
+/* Make the next command of the chain wait for this one. */
+static bool extend(chain *reads, cl_int status, const cl_event *event) {
+    if (status != CL_SUCCESS) return false;
+    if (reads->last) driver.clReleaseEvent(reads->last);
+    reads->last = *event;
+    reads->wait_count = 1;
+    reads->wait_for = &reads->last;
+    return true;
+}
+
+#define ENQUEUE(reads, function, ...)                                                              \
+    extend(reads,                                                                                  \
+           driver.function(reads->queue, __VA_ARGS__, reads->wait_count, reads->wait_for, &event), \
+           &event)
+
+/* Images, and buffers that the host may not read, go by way of a buffer of our own. */
+static bool read_memory(chain *reads, cl_mem memory, const layout *its, void *to) {
+    size_t size = bytes_of(its), origin[3] = {0};
+    bool is_buffer = its->type == CL_MEM_OBJECT_BUFFER;
+    cl_bitfield flags = 0;
+    cl_context context = NULL;
+    cl_event event;
+    (void)ASK(clGetMemObjectInfo, flags, memory, CL_MEM_FLAGS);
+    if (is_buffer && !(flags & (CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_NO_ACCESS)))
+        return ENQUEUE(reads, clEnqueueReadBuffer, memory, false, 0, size, to);
+    (void)ASK(clGetMemObjectInfo, context, memory, CL_MEM_CONTEXT);
+    cl_mem own = driver.clCreateBuffer(context, 0, size, NULL, NULL);
+    if (!own) return false;
+    bool copies =
+        is_buffer ? ENQUEUE(reads, clEnqueueCopyBuffer, memory, own, 0, 0, size)
+                  : ENQUEUE(reads, clEnqueueCopyImageToBuffer, memory, own, origin, its->region, 0);
+    copies = copies && ENQUEUE(reads, clEnqueueReadBuffer, own, false, 0, size, to);
+    driver.clReleaseMemObject(own);
+    return copies;
+}
+
+static bool read_shared(chain *reads, const void *from, size_t size, void *to) {
+    cl_event event;
+    return ENQUEUE(reads, clEnqueueSVMMemcpy, false, to, from, size);
+}
+
+static span *map_new_file(const char *path, size_t size) {
+    int file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (file < 0) return NULL;
+    span *mapping = malloc(sizeof *mapping);
+    void *start = MAP_FAILED;
+    /* With its room not reserved, a full disk would kill the program in the middle of the read. */
+    if (mapping && posix_fallocate(file, 0, (off_t)size) == 0)
+        start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    close(file);
+    if (start == MAP_FAILED) {
+        free(mapping);
+        return NULL;
+    }
+    *mapping = (span){start, size, NULL};
+    return mapping;
+}
+
+static void unmap(cl_event event, cl_int status, void *data) {
+    (void)event, (void)status;
+    span *mapping = data;
+    munmap(mapping->start, mapping->size);
+    free(mapping);
+}
+
+void copy_contents(chain *reads, const argument *given, const char *path) {
+    layout its = {.element_bytes = 1, .region = {given->size, 1, 1}};
+    if (given->kind == MEMORY) its = layout_of(given->value);
+    shorten(&its);
+    size_t size = bytes_of(&its);
+    if (!size || (int64_t)size > bytes_left) return;
+    span *to = map_new_file(path, size);
+    if (to && (given->kind == MEMORY ? read_memory(reads, given->value, &its, to->start)
+                                     : read_shared(reads, given->value, size, to->start))) {
+        bytes_left -= (int64_t)size;
+        driver.clSetEventCallback(reads->last, CL_COMPLETE, unmap, to);
+        return;
+    }
+    if (to) unmap(NULL, CL_SUCCESS, to);
+    unlink(path);
+}
+
+/* OpenCL has no query for the size of shared memory, so its allocations are listed here. */
+static void *allocate(cl_context context, cl_bitfield flags, size_t size, cl_uint alignment) {
+    void *start = below.clSVMAlloc(context, flags, size, alignment);
+    span *made = start ? malloc(sizeof *made) : NULL;
+    if (!made) return start;
+    pthread_mutex_lock(&allocations_lock);
+    *made = (span){start, size, allocations};
+    allocations = made;
+    pthread_mutex_unlock(&allocations_lock);
+    return start;
+}
+
+static void forget(const void *start) {
+    pthread_mutex_lock(&allocations_lock);
+    span **place = &allocations;
+    while (*place && (*place)->start != start) place = &(*place)->next;
+    span *found = *place;
+    if (found) *place = found->next;
+    pthread_mutex_unlock(&allocations_lock);
+    free(found);
+}
+
+static void free_now(cl_context context, void *start) {
+    forget(start);
+    below.clSVMFree(context, start);
+}
+
+static cl_int free_later(cl_command_queue queue, cl_uint count, void **starts, free_callback notify,
+                         void *data, cl_uint wait_count, const cl_event *wait_for,
+                         cl_event *event) {
+    for (cl_uint index = 0; starts && index < count; index++) forget(starts[index]);
+    return below.clEnqueueSVMFree(queue, count, starts, notify, data, wait_count, wait_for, event);
+}
+
+size_t shared_bytes_from(const void *pointer) {
+    size_t size = 0;
+    pthread_mutex_lock(&allocations_lock);
+    for (span *each = allocations; each && !size; each = each->next)
+        if (WORD(pointer) - WORD(each->start) < each->size)
+            size = each->size - (WORD(pointer) - WORD(each->start));
+    pthread_mutex_unlock(&allocations_lock);
+    return size;
+}
+
+void install_contents(dispatch *table) {
+    below = *table;
+    bytes_left = MOST_BYTES;
+    while (allocations) forget(allocations->start);
+    table->clSVMAlloc = allocate;
+    table->clSVMFree = free_now;
+    table->clEnqueueSVMFree = free_later;
+}
