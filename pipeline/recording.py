@@ -50,7 +50,11 @@ class Session:
     def recorded(self, records: Records, device: str | None) -> Trace:
         """Return the trace as it was recorded. Its `work_from` is still for `described`."""
         trace = trace_of(records, device)
-        return trace.with_notes(disguise_note(self.machine)) if self.machine else trace
+        if self.machine is None:
+            return trace
+        return trace.with_metadata(as_device=self.machine.name).with_notes(
+            disguise_note(self.machine)
+        )
 
     def described(self, trace: Trace) -> Trace:
         if not self.describes:

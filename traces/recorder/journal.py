@@ -45,7 +45,7 @@ def trace_of(records: Records, device: str | None = None) -> Trace:
     if not has_commands(records):
         raise InputError(f"{records.source}: the program enqueued no OpenCL commands")
     history, names = History(records), _device_names(records)
-    metadata = Metadata(notes=tuple(_notes(history)))
+    metadata = Metadata(from_recorder=True, notes=tuple(_notes(history)))
     calls = call_columns(history, names)
     calls["region"] = region_column(history, np.asarray(calls["line"]))
     trace = build_trace(calls, records.source, metadata, device=device, own_clock=True)
