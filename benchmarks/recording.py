@@ -1,76 +1,79 @@
-"""What recording adds to a call: `python benchmarks/recording.py`. Exits 1 past the target.
+"""What recording adds to a call in C: `python benchmarks/recording.py [LIBRARY LOADER]`.
 
-Each case runs in turn without and with the recorder, which journals to a file. The figure is the
-calling thread's CPU time, so it leaves out the device's work and includes reading the timestamps.
+LIBRARY is a build of the Intercept Layer's libOpenCL.so.1, and LOADER the real loader that it is to
+call. With them, the same program also runs under that layer's call log. Exits 1 past a target.
+
+The figure is the calling thread's CPU time, so it leaves out the device's work and includes reading
+the device's times. It needs a C compiler and ocl-icd-opencl-dev.
 """
 
+import os
+import subprocess
 import sys
 import tempfile
-from itertools import cycle
+from collections import defaultdict
+from pathlib import Path
 from statistics import median
-from time import thread_time_ns
+from time import perf_counter
 
-import numpy as np
-import pyopencl as cl
+from wavecast.traces.recorder import journal
+from wavecast.traces.recorder.library import LayerFiles, layer_library
+from wavecast.traces.recorder.process import layer_environment
+from wavecast.traces.recorder.records import new_journal
 
-from wavecast.live.devices import choose_device
-from wavecast.traces.recorder.hooks import intercepting
-from wavecast.traces.recorder.writer import JournalFile
-
-TARGET_US = 5.0
-CALLS, ROUNDS = 1000, 15
-SOURCE = "kernel void add(global const float *a, global const float *b, global float *c, int n) {}"
+TARGET_US, TARGET_SHARE = 1.0, 0.5
+RUNS = 7
+CALL_LOG = ("LogToFile", "CallLogging", "CallLoggingThreadId", "CallLoggingElapsedTime")
 
 
-def cases(context):
-    """Return, by name, how many calls a step makes and the step."""
-    a, b, c = (cl.Buffer(context, cl.mem_flags.READ_WRITE, 256) for _ in range(3))
-    add, n = cl.Program(context, SOURCE).build("-cl-kernel-arg-info").add, np.int32(64)
-    shapes = cycle([(64,), (128,)])
-    host = np.zeros(64, np.float32)
-    return {
-        "kernel, 4 arguments": (1, lambda queue: add(queue, (64,), (64,), a, b, c, n)),
-        "kernel, new shape": (1, lambda queue: add(queue, next(shapes), (64,), a, b, c, n)),
-        "kernel and wait": (2, lambda queue: add(queue, (64,), (64,), a, b, c, n).wait()),
-        "blocking read": (1, lambda queue: cl.enqueue_copy(queue, host, a)),
-        "write, event dropped": (
-            2,
-            lambda queue: cl.enqueue_copy(queue, a, host, is_blocking=False),
-        ),
-        "copy": (1, lambda queue: cl.enqueue_copy(queue, a, b)),
-        "marker": (1, cl.enqueue_marker),
-        "flush": (1, lambda queue: queue.flush()),
-        "finish": (1, lambda queue: queue.finish()),
+def environments(folder, intercept):
+    """Return the environment for each way to run the program."""
+    found = {
+        "plain": os.environ,
+        "wavecast": layer_environment(str(layer_library()), LayerFiles(folder / "journal")),
     }
+    if intercept:
+        library, loader = intercept
+        found["Intercept"] = os.environ | {
+            "LD_LIBRARY_PATH": str(Path(library).absolute().parent),
+            "CLI_OpenCLFileName": str(Path(loader).absolute()),
+            "CLI_DumpDir": str(folder),
+            **{f"CLI_{name}": "1" for name in CALL_LOG},
+        }
+    return found
 
 
-def step_us(context, step):
-    queue = cl.CommandQueue(context)
-    step(queue)
-    queue.finish()
-    start_ns = thread_time_ns()
-    for _ in range(CALLS):
-        step(queue)
-    queue.finish()
-    return (thread_time_ns() - start_ns) / CALLS / 1e3
+def measure(folder, intercept):
+    """Return the median time of a call in us, by case and by way to run."""
+    source, program = Path(__file__).with_suffix(".c"), folder / "calls"
+    subprocess.run(["cc", "-O2", source, "-lOpenCL", "-o", program], check=True)
+    times = defaultdict(lambda: defaultdict(list))
+    for _ in range(RUNS):
+        new_journal(folder / "journal")
+        for way, environment in environments(folder, intercept).items():
+            done = subprocess.run(program, env=environment, capture_output=True, check=True)
+            for line in done.stdout.decode().splitlines():
+                case, time_us = line.split("\t")
+                times[case][way].append(float(time_us))
+    return {case: {way: median(all_us) for way, all_us in by.items()} for case, by in times.items()}
 
 
-def recorded_step_us(context, step):
-    with tempfile.NamedTemporaryFile() as file, intercepting(JournalFile(file.name).write):
-        return step_us(context, step)
-
-
-def main():
-    _, device = choose_device()
-    context, worst_us = cl.Context([device]), 0.0
-    print(f"{device.name}\n{'us a call':24}{'plain':>8}{'recorded':>10}{'added':>8}")
-    for name, (calls, step) in cases(context).items():
-        pairs = [(step_us(context, step), recorded_step_us(context, step)) for _ in range(ROUNDS)]
-        plain_us, recorded_us = (median(times) / calls for times in zip(*pairs, strict=True))
-        worst_us = max(worst_us, recorded_us - plain_us)
-        print(f"{name:24}{plain_us:8.1f}{recorded_us:10.1f}{recorded_us - plain_us:8.1f}")
-    return int(worst_us > TARGET_US)
+def main(intercept):
+    with tempfile.TemporaryDirectory() as folder:
+        times = measure(Path(folder), intercept)
+        start_s = perf_counter()
+        rows = len(journal.read([Path(folder, "journal")]))
+        import_s = perf_counter() - start_s
+    print(f"{'us a call':24}{'plain':>8}{'wavecast adds':>16}{'Intercept adds':>16}")
+    missed = False
+    for case, time_us in times.items():
+        plain_us = time_us.pop("plain")
+        added_us = [each - plain_us for each in time_us.values()]
+        print(f"{case:24}{plain_us:8.2f}" + "".join(f"{each:16.2f}" for each in added_us))
+        missed |= added_us[0] > min([TARGET_US, *(TARGET_SHARE * each for each in added_us[1:])])
+    print(f"The last journal became a trace of {rows:,} rows in {import_s:.2f} s.")
+    return int(missed)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:]))

@@ -68,7 +68,7 @@ def run(command: list[str], files: LayerFiles) -> int:
     if is_for_python(command):
         command = [sys.executable, "-c", _START, library, *command]
     try:
-        child = subprocess.Popen(command, env=_environment(library, files), close_fds=False)
+        child = subprocess.Popen(command, env=layer_environment(library, files), close_fds=False)
     except OSError as error:
         raise InputError(f"{command[0]}: cannot be run: {error.strerror}") from None
     return _supervise(child, files.journal)
@@ -80,7 +80,7 @@ def why_no_commands(records: Records, journal: Path) -> str:
         return f"there is no OpenCL device; {HOW_TO_GET_ONE}"
     if records.was_opened:
         return "the program enqueued no OpenCL commands"
-    environment = _environment(str(layer_library()), LayerFiles(journal))
+    environment = layer_environment(str(layer_library()), LayerFiles(journal))
     command = [sys.executable, "-I", "-c", _ASK_THE_LOADER]
     has_loader = subprocess.run(command, env=environment, capture_output=True).returncode == 0
     needed = "ocl-icd 2.3 or later, or Khronos' loader from 2021 on"
@@ -103,7 +103,7 @@ def _is_this_python(command: list[str]) -> bool:
     return command[1] == "-m" or (command[1].endswith(".py") and Path(command[1]).is_file())
 
 
-def _environment(library: str, files: LayerFiles) -> dict[str, str]:
+def layer_environment(library: str, files: LayerFiles) -> dict[str, str]:
     # The last layer is the nearest to the program.
     others = [each for each in os.environ.get("OPENCL_LAYERS", "").split(":") if each]
     layers = [*(each for each in others if each != library), library]

@@ -161,9 +161,9 @@ def test_a_program_that_never_touches_opencl_is_told_so(record):
 
 
 def test_a_loader_without_layers_is_named(record, monkeypatch):
-    environment = process._environment
+    environment = process.layer_environment
     monkeypatch.setattr(
-        process, "_environment", lambda *given: environment(*given) | {"OPENCL_LAYERS": ""}
+        process, "layer_environment", lambda *given: environment(*given) | {"OPENCL_LAYERS": ""}
     )
     assert "libOpenCL.so.1, has no layers" in record("lives", "plain").stderr
 
