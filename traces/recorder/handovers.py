@@ -18,6 +18,8 @@ from wavecast.traces.recorder.history import NONE, History, latest
 from wavecast.traces.table.trace import Array
 
 START, JOIN, CALLBACK = "thread start", "thread join", "callback"
+MOST_WAKING_NS = 20_000_000
+"""On a busy machine, a callback may take this long to wake the thread that waits for it."""
 _WORKING = ("clEnqueue", "clFlush", "clFinish", "clWaitFor", "clGetEventInfo", "clSetUserEvent")
 
 
@@ -74,7 +76,8 @@ def host_work(history: History) -> tuple[Array, list[Wait]]:
     waits += threads.callbacks()
     asleep_ns -= _time_in_driver(history, threads.gaps_from_ns)
     for wait in waits:
-        asleep_ns[wait.row] = min(asleep_ns[wait.row], history.start_ns[wait.row] - wait.at_ns)
+        woken_ns = wait.at_ns + MOST_WAKING_NS * (wait.name == CALLBACK)
+        asleep_ns[wait.row] = min(asleep_ns[wait.row], history.start_ns[wait.row] - woken_ns)
     work_ns = busy_ns + asleep_ns.clip(0)
     threads.add_head_starts(work_ns, starts)
     return work_ns, sorted(waits)
@@ -141,14 +144,16 @@ class _Threads:
         elder_id = thread.parent_process_id if thread.is_main else thread.process_id
         return self._known_as(elder_id, thread.first_ns)
 
-    def _next_call(self, thread: _Thread, after_ns: int) -> int | None:
-        """Return the thread's call whose gap holds a time, unless its work is over by then."""
-        first_later = np.searchsorted(self.history.start_ns, after_ns)
-        place = np.searchsorted(thread.rows, first_later)
-        if place == len(thread.rows) or thread.rows[place] > thread.last_working_row:
+    def _call_after(self, thread: _Thread, row: int) -> int | None:
+        """Return the thread's first call after any call *row*, unless its work is over by then."""
+        if row >= thread.last_working_row:
             return None
-        row = int(thread.rows[place])
-        return row if self.gaps_from_ns[row] <= after_ns else None
+        return int(thread.rows[np.searchsorted(thread.rows, row, "right")])
+
+    def _next_call(self, thread: _Thread, at_ns: int) -> int | None:
+        """Return the call of the thread whose gap holds a time."""
+        row = self._call_after(thread, int(np.searchsorted(self.history.start_ns, at_ns)) - 1)
+        return row if row is not None and self.gaps_from_ns[row] <= at_ns else None
 
     @cached_property
     def _python_starts(self) -> dict[_Thread, int]:
@@ -244,22 +249,31 @@ class _Threads:
         return news
 
     def callbacks(self) -> list[Wait]:
-        """A callback's command is awaited by the calls in it, and by its setter if that slept."""
+        """A callback's command is awaited by the calls made in it, and by a setter that slept.
+
+        A thread that sleeps for one callback waits for the others too, even if they come at once.
+        """
         history, fired = self.history, self.history.rows("CALLBACK")
         fired = fired[history.value("flags", fired) != 0]
         setters = history.at_numbers(history.value("object", fired))
-        waits: dict[int, Wait] = {}
-        for row, setter in zip(fired.tolist(), setters.tolist(), strict=True):
-            command, at_ns = int(history.named_events[setter]), int(history.end_ns[row])
-            if history.queues[command] == NONE or not self.of(row).is_drivers:
-                continue
-            woken = self._next_call(self.of(setter), at_ns)
+        on_queue = (setters != NONE) & (history.queues[history.named_events[setters]] != NONE)
+        slept_for, at_once, inside = [], [], []
+        for row, setter in zip(fired[on_queue].tolist(), setters[on_queue].tolist(), strict=True):
+            thread, at_ns = self.of(setter), int(history.end_ns[row])
+            commands = [int(history.named_events[setter])]
+            woken, after = self._next_call(thread, at_ns), self._call_after(thread, row)
             if woken is not None and history.calls["asleep_ns"][woken] > 0:
-                earlier = waits[woken].commands if woken in waits else []
-                waits[woken] = Wait(woken, CALLBACK, at_ns, [*earlier, command])
-            inside = self._next_call(self.of(row), at_ns)
-            if inside is not None and history.kinds[inside] != KINDS["CALLBACK"]:
-                waits[inside] = Wait(inside, CALLBACK, at_ns, [command])
+                slept_for.append(Wait(woken, CALLBACK, at_ns, commands))
+            elif after is not None and self._call_after(thread, setter) in (row, after):
+                at_once.append(Wait(after, CALLBACK, int(self.gaps_from_ns[after]), commands))
+            first = self._call_after(self.of(row), row) if self.of(row).is_drivers else None
+            if first is not None and history.kinds[first] != KINDS["CALLBACK"]:
+                inside.append(Wait(first, CALLBACK, at_ns, commands))
+        sleepers = {self.of(wait.row) for wait in slept_for}
+        waits: dict[int, Wait] = {}
+        for wait in [*slept_for, *(w for w in at_once if self.of(w.row) in sleepers), *inside]:
+            earlier = waits[wait.row].commands if wait.row in waits else []
+            waits[wait.row] = wait._replace(commands=[*earlier, *wait.commands])
         return list(waits.values())
 
     def add_head_starts(self, work_ns: Array, starts: list[_Link]) -> None:

@@ -54,7 +54,9 @@ def layer_library() -> Path:
 def compilers() -> list[list[str]]:
     """Return the commands that may compile C, the quickest first."""
     system = [["cc"]] if shutil.which("cc") else []
-    return system + ([[sys.executable, "-m", "ziglang", "cc"]] if find_spec("ziglang") else [])
+    # Zig would compile for this very CPU, but machines can share a home folder.
+    zig = [sys.executable, "-m", "ziglang", "cc", "-mcpu=baseline"]
+    return system + ([zig] if find_spec("ziglang") else [])
 
 
 def _compile(library: Path) -> Path:

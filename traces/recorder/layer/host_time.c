@@ -18,6 +18,7 @@ enum {
     LONG_NS = 20000,
     /* Short stretches off the CPU add up, and would be taken out of the next long gap. */
     MOST_UNCHECKED_NS = 500000,
+    MOST_READINGS = 4,
 };
 
 typedef struct {
@@ -48,12 +49,23 @@ static int64_t within(int64_t value, int64_t most) {
 
 /* Return how long this thread has been off the CPU since the last check. */
 static int64_t check_cpu(void) {
-    int64_t cpu_ns = read_clock(CLOCK_THREAD_CPUTIME_ID), wall_ns = now_ns();
+    int64_t wall_ns = now_ns(), cpu_ns = read_clock(CLOCK_THREAD_CPUTIME_ID);
     int64_t off_ns = (wall_ns - this.checked_ns) - (cpu_ns - this.cpu_ns);
     this.checked_ns = wall_ns;
     this.cpu_ns = cpu_ns;
     this.unexplained_ns += off_ns;
     return off_ns;
+}
+
+/* Reading the CPU clock makes the scheduler look at the thread, and often take its core. That time
+ * must not be laid to the next gap. Return the time at which the readings are up to date. */
+static int64_t settle(void) {
+    int64_t time_ns = now_ns();
+    for (int left = MOST_READINGS; left && time_ns - this.checked_ns > LONG_NS; left--) {
+        check_cpu();
+        time_ns = now_ns();
+    }
+    return time_ns;
 }
 
 /* Return the time that this thread has ever spent ready to run, but without a core. */
@@ -70,8 +82,13 @@ static int64_t read_ready_ns(void) {
 /* Return how much of the unexplained time this thread slept of its own will. */
 static int64_t check_scheduler(void) {
     struct rusage usage = {0};
-    getrusage(RUSAGE_THREAD, &usage);
-    int64_t ready_ns = read_ready_ns();
+    int64_t ready_ns = 0;
+    /* The readings agree only if the thread kept its core between them. */
+    for (int left = MOST_READINGS; left; left--) {
+        getrusage(RUSAGE_THREAD, &usage);
+        ready_ns = read_ready_ns();
+        if (check_cpu() < LONG_NS) break;
+    }
     int64_t asleep_ns = this.unexplained_ns - (ready_ns - this.ready_ns);
     bool slept = usage.ru_nvcsw != this.sleeps;
     this.ready_ns = ready_ns;
@@ -89,9 +106,8 @@ static void meet_thread(void) {
     thread->numbers[3] = (uint64_t)getppid();
     thread->numbers[4] = dlsym(RTLD_DEFAULT, "Py_IsInitialized") != NULL;
     thread->numbers[5] = attached;
-    check_cpu();
     check_scheduler();
-    this.changed_ns = now_ns();
+    this.changed_ns = settle();
 }
 
 /* A new recording, or the child of a fork, meets each thread anew. */
@@ -107,7 +123,7 @@ int64_t pause_host(void) {
         off_ns = within(check_cpu(), gap_ns);
         int64_t asleep_ns = off_ns > LONG_NS ? within(check_scheduler(), off_ns) : 0;
         if (!this.is_polling) this.asleep_ns += asleep_ns;
-        time_ns = now_ns();
+        time_ns = settle();
     }
     this.busy_ns += gap_ns - off_ns;
     this.is_polling = false;
@@ -119,7 +135,7 @@ void resume_host(void) {
     if (time_ns - this.changed_ns > LONG_NS || time_ns - this.checked_ns > MOST_UNCHECKED_NS) {
         check_cpu();
         if (this.unexplained_ns > MOST_UNCHECKED_NS) check_scheduler();
-        time_ns = now_ns();
+        time_ns = settle();
     }
     this.changed_ns = time_ns;
 }
