@@ -19,7 +19,7 @@ from wavecast.traces.table.trace import Array
 
 START, JOIN, CALLBACK = "thread start", "thread join", "callback"
 MOST_WAKING_NS = 20_000_000
-"""On a busy machine, a callback may take this long to wake the thread that waits for it."""
+"""On a busy machine, it may take this long to wake a thread that waits for a callback or a thread."""
 _WORKING = ("clEnqueue", "clFlush", "clFinish", "clWaitFor", "clGetEventInfo", "clSetUserEvent")
 
 
@@ -71,15 +71,21 @@ def host_work(history: History) -> tuple[Array, list[Wait]]:
     if len(history.thread_records) < 2:
         return busy_ns + asleep_ns, []
     threads = _Threads(history)
-    starts = list(threads.starts())
-    waits = threads.follow([*starts, *threads.python_joins(), *threads.inferred_joins()])
-    waits += threads.callbacks()
+    starts, joins = list(threads.starts()), [*threads.python_joins(), *threads.inferred_joins()]
+    waits = threads.follow([*starts, *joins]) + threads.callbacks()
     asleep_ns -= _time_in_driver(history, threads.gaps_from_ns)
-    for wait in waits:
-        woken_ns = wait.at_ns + MOST_WAKING_NS * (wait.name == CALLBACK)
-        asleep_ns[wait.row] = min(asleep_ns[wait.row], history.start_ns[wait.row] - woken_ns)
+    wakings = [(link.row, link.until_ns) for link in joins]
+    wakings += [(wait.row, wait.at_ns) for wait in waits if wait.name == CALLBACK]
+    for row, at_ns in wakings:
+        asleep_ns[row] = min(asleep_ns[row], history.start_ns[row] - at_ns - MOST_WAKING_NS)
     work_ns = busy_ns + asleep_ns.clip(0)
-    threads.add_head_starts(work_ns, starts)
+    # A thread begins after its starter's work. A joiner sleeps through the rest of its worker's.
+    for row, done_ns in threads.work_since_last_wait(work_ns, starts):
+        work_ns[row] = max(work_ns[row], done_ns)
+    own_ns = work_ns.copy()
+    for row, done_ns in threads.work_since_last_wait(own_ns, joins):
+        slept_ns = min(done_ns, history.calls["asleep_ns"][row])
+        work_ns[row] = max(work_ns[row], own_ns[row] + slept_ns)
     return work_ns, sorted(waits)
 
 
@@ -276,20 +282,21 @@ class _Threads:
             waits[wait.row] = wait._replace(commands=[*earlier, *wait.commands])
         return list(waits.values())
 
-    def add_head_starts(self, work_ns: Array, starts: list[_Link]) -> None:
-        """Begin each thread with the work that its starter had done since its own last wait."""
+    def work_since_last_wait(self, work_ns: Array, links: list[_Link]) -> Iterator[tuple[int, int]]:
+        """Yield each link's call, and the work that the other thread did after its last wait."""
         curves: dict[_Thread, tuple[Array, Array]] = {}
-        for row, _, other, until_ns in starts:
+        for row, _, other, until_ns in links:
             if other not in curves:
                 rows, total_ns = other.rows, np.cumsum(work_ns[other.rows])
                 times_ns = np.stack([self.gaps_from_ns[rows], self.history.start_ns[rows]], 1)
                 done_ns = np.stack([total_ns - work_ns[rows], total_ns], 1)
                 curves[other] = (times_ns.ravel().astype(float), done_ns.ravel().astype(float))
-            inherited_ns = [wait.at_ns for wait in other.inherited if wait.at_ns <= until_ns]
+            inherited_ns = (wait.at_ns for wait in reversed(other.inherited))
+            followed_ns = next((at_ns for at_ns in inherited_ns if at_ns <= until_ns), 0)
             own_ns = other.waits_ns[: np.searchsorted(other.waits_ns, until_ns, "right")][-1:]
-            since_ns = max([0, *inherited_ns, *own_ns])
+            since_ns = max([followed_ns, *own_ns])
             before_ns, after_ns = np.interp([since_ns, until_ns], *curves[other], left=0)
-            work_ns[row] = max(work_ns[row], int(after_ns - before_ns))
+            yield row, int(after_ns - before_ns)
 
 
 def _groups(keys: Array) -> dict[int, Array]:

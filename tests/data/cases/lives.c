@@ -52,12 +52,6 @@ static void read_result(void) {
     clEnqueueReadBuffer(queue, buffers[1], CL_TRUE, 0, 4, &result, 0, NULL, NULL);
 }
 
-static void *run(void *unused) {
-    launch(kernel, LONG);
-    clFinish(queue);
-    return unused;
-}
-
 static void compute(double seconds) {
     struct timespec now;
     for (double start = -1;;) {
@@ -65,6 +59,13 @@ static void compute(double seconds) {
         if (start < 0) start = now.tv_sec + now.tv_nsec * 1e-9;
         if (now.tv_sec + now.tv_nsec * 1e-9 > start + seconds) return;
     }
+}
+
+static void *run(void *unused) {
+    launch(kernel, LONG);
+    clFinish(queue);
+    compute(0.02);
+    return unused;
 }
 
 static void CL_CALLBACK post(cl_event event, cl_int status, void *data) { sem_post(&done); }

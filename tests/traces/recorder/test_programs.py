@@ -131,6 +131,12 @@ def test_sleeping_until_a_command_ends_is_a_wait_for_it(record, mode, names):
     assert rows("op", "wait_for")[-2] == ("wait", [0])
 
 
+def test_a_joiner_comes_after_the_workers_last_work(record):
+    """The worker computes for 20 ms after its last call."""
+    record("lives", "thread")
+    assert rows("lead_ns")[-1] > 15_000_000
+
+
 def test_a_callbacks_calls_follow_its_command(record):
     record("lives", "chain")
     inside = [row[1:] for row in rows("thread", "op", "wait_for") if row[0] != 0]

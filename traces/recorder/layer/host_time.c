@@ -97,7 +97,19 @@ static int64_t check_scheduler(void) {
     return slept ? asleep_ns : 0;
 }
 
+static pthread_key_t ending;
+
+static void end_thread(void *unused) {
+    (void)unused;
+    if (this.recording == recording) mark(THREAD_END, NULL);
+}
+
+static void watch_endings(void) { pthread_key_create(&ending, end_thread); }
+
 static void meet_thread(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_endings);
+    pthread_setspecific(ending, &this);
     this = (thread_state){.identity = new_identity(), .recording = recording};
     record *thread = whole_call(THREAD, now_ns());
     thread->numbers[0] = process;

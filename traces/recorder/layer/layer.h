@@ -39,15 +39,16 @@ bool is_memory_object(cl_kernel kernel, const void *value);
 enum kind {
     DATA = 200, /* a piece of a list or text that belongs to another record */
     THREAD = 201,
-    DEVICE = 202,
-    RAN = 203, /* a command's device times */
-    CALLBACK = 204,
-    THREAD_START = 205, /* these four come from python_threads.py */
-    THREAD_JOIN = 206,
-    RESULT_SET = 210,
-    RESULT_TAKEN = 207,
+    THREAD_END = 202,
+    DEVICE = 203,
+    RAN = 204, /* a command's device times */
+    CALLBACK = 205,
     REGION_BEGIN = 208,
     REGION_END = 209,
+    THREAD_START = 210, /* these four come from python_threads.py */
+    THREAD_JOIN = 211,
+    RESULT_SET = 212,
+    RESULT_TAKEN = 213,
 };
 
 /* What a DATA record is to its owner. */
