@@ -19,7 +19,7 @@ from wavecast.traces.table.trace import Array
 
 START, JOIN, CALLBACK = "thread start", "thread join", "callback"
 MOST_WAKING_NS = 20_000_000
-"""On a busy machine, it may take this long to wake a thread that waits for a callback or a thread."""
+"""On a busy machine, it may take this long to wake a thread after a callback or a join."""
 _WORKING = ("clEnqueue", "clFlush", "clFinish", "clWaitFor", "clGetEventInfo", "clSetUserEvent")
 
 

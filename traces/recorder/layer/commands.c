@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     record *call;
     known_queue *queue;
+    bool blocks;
     cl_event own_event;
     cl_event *event; /* the program's, or else our own if the command will have times */
 } command;
@@ -60,7 +61,7 @@ static void describe_launch(record *call, const details *of, const known_queue *
 static void begin_command(command *this, int kind, cl_command_queue queue, cl_uint count,
                           const cl_event *waits, cl_event *event, const details *of) {
     record *call = prepare_call();
-    *this = (command){call, queue_of(queue), NULL, event};
+    *this = (command){call, queue_of(queue), of->blocking, NULL, event};
     if (!event && this->queue && this->queue->has_times) this->event = &this->own_event;
     call->queue = WORD(queue);
     if (of->kernel) describe_launch(call, of, this->queue);
@@ -80,8 +81,8 @@ static cl_int end_command(command *this, cl_int status) {
     } else if (this->own_event) {
         driver.clReleaseEvent(event);
     }
-    if (call->blocking) collect_times(true);
-    return end_call(call);
+    if (this->blocks) collect_times(true);
+    return end_call(status);
 }
 
 /* A wrapper's parameters begin with QUEUE and end with EVENTS. BEGIN takes the `details`, and

@@ -25,9 +25,10 @@ static cl_int wait_for_events(cl_uint count, const cl_event *events) {
     append_wait_list(call, count, events);
     if (count == 1 && events) call->event = WORD(events[0]);
     begin_prepared(call, SLOT_clWaitForEvents);
-    returned(call, below_recorder.clWaitForEvents(count, events));
+    cl_int status = below_recorder.clWaitForEvents(count, events);
+    returned(call, status);
     collect_times(true);
-    return end_call(call);
+    return end_call(status);
 }
 
 static bool is_repeated(cl_event event, bool complete) {
@@ -93,9 +94,10 @@ static cl_int set_callback(cl_event event, cl_int when, event_callback function,
     record *call = begin_call(SLOT_clSetEventCallback);
     call->event = WORD(event);
     *asked = (callback){function, data, call->number};
-    returned(call, below_recorder.clSetEventCallback(event, when, call_back, asked));
-    if (call->status != CL_SUCCESS) free(asked);
-    return end_call(call);
+    cl_int status = below_recorder.clSetEventCallback(event, when, call_back, asked);
+    returned(call, status);
+    if (status != CL_SUCCESS) free(asked);
+    return end_call(status);
 }
 
 static cl_event create_user_event(cl_context context, cl_int *error) {
@@ -103,15 +105,14 @@ static cl_event create_user_event(cl_context context, cl_int *error) {
     cl_event event = below_recorder.clCreateUserEvent(context, error);
     call->event = WORD(event);
     returned(call, event ? CL_SUCCESS : CL_INVALID_VALUE);
-    end_call(call);
+    resume_host();
     return event;
 }
 
 static cl_int set_user_event(cl_event event, cl_int status) {
     record *call = begin_call(SLOT_clSetUserEventStatus);
     call->event = WORD(event);
-    returned(call, below_recorder.clSetUserEventStatus(event, status));
-    return end_call(call);
+    return end_call(returned(call, below_recorder.clSetUserEventStatus(event, status)));
 }
 
 void install_events(dispatch *table) {

@@ -182,13 +182,13 @@ record *begin_call(int kind) {
     return call;
 }
 
-void returned(record *call, cl_int status) {
+cl_int returned(record *call, cl_int status) {
     call->status = status;
     call->end_ns = now_ns();
+    return status;
 }
 
-cl_int end_call(record *call) {
-    cl_int status = call->status;
+cl_int end_call(cl_int status) {
     resume_host();
     return status;
 }

@@ -63,7 +63,7 @@ bool open_journal(const char *path) {
     return head;
 }
 
-/* Another thread may be in a call whose record it has yet to finish, so the addresses stay valid. */
+/* Another thread may be in a call whose record it has yet to finish, so addresses stay valid. */
 void close_journal(void) {
     head = NULL;
     for (int index = 0; index < MOST_SEGMENTS; index++) {

@@ -56,7 +56,7 @@ void meet_kernel(cl_kernel kernel) {
 static cl_kernel created(record *call, cl_kernel kernel) {
     returned(call, kernel ? CL_SUCCESS : CL_INVALID_VALUE);
     if (kernel) describe(call, kernel);
-    end_call(call);
+    resume_host();
     return kernel;
 }
 
@@ -76,10 +76,11 @@ static cl_kernel clone_kernel(cl_kernel original, cl_int *error) {
 static cl_int create_all(cl_program program, cl_uint room, cl_kernel *kernels, cl_uint *count_out) {
     cl_uint own_count = 0, *count = count_out ? count_out : &own_count;
     record *call = begin_call(SLOT_clCreateKernelsInProgram);
-    returned(call, below_recorder.clCreateKernelsInProgram(program, room, kernels, count));
-    for (cl_uint index = 0; kernels && call->status == CL_SUCCESS && index < *count; index++)
+    cl_int status = below_recorder.clCreateKernelsInProgram(program, room, kernels, count);
+    returned(call, status);
+    for (cl_uint index = 0; kernels && status == CL_SUCCESS && index < *count; index++)
         describe(whole_call(SLOT_clCreateKernel, now_ns()), kernels[index]);
-    return end_call(call);
+    return end_call(status);
 }
 
 static record *prepare_argument(cl_kernel kernel, cl_uint index) {
@@ -100,24 +101,22 @@ static cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const v
     call->numbers[SOURCE] = WORD(memory);
     call->numbers[BYTES] = value ? 0 : size;
     begin_prepared(call, SLOT_clSetKernelArg);
-    returned(call, below_recorder.clSetKernelArg(kernel, index, size, value));
-    return end_call(call);
+    return end_call(returned(call, below_recorder.clSetKernelArg(kernel, index, size, value)));
 }
 
 static cl_int set_pointer(cl_kernel kernel, cl_uint index, const void *pointer) {
     record *call = prepare_argument(kernel, index);
     call->numbers[POINTER] = WORD(pointer);
     begin_prepared(call, SLOT_clSetKernelArgSVMPointer);
-    returned(call, below_recorder.clSetKernelArgSVMPointer(kernel, index, pointer));
-    return end_call(call);
+    cl_int status = below_recorder.clSetKernelArgSVMPointer(kernel, index, pointer);
+    return end_call(returned(call, status));
 }
 
 static cl_int set_execution(cl_kernel kernel, cl_uint name, size_t size, const void *value) {
     record *call = prepare_argument(kernel, 0);
     call->flags = name;
     begin_prepared(call, SLOT_clSetKernelExecInfo);
-    returned(call, below_recorder.clSetKernelExecInfo(kernel, name, size, value));
-    return end_call(call);
+    return end_call(returned(call, below_recorder.clSetKernelExecInfo(kernel, name, size, value)));
 }
 
 void install_kernels(dispatch *table) {

@@ -93,8 +93,9 @@ void append_text(const record *owner, enum field field, const char *text);
 /* host_time.c. A call goes: begin_call, the driver, returned, the layer's own work, end_call. */
 int64_t now_ns(void);
 record *begin_call(int kind);
-void returned(record *call, cl_int status);
-cl_int end_call(record *call);
+/* Both give `status` back. It is never read from the record, which may not be in the journal. */
+cl_int returned(record *call, cl_int status);
+cl_int end_call(cl_int status);
 /* The call that this thread is in, for the files below the recorder. */
 record *current_call(void);
 /* Start that call's clock again: what was done in it so far was the layer's own work. */

@@ -60,7 +60,7 @@ static cl_mem created(record *call, cl_mem memory) {
         if (current_call() != call && current_call()->marks == EARLIER)
             call->start_ns = call->end_ns = now_ns();
     }
-    end_call(call);
+    resume_host();
     return memory;
 }
 
@@ -89,14 +89,15 @@ static cl_mem created(record *call, cl_mem memory) {
     }
 CREATORS(DEFINE)
 
-static void *allocate_shared(cl_context context, cl_bitfield flags, size_t size, cl_uint alignment) {
+static void *allocate_shared(cl_context context, cl_bitfield flags, size_t size,
+                             cl_uint alignment) {
     record *call = begin_call(SLOT_clSVMAlloc);
     void *pointer = below_recorder.clSVMAlloc(context, flags, size, alignment);
     call->flags = flags;
     call->numbers[BYTES] = size;
     call->numbers[POINTER] = WORD(pointer);
     returned(call, pointer ? CL_SUCCESS : CL_INVALID_VALUE);
-    end_call(call);
+    resume_host();
     return pointer;
 }
 
@@ -105,7 +106,7 @@ static void free_shared(cl_context context, void *pointer) {
     call->numbers[POINTER] = WORD(pointer);
     below_recorder.clSVMFree(context, pointer);
     returned(call, CL_SUCCESS);
-    end_call(call);
+    resume_host();
 }
 
 void install_memory(dispatch *table) {

@@ -114,7 +114,7 @@ static cl_command_queue create(cl_context context, cl_device_id device, cl_bitfi
     cl_bitfield flags = asked | CL_QUEUE_PROFILING_ENABLE;
     cl_command_queue handle = below_recorder.clCreateCommandQueue(context, device, flags, error);
     created(call, handle, asked);
-    end_call(call);
+    resume_host();
     return handle;
 }
 
@@ -140,7 +140,7 @@ static cl_command_queue create_with_properties(cl_context context, cl_device_id 
         queue->asked_bytes = (length + 1) * sizeof *asked;
         memcpy(queue->asked, asked, queue->asked_bytes);
     }
-    end_call(call);
+    resume_host();
     return handle;
 }
 
@@ -173,32 +173,32 @@ static known_queue *begin_on_queue(record **call, int kind, cl_command_queue han
 static cl_int retain(cl_command_queue handle) {
     record *call;
     begin_on_queue(&call, SLOT_clRetainCommandQueue, handle);
-    returned(call, below_recorder.clRetainCommandQueue(handle));
-    return end_call(call);
+    return end_call(returned(call, below_recorder.clRetainCommandQueue(handle)));
 }
 
 static cl_int release(cl_command_queue handle) {
     record *call = begin_call(SLOT_clReleaseCommandQueue);
     call->queue = WORD(handle);
-    returned(call, below_recorder.clReleaseCommandQueue(handle));
+    cl_int status = below_recorder.clReleaseCommandQueue(handle);
+    returned(call, status);
     collect_times(false);
-    return end_call(call);
+    return end_call(status);
 }
 
 static cl_int flush(cl_command_queue handle) {
     record *call;
     begin_on_queue(&call, SLOT_clFlush, handle);
-    returned(call, below_recorder.clFlush(handle));
-    return end_call(call);
+    return end_call(returned(call, below_recorder.clFlush(handle)));
 }
 
 static cl_int finish(cl_command_queue handle) {
     record *call;
     known_queue *queue = begin_on_queue(&call, SLOT_clFinish, handle);
     uint64_t enqueued = queue ? queue->ever_held : 0;
-    returned(call, below_recorder.clFinish(handle));
-    if (queue && call->status == CL_SUCCESS) collect_finished(queue, enqueued);
-    return end_call(call);
+    cl_int status = below_recorder.clFinish(handle);
+    returned(call, status);
+    if (queue && status == CL_SUCCESS) collect_finished(queue, enqueued);
+    return end_call(status);
 }
 
 void install_queues(dispatch *table) {

@@ -56,10 +56,11 @@ static cl_int build_program(cl_program program, cl_uint count, const cl_device_i
                             const char *options, program_callback notify, void *data) {
     record *call = begin_call(SLOT_clBuildProgram);
     char *longer = with_argument_info(options);
-    returned(call, below_recorder.clBuildProgram(program, count, devices,
-                                                 longer ? longer : options, notify, data));
+    cl_int status = below_recorder.clBuildProgram(
+        program, count, devices, longer ? longer : options, notify, data);
+    returned(call, status);
     free(longer);
-    return end_call(call);
+    return end_call(status);
 }
 
 static cl_int compile_program(cl_program program, cl_uint count, const cl_device_id *devices,
@@ -67,11 +68,12 @@ static cl_int compile_program(cl_program program, cl_uint count, const cl_device
                               const char **names, program_callback notify, void *data) {
     record *call = begin_call(SLOT_clCompileProgram);
     char *longer = with_argument_info(options);
-    returned(call,
-             below_recorder.clCompileProgram(program, count, devices, longer ? longer : options,
-                                             header_count, headers, names, notify, data));
+    cl_int status = below_recorder.clCompileProgram(
+        program, count, devices, longer ? longer : options, header_count, headers, names, notify,
+        data);
+    returned(call, status);
     free(longer);
-    return end_call(call);
+    return end_call(status);
 }
 
 static void start_afresh(void) {

@@ -6,7 +6,7 @@
 #include "layer.h"
 
 #define WORD(pointer) ((uint64_t)(uintptr_t)(pointer))
-/* Ask for a value of a fixed size, as in ASK(clGetKernelInfo, count, kernel, CL_KERNEL_NUM_ARGS). */
+/* Ask for a value of fixed size: ASK(clGetKernelInfo, count, kernel, CL_KERNEL_NUM_ARGS). */
 #define ASK(function, value, ...)                                                                  \
     (driver.function(__VA_ARGS__, sizeof(value), &(value), NULL) == CL_SUCCESS)
 
