@@ -49,6 +49,7 @@ def interpretable(llvm: ctypes.CDLL, bitcode: bytes) -> bytes:
 
 def replace_intrinsics(code: str) -> str:
     code = _INTRINSIC.sub(_built_in, _HINT.sub("", code))
+    code = code.replace(" immarg", "")  # Only an intrinsic may have this attribute.
     return _FUNNEL_SHIFT.sub(_funnel_shift, code).replace("@llvm.fsh", "@wavecast.fsh")
 
 

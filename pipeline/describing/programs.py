@@ -47,13 +47,9 @@ def describe_recording(trace: Trace, copies: Path, machine: Machine | None = Non
     firsts = np.sort(np.unique(numbers, return_index=True)[1])
     for row in firsts[numbers[firsts] >= 0].tolist():
         try:
-            launch = reader.launch(numbers[row])
+            launches[int(numbers[row])] = reader.launch(numbers[row], ended[row])
         except InputError as error:
             trace = trace.with_notes(undescribed_note(trace.column("name")[row].as_py(), error))
-            continue
-        # A launch waits until its buffers are copied, so the copies are complete if it ran.
-        emptied = dict.fromkeys(range(len(launch.arguments)), "")
-        launches[int(numbers[row])] = launch if ended[row] else _filled(launch, emptied)
     return describe(trace.with_columns(work_from=None), launches, numbers, similar, machine)
 
 
@@ -125,7 +121,7 @@ def _facts(
             facts["lds_bytes"] = resources.lds_bytes + given
             facts |= _registers(resources) if chip_of(machine) else {}
     except InputError as error:
-        notes.append(f"{launch.name} has no register counts: {_first_error(error)}")
+        notes.append(f"{launch.name} has no register counts: {first_error(error)}")
     if workers:
         try:
             facts |= asdict(_work(launch, machine, resources, workers)) | {"work_from": "source"}
@@ -144,7 +140,7 @@ def _target_note(machine: Machine) -> str:
         return f"{traffic}. Registers are unknown: {error}."
 
 
-def _first_error(error: InputError) -> str:
+def first_error(error: InputError) -> str:
     lines = str(error).splitlines()
     return next((line for line in lines if "error:" in line), lines[0])
 

@@ -30,8 +30,11 @@ class Copies:
         self.folder = folder
         self._units = lru_cache(None)(self._read_units)
 
-    def launch(self, number: int) -> Launch:
-        """Return the launch that a trace's `work_from` numbers, or raise InputError."""
+    def launch(self, number: int, has_run: bool) -> Launch:
+        """Return the launch that a trace's `work_from` numbers, or raise InputError.
+
+        A launch waits until its buffers are copied, so the copies are complete if it *has_run*.
+        """
         fields = self._fields(f"{number}.launch")
         named = dict(fields)
         given = [field for field in fields if field[0] in _ARGUMENTS]
@@ -40,7 +43,7 @@ class Copies:
         for index, ((tag, data), address) in enumerate(zip(given, addresses, strict=True)):
             path = self.folder / f"{number}-{index}.bin"
             value = _value(tag, data, values)
-            if path.exists():
+            if path.exists() and (has_run or Path(f"{path}.whole").exists()):
                 value = replace(value, data=str(path), address=address)
             values.append(value)
         return Launch(

@@ -5,6 +5,7 @@
  *     ID.binary       the program from which the binary with that ID was read
  *     ID.launch       a kernel's name, program, sizes and arguments
  *     ID-INDEX.bin    what an argument of that launch held
+ *     ID-INDEX.bin.whole  an empty file, made once that has been read
  *
  * An ID is a hash of what it names, so processes need not agree on numbers. Programs and launches
  * are lists of fields, each `tag size\n` and then that many bytes.

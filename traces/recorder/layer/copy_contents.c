@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "copies.h"
@@ -37,6 +38,12 @@ typedef struct span {
     size_t size;
     struct span *next;
 } span;
+
+typedef struct {
+    void *start;
+    size_t size;
+    char mark[PATH_MAX + 8]; /* the file that says that this one is complete */
+} mapped_file;
 
 typedef struct {
     cl_uint type, format[2];
@@ -131,10 +138,10 @@ static bool read_shared(chain *reads, const void *from, size_t size, void *to) {
     return ENQUEUE(reads, clEnqueueSVMMemcpy, false, to, from, size);
 }
 
-static span *map_new_file(const char *path, size_t size) {
+static mapped_file *map_new_file(const char *path, size_t size) {
     int file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (file < 0) return NULL;
-    span *mapping = malloc(sizeof *mapping);
+    mapped_file *mapping = malloc(sizeof *mapping);
     void *start = MAP_FAILED;
     /* With its room not reserved, a full disk would kill the program in the middle of the read. */
     if (mapping && posix_fallocate(file, 0, (off_t)size) == 0)
@@ -144,13 +151,14 @@ static span *map_new_file(const char *path, size_t size) {
         free(mapping);
         return NULL;
     }
-    *mapping = (span){start, size, NULL};
+    *mapping = (mapped_file){start, size, ""};
+    snprintf(mapping->mark, sizeof mapping->mark, "%s.whole", path);
     return mapping;
 }
 
 static void unmap(cl_event event, cl_int status, void *data) {
-    (void)event, (void)status;
-    span *mapping = data;
+    mapped_file *mapping = data;
+    if (event && status == CL_COMPLETE) mknod(mapping->mark, S_IFREG | 0600, 0);
     munmap(mapping->start, mapping->size);
     free(mapping);
 }
@@ -161,7 +169,7 @@ void copy_contents(chain *reads, const argument *given, const char *path) {
     shorten(&its);
     size_t size = bytes_of(&its);
     if (!size || (int64_t)size > bytes_left) return;
-    span *to = map_new_file(path, size);
+    mapped_file *to = map_new_file(path, size);
     if (to && (given->kind == MEMORY ? read_memory(reads, given->value, &its, to->start)
                                      : read_shared(reads, given->value, size, to->start))) {
         bytes_left -= (int64_t)size;
