@@ -7,6 +7,7 @@ import typer
 
 from wavecast.cli.options import AnnotationsOption, KernelsOption, trace_output
 from wavecast.cli.terminal import say, show_notes
+from wavecast.traces.base.errors import InputError
 
 
 def import_trace(
@@ -22,9 +23,17 @@ def import_trace(
     annotations: AnnotationsOption = None,
 ) -> None:
     """Turn an AMD profile or an Intercept Layer log into a trace."""
+    from wavecast.describing.tools import find_compiler
     from wavecast.traces.importers import import_files, with_companions
+    from wavecast.traces.importers.intercept_launches import SOURCES, log_of
 
     trace = import_files(files, only_device)
+    if kernels is None and (log := log_of(trace)) and any(log.parent.glob(SOURCES)):
+        try:
+            find_compiler()
+            kernels = log.parent
+        except InputError as error:
+            trace = trace.with_notes(f"The dumped sources are not used: {error}.")
     if kernels is not None:
         from wavecast.describing.folders import describe_from_sources
 

@@ -1,7 +1,9 @@
 """Describing an imported trace from a folder of kernel sources, and from annotations."""
 
 import re
+import shlex
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wavecast.describing.chips import chip_of
-from wavecast.describing.compiling import Argument, Resources, compile_kernels, split_options
-from wavecast.describing.programs import DEFAULT_CHIP, describe
+from wavecast.describing.compiling import (
+    Argument,
+    Resources,
+    compile_kernels,
+    options_of,
+    split_options,
+)
+from wavecast.describing.programs import DEFAULT_CHIP, describe, first_error
 from wavecast.describing.tools import find_compiler
 from wavecast.models.hardware.machine import Machine
 from wavecast.models.kernels.traffic import Array
@@ -25,9 +33,10 @@ from wavecast.traces.annotations import (
 )
 from wavecast.traces.base.contents import read_text
 from wavecast.traces.base.documents import Place
-from wavecast.traces.base.errors import InputError, suggest
+from wavecast.traces.base.errors import CompileError, InputError, suggest
 from wavecast.traces.base.files import PathLike, reading
 from wavecast.traces.capture.launches import Launch, Unit, Value
+from wavecast.traces.importers.intercept_launches import log_of, logged_launches
 from wavecast.traces.table import masks
 from wavecast.traces.table.trace import Trace
 
@@ -61,29 +70,83 @@ def describe_from_sources(
     find_compiler()
     trace = annotate(trace, stated)
     names, owners = kernels_of(trace)
+    chip, logged = (machine and chip_of(machine)) or DEFAULT_CHIP, _logged_by_row(trace)
     launches: dict[int, Launch] = {}
     numbers, similar = np.full(len(trace), -1), np.zeros(len(trace), bool)
     for index, name in enumerate(names):
-        notes, rows = stated.kernels.get(name, KernelNotes()), np.flatnonzero(owners == index)
-        if not (path := _file_of(name, sources)):
-            trace = trace.with_notes(f"No .cl file in {folder} has the kernel {name}.")
-            continue
-        options = [*split_options(notes.build_options), f"-I{path.parent}"]
-        chip = (machine and chip_of(machine)) or DEFAULT_CHIP
-        if not (kernel := compile_kernels(sources[path], options, chip, str(path)).get(name)):
-            raise InputError(f"{path}: with these build options it has no kernel {name}")
-        trace = _with_read_only(trace, name, kernel, rows)
-        scalars = _scalars(kernel, notes, place.at("kernels", name, "scalars"))
-        is_sized = trace.known("work_items")[rows]
-        if not (is_sized | masks.has_work(trace)[rows]).all():
-            trace = trace.with_notes(undescribed_note(name, "give its work_items"))
-        for row, members, others in _distinct_launches(trace, rows[is_sized]):
-            shape = _shape(trace, row, kernel)
-            values = tuple(_arguments(trace, row, kernel, scalars))
-            unit = Unit(sources[path], notes.build_options, str(path.parent))
-            numbers[members], numbers[others], similar[others] = row, row, True
-            launches[row] = Launch(name, (unit,), *shape, values)
+        notes = stated.kernels.get(name, KernelNotes())
+        programs = _by_dumped_source(np.flatnonzero(owners == index), logged)
+        for dumped, rows in programs.items():
+            try:
+                if dumped:
+                    found = _dumped_kernel(name, dumped, notes, Path(folder), chip)
+                else:
+                    found = _kernel_in(sources, name, notes, chip)
+            except _NotDescribedError as error:
+                trace = trace.with_notes(undescribed_note(name, error))
+                continue
+            unit, kernel = found
+            if len(programs) == 1:
+                trace = _with_read_only(trace, name, kernel, rows)
+            scalars = _scalars(kernel, notes, place.at("kernels", name, "scalars"))
+            is_sized = trace.known("work_items")[rows]
+            if not (is_sized | masks.has_work(trace)[rows]).all():
+                trace = trace.with_notes(undescribed_note(name, "give its work_items"))
+            for row, members, others in _distinct_launches(trace, rows[is_sized], logged):
+                numbers[members], numbers[others], similar[others] = row, row, True
+                values = tuple(_arguments(trace, row, kernel, scalars, logged.get(row)))
+                offset = logged[row].offset if row in logged else ()
+                launches[row] = Launch(name, (unit,), *_shape(trace, row, kernel), values, offset)
+    if logged and any(v.kind == "missing" for each in launches.values() for v in each.arguments):
+        trace = trace.with_notes("The log lacks some arguments; set CLI_DumpArgumentsOnSet=1.")
     return describe(trace, launches, numbers, similar, machine)
+
+
+class _NotDescribedError(Exception):
+    """One kernel cannot be described, and the others still can."""
+
+
+def _logged_by_row(trace: Trace) -> dict[int, Launch]:
+    """Return what the Intercept Layer logged of each launch, if the trace comes from its log."""
+    if not (log := log_of(trace)) or trace.origin.lines is None:
+        return {}
+    by_line, lines = logged_launches(log), enumerate(trace.origin.lines.tolist())
+    return {row: by_line[line] for row, line in lines if line in by_line}
+
+
+def _by_dumped_source(rows: Array, logged: Mapping[int, Launch]) -> dict[Unit | None, Array]:
+    """Group a kernel's launches. A binary is taken to come from the kernel's only source."""
+    units = [
+        next(iter(logged[row].units), None) if row in logged else None for row in rows.tolist()
+    ]
+    if len(known := set(units) - {None}) == 1:
+        return {known.pop(): rows}
+    return {each: rows[[unit == each for unit in units]] for each in dict.fromkeys(units)}
+
+
+def _dumped_kernel(
+    name: str, dumped: Unit, notes: KernelNotes, folder: Path, chip: str
+) -> tuple[Unit, Resources]:
+    """The layer dumps no headers, so they are sought from the current folder and in *folder*."""
+    options = f"{dumped.options} {notes.build_options} {shlex.quote(f'-I{folder}')}"
+    unit = dumped._replace(options=options)
+    try:
+        return unit, compile_kernels(unit.source, options_of(unit), chip)[name]
+    except CompileError as error:
+        raise _NotDescribedError(first_error(error)) from None
+    except KeyError:
+        raise _NotDescribedError("its dumped source does not define it") from None
+
+
+def _kernel_in(
+    sources: Mapping[Path, str], name: str, notes: KernelNotes, chip: str
+) -> tuple[Unit, Resources]:
+    if not (path := _file_of(name, sources)):
+        raise _NotDescribedError(f"no .cl file in the folder has the kernel {name}")
+    options = [*split_options(notes.build_options), f"-I{path.parent}"]
+    if not (kernel := compile_kernels(sources[path], options, chip, str(path)).get(name)):
+        raise InputError(f"{path}: with these build options it has no kernel {name}")
+    return Unit(sources[path], notes.build_options, str(path.parent)), kernel
 
 
 def _file_of(name: str, sources: Mapping[Path, str]) -> Path | None:
@@ -161,21 +224,32 @@ def _check_range(number: float, kind: np.dtype[Any]) -> None:
         )
 
 
-def _distinct_launches(trace: Trace, rows: Array) -> Iterator[tuple[int, Array, Array]]:
-    """Yield a row to sample, the rows with its launch size, and the rows to scale from it."""
+def _distinct_launches(
+    trace: Trace, rows: Array, logged: Mapping[int, Launch]
+) -> Iterator[tuple[int, Array, Array]]:
+    """Yield a row to sample, the rows that are the same launch, and those to scale from it."""
     texts = [
         pc.binary_join(trace.column(name).take(rows).cast(pa.list_(pa.string())), "x").fill_null("")
         for name in ("global_size", "local_size")
     ]
     sizes = trace.values("work_items")[rows]
     codes = [np.asarray(each.dictionary_encode().indices) for each in texts]
-    keys = np.stack([sizes, trace.values("group_size")[rows], *codes], axis=1)
+    seen: dict[object, int] = {}
+    variants = [seen.setdefault(_variant(logged.get(row)), len(seen)) for row in rows.tolist()]
+    keys = np.stack([sizes, trace.values("group_size")[rows], *codes, variants], axis=1)
     _, firsts, shapes = np.unique(keys, axis=0, return_index=True, return_inverse=True)
     kept = np.linspace(0, len(firsts) - 1, min(len(firsts), MOST_SHAPES)).round().astype(int)
     nearest = np.searchsorted((kept[1:] + kept[:-1]) / 2, shapes)
     for place, shape in enumerate(kept):
         exact = shapes == shape
         yield int(rows[firsts[shape]]), rows[exact], rows[(nearest == place) & ~exact]
+
+
+def _variant(launch: Launch | None) -> object:
+    """Return what tells logged launches of one size apart. Their buffers' contents do not."""
+    values = launch.arguments if launch else ()
+    plain = (replace(each, data="") if each.is_memory else each for each in values)
+    return launch and (launch.offset, *plain)
 
 
 def _shape(
@@ -189,14 +263,17 @@ def _shape(
 
 
 def _arguments(
-    trace: Trace, row: int, kernel: Resources, scalars: Mapping[str, Value]
+    trace: Trace, row: int, kernel: Resources, scalars: Mapping[str, Value], logged: Launch | None
 ) -> Iterator[Value]:
+    shown = dict(enumerate(logged.arguments if logged else ()))
     passed = dict(enumerate(trace.column("arguments")[row].as_py() or ()))
     local_bytes = trace.column("local_argument_bytes")[row].as_py()
     only_local = sum(each.space == "local" for each in kernel.arguments) == 1
     for index, argument in enumerate(kernel.arguments):
         if argument.name in scalars:
             yield scalars[argument.name]
+        elif index in shown and _fits(shown[index], argument):
+            yield shown[index]
         elif argument.space == "local" and only_local and local_bytes:
             yield Value("local", local_bytes)
         elif re.fullmatch(r"(image\d\w+|sampler)_t", argument.base_type):
@@ -205,3 +282,10 @@ def _arguments(
             yield Value("buffer", trace.metadata.buffers.get(passed.get(index, NO_BUFFER)))
         else:
             yield Value("missing", data=argument.name)
+
+
+def _fits(logged: Value, argument: Argument) -> bool:
+    """The log shows a struct like a `local` pointer, and a buffer it did not see like a number."""
+    if logged.kind == "scalar":
+        return not argument.is_pointer or not int(logged.data or "0", 16)
+    return argument.space == "local" if logged.kind == "local" else logged.kind != "missing"

@@ -61,7 +61,7 @@ _STATUS = re.compile(r"-> (?!CL_SUCCESS\b)(CL_[A-Z_]+|\*\*UNKNOWN)")
 
 def recognises(start: bytes) -> bool:
     """Return whether *start* is the beginning of one of the layer's files."""
-    return _kind(start) is not None
+    return kind_of(start) is not None
 
 
 def read(paths: Sequence[Path], device: str | None = None) -> Trace:
@@ -118,7 +118,7 @@ def find_files(paths: Sequence[Path]) -> dict[str, Path]:
     files: dict[str, Path] = {}
     for path in paths:
         named = (name for name in _SIGNS if uncompressed_name(path).name.endswith(name))
-        kind = _kind(with_line_feeds(start_of(path))) or next(named, None)
+        kind = kind_of(with_line_feeds(start_of(path))) or next(named, None)
         if kind is None:
             raise fault(path, 1, "this is neither the Intercept Layer's log nor its Chrome JSON")
         if not files.setdefault(kind, path).samefile(path):
@@ -133,7 +133,8 @@ def find_files(paths: Sequence[Path]) -> dict[str, Path]:
     return files
 
 
-def _kind(start: bytes) -> str | None:
+def kind_of(start: bytes) -> str | None:
+    """Return the layer's name for the file that begins like this."""
     return next((kind for kind, sign in _SIGNS.items() if sign.search(start)), None)
 
 

@@ -97,7 +97,7 @@ def from_log(call: HostCall, devices: Devices) -> Fields:
     function, text, result = call.function, call.arguments or "", call.result or ""
     fields = _arguments(function, text) if function.startswith(_READ_IN_FULL) else {}
     if function.startswith("clCreateCommandQueue"):
-        fields["context"] = _handle(dict(_PAIR.findall(text)).get("context", "0"))
+        fields["context"] = _handle(pairs_of(text).get("context", "0"))
         fields["device"] = devices.name(text.partition("device = ")[2])
     if function.startswith(
         ("clCreate", "clEnqueueMap", "clEnqueueSVMMap", "clSVM", "clSetKernelExec")
@@ -116,8 +116,13 @@ def from_log(call: HostCall, devices: Devices) -> Fields:
     return fields
 
 
+def pairs_of(text: str) -> dict[str, str]:
+    """Return the value of each `name = value` in a line of the log."""
+    return dict(_PAIR.findall(text))
+
+
 def _arguments(function: str, text: str) -> Fields:
-    pairs = dict(_PAIR.findall(text))
+    pairs = pairs_of(text)
     fields: Fields = {_HANDLES[k]: _handle(value) for k, value in pairs.items() if k in _HANDLES}
     if function.startswith("clSetKernelArg"):
         return fields | _kernel_argument(function, pairs)
