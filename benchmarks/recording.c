@@ -67,6 +67,7 @@ int main(void) {
     for (int index = 0; index < 2; index++)
         buffers[index] = clCreateBuffer(context, CL_MEM_READ_WRITE, sizeof host, NULL, NULL);
 
+    set_argument();
     for (size_t index = 0; index < sizeof CASES / sizeof *CASES; index++) {
         for (int round = 0; round < ROUNDS; round++) {
             /* How often a call has to wake the device's threads varies more than what is measured.

@@ -16,8 +16,9 @@
 
 enum {
     LONG_NS = 20000,
-    /* Short stretches off the CPU add up, and would be taken out of the next long gap. */
-    MOST_UNCHECKED_NS = 500000,
+    /* A reading covers all the time since the last one. These bound the error in a gap. */
+    MOST_UNCHECKED_NS = 250000,
+    MOST_UNEXPLAINED_NS = 2000000,
     MOST_READINGS = 4,
 };
 
@@ -28,6 +29,7 @@ typedef struct {
     int64_t changed_ns;         /* when it last entered or left the layer */
     int64_t busy_ns, asleep_ns; /* since its latest record */
     int64_t checked_ns, cpu_ns; /* the latest reading of its CPU clock */
+    int64_t in_calls_ns;        /* its time in calls since that reading */
     int64_t ready_ns, sleeps;   /* the latest reading of the scheduler's counts */
     int64_t unexplained_ns;     /* its time off the CPU since that reading */
 } thread_state;
@@ -53,6 +55,7 @@ static int64_t check_cpu(void) {
     int64_t off_ns = (wall_ns - this.checked_ns) - (cpu_ns - this.cpu_ns);
     this.checked_ns = wall_ns;
     this.cpu_ns = cpu_ns;
+    this.in_calls_ns = 0;
     this.unexplained_ns += off_ns;
     return off_ns;
 }
@@ -132,9 +135,13 @@ int64_t pause_host(void) {
     if (this.recording != recording) meet_thread();
     int64_t time_ns = now_ns(), gap_ns = time_ns - this.changed_ns, off_ns = 0;
     if (gap_ns > LONG_NS) {
-        off_ns = within(check_cpu(), gap_ns);
-        int64_t asleep_ns = off_ns > LONG_NS ? within(check_scheduler(), off_ns) : 0;
-        if (!this.is_polling) this.asleep_ns += asleep_ns;
+        /* Time off the CPU is laid to the calls first, since it is they that wait as a rule. */
+        int64_t in_calls_ns = this.in_calls_ns;
+        off_ns = within(check_cpu() - in_calls_ns, gap_ns);
+        if (off_ns > LONG_NS && !this.is_polling) {
+            this.unexplained_ns = off_ns;
+            this.asleep_ns += within(check_scheduler(), off_ns);
+        }
         time_ns = settle();
     }
     this.busy_ns += gap_ns - off_ns;
@@ -144,9 +151,10 @@ int64_t pause_host(void) {
 
 void resume_host(void) {
     int64_t time_ns = now_ns();
-    if (time_ns - this.changed_ns > LONG_NS || time_ns - this.checked_ns > MOST_UNCHECKED_NS) {
+    this.in_calls_ns += time_ns - this.changed_ns;
+    if (time_ns - this.checked_ns > MOST_UNCHECKED_NS) {
         check_cpu();
-        if (this.unexplained_ns > MOST_UNCHECKED_NS) check_scheduler();
+        if (this.unexplained_ns > MOST_UNEXPLAINED_NS) check_scheduler();
         time_ns = settle();
     }
     this.changed_ns = time_ns;
