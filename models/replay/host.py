@@ -2,11 +2,15 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wavecast.traces.table import masks
 from wavecast.traces.table.checks import MOST_WHOLE
 from wavecast.traces.table.ops import Op
+from wavecast.traces.table.searches import next_marked
 from wavecast.traces.table.trace import Array, Trace, where_known
+
+BUILD_CALLS = "^cl(Build|Compile|Link)Program"
 
 
 def setup_ns(program: Trace) -> int:
@@ -27,12 +31,30 @@ def without_recording_machine(program: Trace) -> Trace:
 
 def _without_driver_time(program: Trace) -> Trace:
     setup, is_host = program.values("setup"), program.ops == Op.HOST
+    preparing = _prepares_setup(program)
+    lead_ns = np.where(preparing, 0, program.values("lead_ns"))
     left_out = program.with_columns(
         solo_ns=_scaled(program, "solo_ns", setup & is_host, 0),
         call_ns=where_known(program.values("call_ns"), program.known("call_ns") & is_host & ~setup),
-        lead_ns=where_known(program.values("lead_ns"), program.known("lead_ns") | setup),
+        lead_ns=where_known(lead_ns, program.known("lead_ns") | setup),
     )
-    return left_out.with_metadata(left_out_setup_ns=setup_ns(program))
+    preparing_ns = int(program.values("lead_ns")[preparing].sum())
+    return left_out.with_metadata(left_out_setup_ns=setup_ns(program) + preparing_ns)
+
+
+def _prepares_setup(program: Trace) -> Array:
+    """Return the rows before which the host's own time is set-up too.
+
+    That is start-up, as far as the last build before the first kernel; the time in which a later
+    build's source is made; and tear-down, after the last row that is not set-up.
+    """
+    setup = program.values("setup")
+    named = pc.match_substring_regex(program.column("name"), BUILD_CALLS).fill_null(False)
+    builds = setup & np.asarray(named)
+    next_build, next_work = next_marked(builds), next_marked(~setup)
+    first_kernel = next_marked(program.ops == Op.KERNEL)[0]
+    starts_up = next_build < first_kernel
+    return np.asarray(starts_up | (next_build < next_work) | (next_work == len(program)))
 
 
 def with_host_time(program: Trace, factor: float) -> Trace:

@@ -142,7 +142,7 @@ def _on_equal_footing(trace: StudyTrace) -> StudyTrace:
     """Leave the recording machine out on its own device too, or that one would be ranked last."""
     program, measured = without_recording_machine(trace.program), trace.measured
     if measured and measured.has_calls:
-        measured = measured._replace(length_ns=measured.length_ns - setup_ns(trace.program))
+        measured = measured._replace(length_ns=measured.length_ns - setup_ns(program))
     return replace(trace, program=program, measured=measured)
 
 

@@ -37,9 +37,22 @@ def recording(build_ns=900 * MS, call_ns=2 * MS, lead_ns=3 * MS, flops=5e9, devi
 def test_the_recording_drivers_builds_and_calls_are_left_out():
     slow, quick = (wc.predict(recording(n * MS, n * 1000), "hawaii") for n in (900, 7))
     assert slow.makespan_ns == quick.makespan_ns < 20 * MS
-    assert (slow.setup_ns, quick.setup_ns) == (900 * MS, 7 * MS)
+    assert (slow.setup_ns, quick.setup_ns) == (903 * MS, 10 * MS)
     again = wc.predict(slow.to_trace(), "hawaii")
     assert (again.makespan_ns, again.setup_ns) == (slow.makespan_ns, slow.setup_ns)
+
+
+def test_the_hosts_time_in_starting_building_and_tearing_down_is_set_up():
+    build, release = (
+        row("host", name=name, setup=True, solo_ns=0) for name in ("clBuildProgram", "clRelease")
+    )
+    upload, launch = row("write", bytes=4), row("kernel", flops=1, blocking=True)
+    rows = [upload, build, launch, release, build, launch, release, launch, release]
+    is_own = [0, 0, 1, 0, 0, 1, 1, 1, 0]
+    program = wc.read_trace(pd.DataFrame(rows).assign(lead_ns=MS))
+    predicted = wc.predict(program, "hawaii", recorded_on="tahiti")
+    assert list(predicted.timeline["lead_ns"] // MS) == is_own
+    assert predicted.setup_ns == 5 * MS
 
 
 def test_a_replay_keeps_them():
@@ -49,10 +62,10 @@ def test_a_replay_keeps_them():
 
 def test_host_time_scales_the_hosts_own_work():
     times_ns = [wc.predict(recording(), "hawaii", host_time=f).makespan_ns for f in (0, 1, 2)]
-    assert times_ns[2] - times_ns[1] == 9 * MS
+    assert times_ns[2] - times_ns[1] == 6 * MS
     assert times_ns[0] == wc.predict(recording(lead_ns=0), "hawaii").makespan_ns
     halved = wc.predict(recording(), "hawaii", host_time=0.5)
-    assert halved.critical_path.groupby("cause").duration_ns.sum()["host"] == 4.5 * MS
+    assert halved.critical_path.groupby("cause").duration_ns.sum()["host"] == 3 * MS
     assert wc.predict(halved.to_trace(), "hawaii").makespan_ns == halved.makespan_ns
 
 
