@@ -52,7 +52,7 @@ EXIT_CODES = """## Exit codes
 | 1 | A [status](model.md#statuses) other than `ok`, a failed limit, or a sweep that broke off. |
 | 2 | Bad input. The message names the file, the place and the cause. |
 
-`wavecast record` passes on [the exit code of its program](recording.md#a-script-or-module)."""
+`wavecast record` passes on [the exit code of its program](recording.md#a-whole-program)."""
 FUNCTIONS = """## Python functions
 
 These follow `import wavecast as wc`. A trace may be a path, `example:NAME`, a DataFrame, an Arrow
