@@ -18,16 +18,25 @@ from wavecast.traces.recorder.disguise import answers_table, disguise_note
 from wavecast.traces.recorder.journal import trace_of
 from wavecast.traces.recorder.library import LayerFiles, layer_library
 from wavecast.traces.recorder.records import Records, new_journal
+from wavecast.traces.table.schema import DEVICE_TIMES
 from wavecast.traces.table.trace import Trace
+
+_SKIPPED = (
+    "The kernels were skipped, so do not keep the run's outputs. Guessed: neither the program's "
+    "calls nor a kernel's work depend on what kernels wrote."
+)
 
 
 class Session:
     """What one recording needs before the program runs, and what becomes of its journal."""
 
-    def __init__(self, describe: bool, as_device: Machine | PathLike | None) -> None:
-        self.describes = describe
+    def __init__(
+        self, describe: bool, as_device: Machine | PathLike | None, skip_kernels: bool
+    ) -> None:
+        self.describes = describe or skip_kernels
+        self.skips_kernels = skip_kernels
         self.machine = None if as_device is None else load_machine(as_device)
-        if describe:
+        if self.describes:
             from wavecast.describing.sampling import find_oclgrind
 
             find_oclgrind()
@@ -45,11 +54,15 @@ class Session:
         if self.describes:
             copies = self.folder / "copies"
             copies.mkdir()
+            if self.skips_kernels:
+                (copies / "skip-kernels").touch()
         return LayerFiles(journal, answers, copies)
 
     def recorded(self, records: Records, device: str | None) -> Trace:
         """Return the trace as it was recorded. Its `work_from` is still for `described`."""
         trace = trace_of(records, device)
+        if self.skips_kernels:
+            trace = trace.with_columns(**dict.fromkeys(DEVICE_TIMES)).with_notes(_SKIPPED)
         if self.machine is None:
             return trace
         return trace.with_metadata(as_device=self.machine.name).with_notes(
@@ -87,14 +100,18 @@ class Recording:
 
 @contextmanager
 def record(
-    *, describe: bool = False, as_device: Machine | PathLike | None = None
+    *,
+    describe: bool = False,
+    as_device: Machine | PathLike | None = None,
+    skip_kernels: bool = False,
 ) -> Iterator[Recording]:
     """Record the OpenCL calls that any thread makes inside the block, even if it raises.
 
     With *describe*, the trace also has each kernel's work and registers. With *as_device*, a preset
-    or a device file, the program's queries are answered as that device would answer them.
+    or a device file, the program's queries are answered as that device would answer them. With
+    *skip_kernels*, launches are described and not run.
     """
-    session = Session(describe, as_device)
+    session = Session(describe, as_device, skip_kernels)
     recording, journal = Recording(session), session.folder / "journal"
     files = session.files(journal)
     try:
@@ -103,5 +120,5 @@ def record(
     finally:
         recording._records = Records(journal.read_bytes(), "recording")
         journal.unlink()
-        if not describe:
+        if not session.describes:
             session.close()

@@ -40,6 +40,10 @@ def record(
         str | None,
         typer.Option(metavar="NAME|FILE", help="Answer device queries as this device would."),
     ] = None,
+    skip_kernels: Annotated[
+        bool,
+        typer.Option("--skip-kernels", help="Describe launches, and do not run them."),
+    ] = False,
 ) -> None:
     """Run an OpenCL program and record its trace. The exit code is the program's."""
     from wavecast.recording import Session
@@ -49,7 +53,7 @@ def record(
     for word in command:  # The program may read any file that it is given.
         if os.access(word, os.F_OK):
             note_input(word)
-    with closing(Session(describe, as_device)) as session:
+    with closing(Session(describe, as_device, skip_kernels)) as session:
         journal = _new_journal(out)
         try:
             code = run(command, session.files(journal))

@@ -65,6 +65,38 @@ def test_a_block_describes_kernels_and_buffers_from_before_it():
     assert flops == pytest.approx([7 * 320], rel=0.1), recording.trace.metadata.notes
 
 
+@needs_opencl
+@needs_oclgrind
+def test_skipped_kernels_do_not_run_and_predict_as_those_that_do():
+    import numpy as np
+    import pyopencl as cl
+
+    queue = cl.CommandQueue(context := cl.Context([DEVICE]))
+    source = """kernel void k(global int *n, global float *x) {
+        for (int k = 0; k < n[0]; k++) x[get_global_id(0)] *= 3;
+    }"""
+    kernel = cl.Program(context, source).build().k
+    count, buffer = (cl.Buffer(context, cl.mem_flags.READ_WRITE, size) for size in (4, 1024))
+
+    def run(**options):
+        values = np.ones(256, "f")
+        with wc.record(as_device="hawaii", **options) as recording:
+            cl.enqueue_copy(queue, count, np.array([2], "i"))
+            cl.enqueue_copy(queue, buffer, values)
+            kernel(queue, (256,), (64,), count, buffer).wait()
+            cl.enqueue_copy(queue, values, buffer)
+        return recording.trace, set(values)
+
+    skipped, untouched = run(skip_kernels=True)
+    described, computed = run(describe=True)
+    assert (untouched, computed) == ({1}, {9})
+    assert not skipped.known("end_ns").any()
+    assert any("Guessed" in note for note in skipped.metadata.notes)
+    assert kernels(skipped).flops.tolist() == kernels(described).flops.tolist() == [2 * 256]
+    predictions = [wc.predict(each, "hawaii", host_time=0) for each in (skipped, described)]
+    assert predictions[0].makespan_ns == predictions[1].makespan_ns
+
+
 def test_headers_are_put_into_the_source_once():
     texts = {"a.h": '#pragma once\n#include "a.h"\nA', "macro.h": "#include NAME"}
     source = '#include "a.h"\n/*\n#include "a.h"\n*/\n#include <macro.h>\n#include "absent.h"\n'

@@ -257,11 +257,29 @@ static cl_int enqueue_task(cl_command_queue queue, cl_kernel kernel, cl_uint wai
     return status;
 }
 
+/* A marker stands in for a launch that is skipped. It keeps the order, and has an event. */
+static cl_int skip_task(cl_command_queue queue, cl_kernel kernel, cl_uint wait_count,
+                        const cl_event *wait_for, cl_event *event) {
+    (void)kernel;
+    return below.clEnqueueMarkerWithWaitList(queue, wait_count, wait_for, event);
+}
+
+static cl_int skip_kernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
+                          const size_t *offset, const size_t *global, const size_t *local,
+                          cl_uint wait_count, const cl_event *wait_for, cl_event *event) {
+    (void)dimensions, (void)offset, (void)global, (void)local;
+    return skip_task(queue, kernel, wait_count, wait_for, event);
+}
+
 void install_copies(dispatch *table, const char *folder) {
     use_folder(folder);
     install_sources(table);
     install_contents(table);
     below = *table;
+    if (folder_has("skip-kernels")) {
+        below.clEnqueueNDRangeKernel = skip_kernel;
+        below.clEnqueueTask = skip_task;
+    }
     table->clSetKernelArg = set_argument;
     table->clSetKernelArgSVMPointer = set_pointer;
     table->clCloneKernel = clone_kernel;

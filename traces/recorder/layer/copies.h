@@ -6,6 +6,7 @@
  *     ID.launch       a kernel's name, program, sizes and arguments
  *     ID-INDEX.bin    what an argument of that launch held
  *     ID-INDEX.bin.whole  an empty file, made once that has been read
+ *     skip-kernels    an empty file, there from the start if launches are to be copied and not run
  *
  * An ID is a hash of what it names, so processes need not agree on numbers. Programs and launches
  * are lists of fields, each `tag size\n` and then that many bytes.
@@ -25,6 +26,7 @@ typedef struct {
 } fields;
 
 void use_folder(const char *folder);
+bool folder_has(const char *name);
 void copy_path(char path[PATH_MAX], uint64_t id, const char *ending);
 uint64_t hash_of(const void *bytes, size_t size);
 bool open_fields(fields *list);

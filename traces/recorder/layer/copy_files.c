@@ -29,6 +29,12 @@ void use_folder(const char *path) {
     pthread_mutex_unlock(&entries_lock);
 }
 
+bool folder_has(const char *name) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    return !access(path, F_OK);
+}
+
 void copy_path(char path[PATH_MAX], uint64_t id, const char *ending) {
     snprintf(path, PATH_MAX, "%s/%" PRIu64 "%s", folder, id, ending);
 }
