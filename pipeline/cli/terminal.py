@@ -15,6 +15,7 @@ from rich.text import Text
 from wavecast.formatting import TextTable, one_line
 from wavecast.traces.base.errors import CompileError, InputError
 
+_SIGPIPE = 13
 PIPED_WIDTH = 160
 LONGEST_CELL = 400
 
@@ -44,6 +45,8 @@ class CheckedOutput:
             # Python flushes once more as it exits, and would print the failure again.
             with suppress(OSError), Path(os.devnull).open("wb") as nowhere:
                 os.dup2(nowhere.fileno(), self._stream.fileno())
+            if isinstance(error, BrokenPipeError):  # A reader such as `head` has seen enough.
+                raise SystemExit(128 + _SIGPIPE) from None
             raise InputError(f"standard output cannot be written: {error.strerror}") from None
 
 

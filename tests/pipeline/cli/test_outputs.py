@@ -131,6 +131,14 @@ def test_a_full_disk_is_one_line(arguments):
     assert done.stderr == "wavecast: standard output cannot be written: No space left on device\n"
 
 
+@pytest.mark.parametrize("arguments", ["examples", "devices hawaii --json"])
+def test_a_reader_that_stops_early_gets_no_message(arguments):
+    command = [sys.executable, "-m", "wavecast", *arguments.split()]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
 def test_every_device_is_predicted_and_saved():
     devices = ("hawaii", "tahiti")
     command = ("predict", "t.csv", "-d", "hawaii", "-d", "tahiti")
