@@ -51,6 +51,7 @@ EXIT_CODES = """## Exit codes
 | 0 | Success. A sweep that finishes exits 0, whatever the statuses of its points. |
 | 1 | A [status](model.md#statuses) other than `ok`, a failed limit, or a sweep that broke off. |
 | 2 | Bad input. The message names the file, the place and the cause. |
+| 141 | The reader of standard output, such as `head`, stopped early. |
 
 `wavecast record` passes on [the exit code of its program](recording.md#a-whole-program)."""
 FUNCTIONS = """## Python functions

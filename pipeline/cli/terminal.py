@@ -21,7 +21,7 @@ LONGEST_CELL = 400
 
 
 class CheckedOutput:
-    """Standard output, on which a full disk or a closed pipe raises InputError."""
+    """Standard output, on which a full disk raises InputError and a closed pipe ends the run."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
