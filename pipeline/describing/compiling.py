@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,20 +19,24 @@ from wavecast.traces.base.files import note_input
 from wavecast.traces.capture.launches import Unit
 
 # AMD's compiler inlines every function, and emits those declared `inline`.
-FLAGS = (*TARGET, "-O3", "-S", "-mllvm", "-amdgpu-function-calls=false")
+FLAGS = (*TARGET, "-O3", "-S", "-mllvm", "-amdgpu-function-calls=false", "-fno-discard-value-names")
+BACK_END = ("-Xclang", "-disable-llvm-passes")
+LAST_PASS = "amdgpu-annotate-uniform"
+"""After this pass, LLVM's code has the blocks and the memory accesses of the assembly."""
 SOURCE_FLAGS = ("-emit-llvm", "-cl-kernel-arg-info", "-fgnu89-inline", "-ferror-limit=5")
 SPACES = {"0": "private", "1": "global", "2": "constant", "3": "local", "4": "generic"}
 
 # Options may come from a trace, and clang has some that write files or load plug-ins.
 _BUILD_OPTION = re.compile(r"-[DUI][^@\0][^\0]*|-cl-[\w=.-]+|-W[\w=+-]+|-O[0-3s]?|-w")
 _WITHOUT_EFFECT = re.compile(r"-cl-(nv|intel)-.*|-f(no-)?bin-\w+|-save-temps.*|-g|-legacy")
-# The standard's options that change the code, and that both clang and Oclgrind know.
+# The standard's options that change the code, and that clang knows.
 _CHANGES_CODE = re.compile(
     r"-[DUI][^@\0][^\0]*|-O[0-3s]?|-cl-std=CL[123]\.[012]|-cl-(opt-disable|mad-enable"
     r"|single-precision-constant|denorms-are-zero|no-signed-zeros|unsafe-math-optimizations"
     r"|finite-math-only|fast-relaxed-math|fp32-correctly-rounded-divide-sqrt)"
 )
 _KERNEL = re.compile(r'^define [^@\n]*amdgpu_kernel [^@\n]*@"?([^"(]+)"?\((.*)$', re.MULTILINE)
+_FUNCTION = re.compile(rb"^(define [^\n]*\n)(.*?^\})", re.MULTILINE | re.DOTALL)
 _COUNTS = {
     "vgprs": "NumVgprs",
     "sgprs": "(?:Total)?NumSgprs",
@@ -75,17 +80,48 @@ class Resources:
     """Functions that it calls and libclc lacks. If there are any, the counts are a guess."""
 
 
+@dataclass(frozen=True)
+class Compiled:
+    """A program, for one chip."""
+
+    code: str
+    """LLVM's code, optimised and with the built-in functions inlined."""
+    assembly: str
+    flags: tuple[str, ...]
+
+    @cached_property
+    def kernels(self) -> dict[str, Resources]:
+        return dict(_kernels(self.code, self.assembly))
+
+    @cached_property
+    def late_code(self) -> str:
+        """LLVM's code just before instructions are selected, which is what a sample runs."""
+        compiler = find_compiler()
+        key = [self.flags, LAST_PASS]
+        return str(
+            cached(lambda: _late_code(self, compiler), self.code, (), compiler.identity, key)
+        )
+
+
 def compile_kernels(
+    source: str, options: Sequence[str], chip: str, name: str = "<source>"
+) -> dict[str, Resources]:
+    """Return each kernel's needs on LLVM's processor *chip*. Messages call the source *name*."""
+    return compile_program(source, options, chip, name).kernels
+
+
+def compile_program(
     source: str,
     options: Sequence[str],
     chip: str,
     name: str = "<source>",
     linked: Sequence[Unit] = (),
-) -> dict[str, Resources]:
-    """Return each kernel's needs on LLVM's processor *chip*. Messages call the source *name*."""
+    tuning: Sequence[str] = (),
+) -> Compiled:
+    """Compile a source and link it with others. *tuning* holds further flags for clang."""
     if chip not in PROCESSORS:
         raise InputError(f"cannot compile for {quote(chip)}; expected {', '.join(PROCESSORS)}")
-    flags = [*FLAGS, f"-mcpu={chip}"]
+    flags = [*FLAGS, f"-mcpu={chip}", *tuning]
     given = [(source, build_options(options)), *((u.source, options_of(u)) for u in linked)]
     units = [(text, [*words, "-I.", *pyopencl_headers()]) for text, words in given]
     build = [word for _, words in units for word in words]
@@ -99,7 +135,7 @@ def compile_kernels(
         compiler.identity,
         [flags, SOURCE_FLAGS],
     )
-    return dict(_kernels(code, assembly))
+    return Compiled(code, assembly, tuple(flags))
 
 
 def split_options(text: str) -> list[str]:
@@ -172,10 +208,30 @@ def _compile(
         source, build = units[0]
         text.write_text(source, "utf-8", errors="replace")
         clang(*flags, *front, *links, *compiler.link_flags, *build, text, "-o", code)
-        clang(*flags, "-Xclang", "-disable-llvm-passes", code, "-o", assembly)
+        code.write_bytes(_FUNCTION.sub(_with_names, code.read_bytes()))
+        clang(*flags, *BACK_END, code, "-o", assembly)
         for header in headers.read_bytes().splitlines():
             note_input(os.fsdecode(header))
         return [path.read_text("utf-8", errors="replace") for path in (code, assembly)]
+
+
+def _with_names(function: re.Match[bytes]) -> bytes:
+    """Name a function's numbered blocks, such as libclc's, so that the assembly names them too."""
+    head, body = function.groups()
+    if not re.match(rb"\S+:", body):
+        body = b"%d:\n" % len(re.findall(rb"%\d+\b", head)) + body
+    return re.sub(rb"(?m)(%|^)(\d+)\b", rb"\1_\2", head + body)
+
+
+def _late_code(program: Compiled, compiler: Compiler) -> str:
+    with TemporaryDirectory() as folder:
+        (code := Path(folder, "program.ll")).write_text(program.code, "utf-8")
+        stop = ("-mllvm", f"-stop-after={LAST_PASS}")
+        result = run_tool([compiler.clang.path, *program.flags, *BACK_END, *stop, code, "-o", "-"])
+    if result.returncode:
+        raise CompileError(f"{compiler.clang.version} fails:\n{result.stderr.strip()}")
+    # The code is the first of several YAML documents, as an indented block.
+    return re.sub(r"(?m)^  ", "", result.stdout.removeprefix("--- |\n").partition("\n...\n")[0])
 
 
 def _kernels(code: str, assembly: str) -> Iterator[tuple[str, Resources]]:

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wavecast.describing.chips import chip_of, required_chip
-from wavecast.describing.compiling import Resources, compile_kernels, options_of
+from wavecast.describing.compiling import Resources, compile_program, options_of
 from wavecast.describing.sampling import Work, sample
 from wavecast.describing.workers import Workers
 from wavecast.models.hardware.machine import Machine, load_machine
@@ -149,7 +149,7 @@ def _compiled(units: tuple[Unit, ...], machine: Machine) -> dict[str, Resources]
     if not units:
         return {}
     chip = chip_of(machine) or DEFAULT_CHIP
-    return compile_kernels(units[0].source, options_of(units[0]), chip, linked=units[1:])
+    return compile_program(units[0].source, options_of(units[0]), chip, linked=units[1:]).kernels
 
 
 def _registers(resources: Resources) -> dict[str, int]:
