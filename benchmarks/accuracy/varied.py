@@ -5,32 +5,16 @@ python varied.py stream ELEMENTS
 """
 
 import sys
-from pathlib import Path
 
 import numpy as np
 import pyopencl as cl
+from launching import build, floats, random, summary, times_ns, upload
 
-context = cl.create_some_context(interactive=False)
-queue = cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
-program = cl.Program(context, Path(__file__).with_suffix(".cl").read_text()).build()
-random = np.random.default_rng(7)
+program = build(__file__)
 
 
-def upload(array):
-    return cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=array)
-
-
-def floats(count):
-    return upload(random.random(count, np.float32))
-
-
-def run(name, whole, group, *arguments, repeats=1):
-    kernel = cl.Kernel(program, name)
-    values = [np.int32(each) if isinstance(each, int) else each for each in arguments]
-    events = [kernel(queue, whole, group, *values) for _ in range(repeats)]
-    queue.finish()
-    times_ns = [event.profile.end - event.profile.start for event in events]
-    print(f"{name},{np.median(times_ns):.0f},{min(times_ns)},{max(times_ns)}")
+def run(name, *launch, repeats=1):
+    print(f"{name},{summary(times_ns(program, name, *launch, repeats=repeats))}")
 
 
 def ten(repeats):
