@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 from wavecast.models.analysis.provenance import with_sizing_note
 from wavecast.models.engine.cpu import Simulation
 from wavecast.models.hardware.machine import Machine, load_machine, preset_names
+from wavecast.models.kernels.profiles import with_registers_of
 from wavecast.models.options import TraceOptions
 from wavecast.models.replay.host import with_host_time, without_recording_machine
 from wavecast.models.replay.program import program_of
@@ -54,7 +55,8 @@ class Scenario:
         return replace(self, program=program)
 
     def with_overrides(self, overrides: Mapping[str, Any]) -> Self:
-        return replace(self, target=self.target.overridden(overrides))
+        target = self.target.overridden(overrides)
+        return replace(self, program=with_registers_of(self.program, target), target=target)
 
     def with_edits(self, edits: Mapping[str, Any]) -> Self:
         return self.with_program(_edited(self.program, edits, self.target, self.source))
@@ -101,7 +103,7 @@ def scenario_of(
         program = without_recording_machine(program)
     program = retargeted(program, source, target, options.rescale_cpu)
     host_time = 1.0 if options.host_time is None else options.host_time
-    scenario = Scenario(program, source, target.overridden(overrides or {}), host_time)
+    scenario = Scenario(program, source, target, host_time).with_overrides(overrides or {})
     return scenario.with_edits(edits) if edits else scenario
 
 

@@ -19,6 +19,7 @@ max_lds_bytes: {value: 32 KiB, origin: "documented: AMD OpenCL optimization guid
 lds_granule_bytes: {value: 256, origin: "documented: LLVM AMDGPU guide"}
 
 f64_rate: {value: 0.25, origin: "documented: AMD OpenCL optimization guide"}
+fma_rate: {value: 1, origin: "documented: AMD's runtime source of July 2014"}
 alu_efficiency: {value: 0.986, origin: "fitted: clpeak on three Hawaii boards and Kaveri"}
 wave_issue_share: {value: 1, origin: "documented: AMD OpenCL optimization guide"}
 greedy_waves: {value: 0, origin: "assumed: no measurement on GCN was found"}
@@ -34,6 +35,19 @@ memory_bytes: {value: 3 GiB, origin: "documented: AMD OpenCL optimization guide"
 wave_bytes_per_cycle: {value: 1.2, origin: "assumed: 512 B in flight at the documented latency of 300 to 600 cycles"}
 memory_knee: {value: 1, origin: "assumed: as on the H100; mixbench cannot determine it"}
 stall_exposure: {value: 0.8, origin: "assumed: as on the H100; mixbench cannot determine it"}
+
+l1_bytes: {value: 16 KiB, origin: "documented: AMD OpenCL optimization guide"}
+l2_bytes: {value: 768 KiB, origin: "documented: AMD PAL source"}
+l2_kept_share: {value: 0, origin: "assumed: AMD's runtime source flushes the caches between dependent kernels"}
+memory_channels: {value: 12, origin: "documented: AMD PAL source"}
+channel_bytes_per_cycle: {value: 64, origin: "documented: AMD OpenCL optimization guide"}
+scattered_efficiency: {value: 0.5, origin: "fitted: OpenDwarfs on an HD 7970 and an R9 295X2"}
+instruction_cycles: {value: 4, origin: "documented: AMD OpenCL optimization guide"}
+l1_latency_cycles: {value: 120, origin: "fitted: OpenDwarfs on an HD 7970 and an R9 295X2"}
+l2_latency_cycles: {value: 300, origin: "fitted: OpenDwarfs on an HD 7970 and an R9 295X2"}
+dram_latency_ns: {value: 200, origin: "assumed: with the L2's, within the 300 to 600 cycles of AMD's guide"}
+local_latency_cycles: {value: 64, origin: "assumed: no measurement was found"}
+barrier_cycles: {value: 16, origin: "assumed: no measurement was found"}
 
 atomics_per_cycle: {value: 64, origin: "assumed: no measurement was found"}
 atomic_cycles: {value: 4, origin: "assumed: no measurement was found"}

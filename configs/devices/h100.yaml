@@ -37,6 +37,19 @@ wave_bytes_per_cycle: {value: 1.24, origin: "measured: the H100 programs"}
 memory_knee: {value: 1, origin: "fitted: the H100 programs"}
 stall_exposure: {value: 0.8, origin: "fitted: the H100 programs"}
 
+l1_bytes: {value: 192 KiB, origin: "assumed: 256 KiB, less some local memory"}
+l2_bytes: {value: 50 MiB, origin: "documented: NVIDIA's figures"}
+l2_kept_share: {value: 0.6, origin: "measured: the H100 probes"}
+memory_channels: {value: 80, origin: "assumed: two slices for each MiB of a half of the cache"}
+channel_bytes_per_cycle: {value: 32, origin: "measured: the H100 probes"}
+scattered_efficiency: {value: 0.4, origin: "measured: the H100 probes"}
+instruction_cycles: {value: 3, origin: "measured: the H100 probes"}
+l1_latency_cycles: {value: 33, origin: "measured: the H100 probes"}
+l2_latency_cycles: {value: 270, origin: "measured: the H100 probes"}
+dram_latency_ns: {value: 200, origin: "measured: the H100 probes"}
+local_latency_cycles: {value: 29, origin: "measured: the H100 probes"}
+barrier_cycles: {value: 30, origin: "measured: the H100 probes"}
+
 compute_rings: {value: 8, origin: "measured: the H100 programs"}
 dma_engines: {value: 2, origin: "measured: the H100 programs"}
 dma_by_direction: {value: true, origin: "measured: the H100 programs"}

@@ -7,3 +7,6 @@ clock_mhz: {value: 1000, origin: "documented: from the 5.6 TFLOPS in the press"}
 f64_rate: {value: 0.125, origin: "documented: AMD OpenCL optimization guide"}
 memory_gb_s: {value: 320, origin: "documented: AMD's slides on GCN"}
 memory_bytes: {value: 4 GiB, origin: "documented: press"}
+llvm_target: {value: hawaii, origin: "defined: LLVM's name for the chip"}
+l2_bytes: {value: 1 MiB, origin: "documented: AMD PAL source"}
+memory_channels: {value: 16, origin: "documented: AMD PAL source"}

@@ -15,3 +15,7 @@ host_gflops: {value: 44, origin: "documented: a clpeak log of the CPU"}
 svm_atomics: {value: true, origin: "assumed: a forum claim"}
 host_read_gb_s: {value: 10, origin: "assumed: the coherent bus of Trinity, as measured by Chips and Cheese"}
 host_write_gb_s: {value: 10, origin: "assumed: the coherent bus of Trinity, as measured by Chips and Cheese"}
+llvm_target: {value: kaveri, origin: "defined: LLVM's name for the chip"}
+l2_bytes: {value: 512 KiB, origin: "documented: AMD PAL source"}
+memory_channels: {value: 4, origin: "documented: AMD PAL source"}
+fma_rate: {value: 0.25, origin: "documented: AMD's runtime source of July 2014"}

@@ -15,14 +15,6 @@ Item_co = TypeVar("Item_co", covariant=True)
 NONE = -1
 """The end of a linked list, or an index that points nowhere."""
 
-_FIELD_TYPES: dict[Any, Any] = {
-    float: np.float64,
-    int: np.int32,
-    bool: np.bool_,
-    Small: np.int16,
-    Single: np.float32,
-}
-
 
 class Vector(Protocol[Item]):
     """A NumPy array of numbers, as compiled code sees it."""
@@ -30,6 +22,19 @@ class Vector(Protocol[Item]):
     def __len__(self) -> int: ...
     def __getitem__(self, index: int, /) -> Item: ...
     def __setitem__(self, index: int, value: Item, /) -> None: ...
+
+
+CURVE_POINTS = 12
+Curve = Annotated[Vector[float], CURVE_POINTS]
+
+_FIELD_TYPES: dict[Any, Any] = {
+    float: np.float64,
+    int: np.int32,
+    bool: np.bool_,
+    Small: np.int16,
+    Single: np.float32,
+    Curve: (np.float32, CURVE_POINTS),
+}
 
 
 class Table(Protocol[Item_co]):
@@ -74,7 +79,7 @@ if TYPE_CHECKING:
         """A design point. Every field is a float, so that a sweep can set any by its index."""
 
         bias: float
-        """Which end of the range rescaled durations take: -1 low, 0 the estimate, 1 high."""
+        """Which end of their range kernels' times take: -1 low, 0 the estimate, 1 high."""
         spread: float
         """How far the ends lie outside what the model can explain, as a share."""
         by_index: Vector[float]

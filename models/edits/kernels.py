@@ -17,11 +17,14 @@ from wavecast.traces.table.buffers import knows_buffers
 from wavecast.traces.table.checks import MOST_WHOLE
 from wavecast.traces.table.masks import in_queue, is_out_of_order
 from wavecast.traces.table.ops import LAST_LAUNCH, Op
-from wavecast.traces.table.schema import WORK_COLUMNS
+from wavecast.traces.table.schema import TOTALS
 from wavecast.traces.table.searches import marked
 from wavecast.traces.table.trace import Array, Trace
 
-GPU_ONLY = ("work_items", "group_size", "vgprs", "sgprs", "lds_bytes", "code_bytes", "solo_ns")
+GPU_ONLY = (
+    *("work_items", "group_size", "vgprs", "sgprs", "lds_bytes", "code_bytes"),
+    *("profile", "solo_ns"),
+)
 CALL_COLUMNS = ("blocking", "lead_ns", "call_ns", "profiled", "partition", "partition_share")
 
 
@@ -36,7 +39,7 @@ def scale(trace: Trace, factors: Mapping[str, float | None]) -> Trace:
             raise InputError(f"{trace.origin.name}, edit scale: {cause}")
         if factor is None or factor == 1:
             continue
-        for column in filter(trace.has, WORK_COLUMNS):
+        for column in filter(trace.has, TOTALS):
             trace = put(
                 trace, chosen & trace.known(column), **{column: trace.values(column) * factor}
             )

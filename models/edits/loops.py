@@ -18,7 +18,7 @@ from wavecast.traces.table import masks
 from wavecast.traces.table.buffers import buffer_uses, knows_buffers
 from wavecast.traces.table.masks import is_out_of_order
 from wavecast.traces.table.ops import Op
-from wavecast.traces.table.schema import WORK_COLUMNS
+from wavecast.traces.table.schema import TOTALS
 from wavecast.traces.table.searches import distinct, last_marked, marked, next_marked, shifted
 from wavecast.traces.table.trace import Array, Trace
 
@@ -86,7 +86,7 @@ def _over_loop(repeats: Array, join: np.ufunc, values: Array) -> Array:
 def _merged(trace: Trace, repeats: Array, heads: Array, machine: Machine, source: Machine) -> Trace:
     """Give the first launch of each loop the work, buffers and events of all."""
     edited, head_of, over_loop = trace, last_marked(~repeats), partial(_over_loop, repeats)
-    for join, names in ((np.add, WORK_COLUMNS), (np.maximum, RESOURCES)):
+    for join, names in ((np.add, TOTALS), (np.maximum, RESOURCES)):
         for name in filter(trace.has, names):
             known = heads & over_loop(np.logical_or, trace.known(name))
             edited = put(edited, known, **{name: over_loop(join, trace.values(name))})

@@ -8,7 +8,7 @@ from wavecast.models.engine.roofline import UNKNOWN_GROUP_SIZE
 from wavecast.models.hardware.machine import Machine
 from wavecast.traces.table import masks
 from wavecast.traces.table.ops import Op
-from wavecast.traces.table.schema import WORK_COLUMNS
+from wavecast.traces.table.schema import TOTALS
 from wavecast.traces.table.trace import Array, Trace
 
 UNKNOWN_UNITS = 2**20
@@ -29,7 +29,7 @@ def cut(trace: Trace, where: Array, start: Array, end: Array, source: Machine | 
     """Reduce each marked row to its part from *start* to *end*, both counted in `units`."""
     total, is_kernel = np.maximum(units(trace), 1), trace.ops == Op.KERNEL
     low, high, edited = start / total, end / total, trace
-    for name in (*WORK_COLUMNS, "bytes"):
+    for name in (*TOTALS, "bytes"):
         if trace.has(name):
             values = trace.values(name)
             part = np.where(end == total, values, np.rint(values * high)) - np.rint(values * low)
@@ -67,8 +67,8 @@ def _time_shares(whole: Trace, part: Trace, kernels: Array, share: Array, source
 
 def model_ns(trace: Trace, rows: Array, source: Machine) -> tuple[Array, Array]:
     """Return the model's time for each kernel, and for a unit of ALU work at its launch size."""
-    kept = ("op", "solo_ns", "work_items", "group_size", "vgprs", "sgprs", "lds_bytes")
-    columns = {name: trace.columns[name] for name in (*kept, *WORK_COLUMNS) if trace.has(name)}
+    kept = ("op", "solo_ns", "work_items", "group_size", "vgprs", "sgprs", "lds_bytes", "profile")
+    columns = {name: trace.columns[name] for name in (*kept, *TOTALS) if trace.has(name)}
     program = Simulation.of(Trace(columns).take(rows), source, source).program
     kinds = program.rows["kind"]
     return program.kinds["source_ns"][kinds], program.kinds["source_alu_bound_ns"][kinds]

@@ -4,6 +4,7 @@ import math
 
 from wavecast.models.compiled.compiler import ceil, compiled, floor
 from wavecast.models.compiled.records import Numbers, Table
+from wavecast.models.engine.described import described_ns
 from wavecast.models.engine.occupancy import round_up
 from wavecast.models.engine.roofline import (
     bounds_ns,
@@ -15,6 +16,7 @@ from wavecast.models.engine.roofline import (
     rounds_ns,
     set_bus_work,
     set_shape,
+    widening,
 )
 from wavecast.models.engine.state import Cost, Verdict
 from wavecast.models.lowering.program import Kind
@@ -25,6 +27,8 @@ MOST_INEFFICIENCY = 2.0
 STEADY_STALL_SHARE = 0.05
 EXPLAINED_SPREAD = 0.25
 """How much of a point's spread applies to time that the roofline explains. Assumed."""
+DESCRIBED_SPREAD = 0.7
+"""The same, for a described kernel. Fitted: see docs/accuracy.md."""
 
 
 @compiled
@@ -86,7 +90,7 @@ def note_source(kinds: Table[Kind], scratch: Table[Cost], numbers: Table[Numbers
         if kind.solo_ns >= 0 and kind.op <= LAST_LAUNCH:
             set_shape(cost, kind, hw)
             kind.source_alu_bound_ns, kind.source_dram_bound_ns = bounds_ns(cost, kind, hw)
-            kind.source_ns = roofline_ns(cost, kind, hw)
+            kind.source_ns = modelled_ns(cost, kind, hw)
             kind.source_overhead_ns = hw.kernel_overhead_ns
         elif kind.solo_ns >= 0 and _is_on_host(kind):
             kind.source_ns, kind.source_overhead_ns = _host_ns(kind, hw), 0.0
@@ -111,12 +115,22 @@ def _rescaled_ns(
 
 
 @compiled
+def modelled_ns(cost: Cost, kind: Kind, hw: Numbers) -> float:
+    """Fill in the kernel's demands and return its time alone, without the fixed overhead."""
+    return described_ns(cost, kind, hw) if kind.is_described else roofline_ns(cost, kind, hw)
+
+
+@compiled
 def _set_launch(cost: Cost, kind: Kind, hw: Numbers) -> None:
     set_shape(cost, kind, hw)
     other_ratio = _unexplained_ratio(cost, kind, hw) if kind.solo_ns >= 0 else 1.0
-    model_ns = roofline_ns(cost, kind, hw)
+    model_ns = modelled_ns(cost, kind, hw)
     if kind.solo_ns >= 0:
-        known_ratio = _widening(EXPLAINED_SPREAD * hw.spread, hw)
+        known_ratio = widening(EXPLAINED_SPREAD * hw.spread, hw)
+        if kind.is_described:
+            # What a description leaves unexplained is an error in its counts, not another resource.
+            known_ratio = widening(DESCRIBED_SPREAD * hw.spread, hw)
+            other_ratio = known_ratio * model_ns / kind.source_ns
         cost.solo_ns = _rescaled_ns(kind, hw.kernel_overhead_ns, model_ns, known_ratio, other_ratio)
         if kind.bus_unmeasured:
             set_bus_work(cost, kind, hw)
@@ -143,12 +157,7 @@ def _unexplained_ratio(cost: Cost, kind: Kind, hw: Numbers) -> float:
         # Fitting the weights to measured kernels gives even ones: see docs/accuracy.md.
         return math.sqrt(by_alu * by_dram)
     end = max(by_alu, by_dram) if hw.bias > 0 else min(by_alu, by_dram)
-    return end * _widening(hw.spread, hw)
-
-
-@compiled
-def _widening(spread: float, hw: Numbers) -> float:
-    return 1.0 if hw.bias == 0 else 1 + spread if hw.bias > 0 else 1 / (1 + spread)
+    return end * widening(hw.spread, hw)
 
 
 @compiled

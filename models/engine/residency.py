@@ -6,6 +6,7 @@ from typing import NamedTuple, cast
 from wavecast.models.compiled.compiler import ceil
 from wavecast.models.compiled.records import Numbers, Table
 from wavecast.models.engine import occupancy, roofline
+from wavecast.models.engine.costs import modelled_ns
 from wavecast.models.engine.state import Cost
 from wavecast.models.hardware.settings import Device
 from wavecast.models.lowering.program import Kind
@@ -89,9 +90,9 @@ def spinner(kinds: Table[Kind], costs: Table[Cost], hw: Numbers, cus: int) -> Sp
     fit = occupancy_of(hw, size, kind.vgprs, kind.sgprs, kind.lds_bytes)
     resident = fit.groups_per_cu * cus
     safe = resident + int(cost.spin_slack) - 1 if cost.spin_slack > 0 else None
-    with_ns = roofline.roofline_ns(cost, kind, hw)
+    with_ns = modelled_ns(cost, kind, hw)
     kind.waits_for_all, kind.wait_stride = False, 0
-    waiting_ns = with_ns - roofline.roofline_ns(cost, kind, hw)
+    waiting_ns = with_ns - modelled_ns(cost, kind, hw)
     needed = ceil((cost.groups - cost.spin_slack + 1) / max(cus, 1))
     for_safe, for_launch = (
         unknown_limits(hw, count, size, kind.vgprs, kind.sgprs, kind.lds_bytes) if safe else {}

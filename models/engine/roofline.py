@@ -181,14 +181,29 @@ def rounds_ns(cost: Cost, hw: Numbers) -> float:
 
 @compiled
 def roofline_ns(cost: Cost, kind: Kind, hw: Numbers) -> float:
-    """Fill in the kernel's demands and return its time alone, without the fixed overhead."""
-    set_work(cost, kind, lane_cycles(kind, hw), dram_traffic(kind, hw), hw)
+    """Fill in the demands of a kernel of which only the work is known, and return its time."""
+    set_demands(cost, kind, lane_cycles(kind, hw), dram_traffic(kind, hw), hw)
+    working_ns = max(rounds_ns(cost, hw), dispatch_ns(cost, kind, hw))
+    return with_waiting_ns(working_ns, cost, kind, hw)
+
+
+@compiled
+def set_demands(cost: Cost, kind: Kind, cycles: float, dram_bytes: float, hw: Numbers) -> None:
+    set_work(cost, kind, cycles, dram_bytes, hw)
     set_side_work(cost, kind, hw)
     if not (kind.bus_unmeasured and kind.solo_ns >= 0):
         set_bus_work(cost, kind, hw)
-    dispatch_ns = cost.groups * hw.group_dispatch_ns if kind.work_items > 0 else 0.0
-    working_ns = max(rounds_ns(cost, hw), dispatch_ns)
-    return _with_waiting_ns(working_ns, cost, kind, hw)
+
+
+@compiled
+def dispatch_ns(cost: Cost, kind: Kind, hw: Numbers) -> float:
+    return cost.groups * hw.group_dispatch_ns if kind.work_items > 0 else 0.0
+
+
+@compiled
+def widening(spread: float, hw: Numbers) -> float:
+    """Return the factor that takes an unsure amount to the point's end of its range."""
+    return 1.0 if hw.bias == 0 else 1 + spread if hw.bias > 0 else 1 / (1 + spread)
 
 
 @compiled
@@ -198,7 +213,7 @@ def barrier_ns(groups: float, hw: Numbers) -> float:
 
 
 @compiled
-def _with_waiting_ns(working_ns: float, cost: Cost, kind: Kind, hw: Numbers) -> float:
+def with_waiting_ns(working_ns: float, cost: Cost, kind: Kind, hw: Numbers) -> float:
     """Add what it costs that work-groups wait for each other."""
     if kind.waits_for_all:
         return working_ns + abs(kind.group_barriers) * barrier_ns(cost.groups, hw)

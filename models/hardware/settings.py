@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, ValidationInfo, field_validator
 
@@ -17,6 +17,22 @@ Rate = Annotated[float, Field(ge=1e-6, le=1e12)]
 Delay = Annotated[float, Field(ge=0, le=1e13)]
 Share = Annotated[float, Field(ge=1e-3, le=1)]
 Weight = Annotated[float, Field(ge=0, le=1)]
+
+Processor = Literal[
+    "tahiti", "pitcairn", "verde", "oland", "hainan",
+    "bonaire", "hawaii", "kaveri", "kabini", "mullins",
+    "iceland", "tonga", "carrizo", "fiji", "stoney", "polaris10", "polaris11",
+    "gfx900", "gfx902", "gfx904", "gfx906",
+]  # fmt: skip
+PROCESSORS: tuple[str, ...] = get_args(Processor)
+"""The GCN chips for which libclc is built, as `-mcpu` names them."""
+
+
+def as_number(value: Any) -> float:
+    """Return a setting as the engine takes it: 1 for true, -1 for null, and a name's index."""
+    return (
+        -1.0 if value is None else float(PROCESSORS.index(value) if type(value) is str else value)
+    )
 
 
 class Description(Settings):
@@ -41,9 +57,8 @@ class Description(Settings):
 
     @cached_property
     def numbers(self) -> tuple[float, ...]:
-        """The settings in order, as the engine takes them: 1 for true and -1 for null."""
-        values = map(self.__dict__.__getitem__, type(self).model_fields)
-        return tuple(-1.0 if value is None else float(value) for value in values)
+        """The settings in order, as the engine takes them."""
+        return tuple(as_number(self.__dict__[key]) for key in type(self).model_fields)
 
 
 class Device(Description):
@@ -81,9 +96,13 @@ class Device(Description):
     """Most local memory for a work-group."""
     lds_granule_bytes: Capacity
     """Local memory is allocated in multiples of this."""
+    llvm_target: Processor | None = None
+    """The chip for which kernels are compiled; null takes it from the device's name."""
 
     f64_rate: Weight
     """Double-precision rate as a share of single; 0 if there is none."""
+    fma_rate: Share = 1
+    """Rate of a fused single-precision multiply-add, as a share of the unfused one's."""
     alu_efficiency: Share
     """Share of the peak arithmetic rate that a kernel can reach."""
     wave_issue_share: Share
@@ -113,6 +132,32 @@ class Device(Description):
     """0: DRAM latency rises only at saturation. 1: it rises as if requests hit banks at random."""
     stall_exposure: Weight
     """Share of a wave's arithmetic or stall time, the shorter, that does not hide in the other."""
+
+    # Only a kernel that was described from its source depends on the settings of this paragraph.
+    l1_bytes: Capacity = 16 << 10
+    """A CU's first-level cache."""
+    l2_bytes: Capacity = 768 << 10
+    """The second-level cache, in all."""
+    l2_kept_share: Weight = 0
+    """Share of that cache in which a launch finds its data from earlier launches."""
+    memory_channels: Units = 12
+    """Channels among which addresses are dealt, each with a slice of that cache."""
+    channel_bytes_per_cycle: Rate = 64
+    """What such a slice delivers."""
+    scattered_efficiency: Share = 0.5
+    """Rate at which DRAM moves isolated lines, as a share of its streaming rate."""
+    instruction_cycles: Rate = 4
+    """From one instruction of a wave to its next, when nothing else runs."""
+    l1_latency_cycles: Rate = 120
+    """A wave's wait for a load that hits the first-level cache."""
+    l2_latency_cycles: Rate = 300
+    """Its wait for a load that hits the second-level cache."""
+    dram_latency_ns: Delay = 200
+    """What a miss in that cache adds, when DRAM is idle."""
+    local_latency_cycles: Rate = 64
+    """A wave's wait for local memory, or for a scalar load."""
+    barrier_cycles: Delay = 16
+    """From the last wave's arrival at a barrier until all go on."""
 
     atomics_per_cycle: Rate
     """Global atomics on distinct addresses, over the whole chip."""

@@ -7,9 +7,10 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
+from wavecast.models.kernels.profiles import Profile, profiles_of
 from wavecast.models.lowering.program import Kind
 from wavecast.traces.table.ops import LAST_TRANSFER, Op
-from wavecast.traces.table.schema import COLUMNS, WORK_COLUMNS
+from wavecast.traces.table.schema import COLUMNS, TOTALS, WORK_COLUMNS
 from wavecast.traces.table.trace import Array, Trace
 
 BYTES_PER_COPY_ITEM = 16
@@ -25,8 +26,9 @@ def find_kinds(trace: Trace, extras: Mapping[str, Array]) -> tuple[Array, Array]
     flags = {name: trace.values(name) for name in _FLAGS if trace.has(name)}
     labels = {"op": trace.ops, "host_memory": trace.host_memories, **flags, **extras}
     given = {name: trace.values(name, -1) for name in _NUMBERS if trace.has(name)}
+    profiles, profile_of_row = profiles_of(trace)
     key, distinct = np.zeros(len(trace), np.int64), 1
-    for values in chain(labels.values(), given.values()):
+    for values in chain(labels.values(), given.values(), [profile_of_row] * bool(profiles)):
         codes, count = (
             (values.view(np.int8), 16) if values.itemsize == 1 else _number_distinct(values)
         )
@@ -41,6 +43,8 @@ def find_kinds(trace: Trace, extras: Mapping[str, Array]) -> tuple[Array, Array]
         kinds[name] = given[name][examples] if name in given else -1
     for name, values in labels.items():
         kinds[name] = values[examples]
+    if profiles:
+        _set_profiles(kinds, profiles, profile_of_row[examples])
     _refuse_unknown_costs(trace, kinds, kind_of_row)
     _treat_copies_as_kernels(kinds)
     return kinds, kind_of_row
@@ -49,6 +53,16 @@ def find_kinds(trace: Trace, extras: Mapping[str, Array]) -> tuple[Array, Array]
 def _number_distinct(values: Array) -> tuple[Array, int]:
     encoded = pa.array(values).dictionary_encode()
     return np.asarray(encoded.indices).astype(np.int64), len(encoded.dictionary)
+
+
+def _set_profiles(kinds: Array, profiles: list[Profile], numbers: Array) -> None:
+    chosen = (numbers >= 0) & (kinds["op"] == Op.KERNEL) & (kinds["work_items"] > 0)
+    kinds["is_described"] = chosen
+    for name in Profile.model_fields.keys() & set(kinds.dtype.names or ()):
+        kinds[name][chosen] = np.array([getattr(each, name) for each in profiles])[numbers[chosen]]
+    for name in TOTALS:
+        if name in _NUMBERS:
+            kinds[name][chosen] = np.maximum(kinds[name][chosen], 0)
 
 
 def _refuse_unknown_costs(trace: Trace, kinds: Array, kind_of_row: Array) -> None:

@@ -8,7 +8,16 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from wavecast.models.compiled.compiler import compiled
-from wavecast.models.compiled.records import NONE, NUMBER_NAMES, Record, Small, Table, Vector
+from wavecast.models.compiled.records import (
+    NONE,
+    NUMBER_NAMES,
+    Curve,
+    Record,
+    Single,
+    Small,
+    Table,
+    Vector,
+)
 
 
 class Milestone(IntEnum):
@@ -108,6 +117,13 @@ class Kind(Record):
     gds_atomics: float
     svm_atomics: float
     group_barriers: float
+    chain_ops: float
+    load_waits: float
+    l2_waits: float
+    dram_waits: float
+    local_waits: float
+    barriers: float
+    l2_traffic_bytes: float
     wait_stride: float
     """The largest offset in `group_wait`, without its sign."""
     wait_depth: float
@@ -119,9 +135,21 @@ class Kind(Record):
     source_overhead_ns: float
     source_alu_bound_ns: float
     source_dram_bound_ns: float
+    # From the row's Profile, if it `is_described`:
+    l2_by_l1: Curve
+    dram_by_l2: Curve
+    resident_groups: Single
+    crowded_share: Single
+    scattered_share: Single
+    l2_hot_share: Single
+    dram_hot_share: Single
+    fma_share: Single
+    f64_cost: Single
+    longest_group: Single
     op: Small
     host_memory: Small
     partition: Small
+    is_described: bool
     waits_for_all: bool
     uncached: bool
     bus_unmeasured: bool

@@ -7,9 +7,9 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from wavecast.describing.chips import required_chip
 from wavecast.describing.compiling import Resources, compile_kernels, split_options
 from wavecast.models.engine.residency import Occupancy, occupancy_of
+from wavecast.models.hardware.chips import required_chip
 from wavecast.models.hardware.machine import Machine, load_machine
 from wavecast.traces.base.contents import read_text
 from wavecast.traces.base.errors import InputError

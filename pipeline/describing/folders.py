@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wavecast.describing.chips import chip_of
 from wavecast.describing.compiling import (
     Argument,
     Resources,
@@ -21,6 +20,7 @@ from wavecast.describing.compiling import (
 )
 from wavecast.describing.programs import DEFAULT_CHIP, describe, first_error
 from wavecast.describing.tools import find_compiler
+from wavecast.models.hardware.chips import chip_of
 from wavecast.models.hardware.machine import Machine
 from wavecast.models.kernels.traffic import Array
 from wavecast.models.replay.retarget import undescribed_note

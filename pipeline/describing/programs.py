@@ -15,10 +15,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wavecast.describing.chips import chip_of, required_chip
 from wavecast.describing.compiling import Resources, compile_program, options_of
 from wavecast.describing.sampling import Work, sample
 from wavecast.describing.workers import Workers
+from wavecast.models.hardware.chips import chip_of, required_chip
 from wavecast.models.hardware.machine import Machine, load_machine
 from wavecast.models.kernels.traffic import Array
 from wavecast.models.replay.retarget import undescribed_note

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from wavecast.models.hardware.chips import TARGET_KEY
 from wavecast.models.hardware.machine import SETTING_KEYS, Machine
+from wavecast.models.hardware.settings import as_number
 from wavecast.models.lowering import RULE_KEYS
 from wavecast.sweeps.columns import FACTOR_SUFFIX
 from wavecast.sweeps.parameters import SETTINGS
@@ -68,6 +70,8 @@ class Designs:
 
     def _setting(self, key: str) -> Array:
         parameter = self.parameters.get(key)
+        if parameter is not None and key == TARGET_KEY:
+            return np.array([as_number(parameter.value(draw)) for draw in self.draws[key]])
         if parameter is not None and not parameter.relative:
             return np.nan_to_num(parameter.numbers(self.draws[key]), nan=-1)
         machines, index = self.machines
@@ -99,8 +103,9 @@ class Designs:
         """The settings whose change needs a new lowering. Some edits are fitted to the chip."""
         if "edit.launch_loop" in self.parameters:
             return SETTING_KEYS
+        keys = (*RULE_KEYS, TARGET_KEY)
         host = ("device.host_gflops", "device.host_memory_gb_s")
-        return RULE_KEYS + host if "edit.cpu_share" in self.parameters else RULE_KEYS
+        return keys + host if "edit.cpu_share" in self.parameters else keys
 
     def groups(self, chosen: Array) -> list[Array]:
         """Split the *chosen* designs into those that can share one lowering."""
@@ -129,6 +134,8 @@ class Designs:
         values = {key: each[design].item() for key, each in self.settings.items() if key in keys}
         if values.get("runtime.profiling") == -1:
             values["runtime.profiling"] = None
+        if TARGET_KEY in values:
+            values[TARGET_KEY] = self.parameters[TARGET_KEY].value(self.draws[TARGET_KEY][design])
         return values
 
     def to_columns(self) -> dict[str, pa.Array]:

@@ -70,6 +70,13 @@ COLUMNS: dict[str, pa.DataType] = {
     "dram_high_share": AMOUNT,
     "global_bytes": AMOUNT,
     "barriers": AMOUNT,
+    "chain_ops": AMOUNT,
+    "load_waits": AMOUNT,
+    "l2_waits": AMOUNT,
+    "dram_waits": AMOUNT,
+    "local_waits": AMOUNT,
+    "l2_traffic_bytes": AMOUNT,
+    "profile": TEXT,
     "implicit": FLAG,
     "setup": FLAG,
     "host_read_bytes": AMOUNT,
@@ -95,6 +102,9 @@ WORK_COLUMNS = (
     *("flops", "flops_f64", "alu_ops", "dram_bytes", "cache_bytes", "local_bytes"),
     *(*HOST_TRAFFIC, "atomics", "gds_atomics", "svm_atomics"),
 )
+CHAIN_COLUMNS = ("chain_ops", "load_waits", "l2_waits", "dram_waits", "local_waits", "barriers")
+TOTALS = (*WORK_COLUMNS, *CHAIN_COLUMNS, "l2_traffic_bytes", "global_bytes")
+"""What grows with a launch's work, so that edits divide, multiply and add it."""
 
 
 def rows_to_columns(

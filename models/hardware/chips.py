@@ -1,18 +1,13 @@
-"""Finding LLVM's `-mcpu` for a device, from its name or from the preset that it extends."""
+"""Finding LLVM's `-mcpu` for a device: its `llvm_target`, or else the chip in its name."""
 
 import re
 
 from wavecast.models.hardware.machine import Machine, load_machine
 from wavecast.models.hardware.origins import OriginKind
+from wavecast.models.hardware.settings import PROCESSORS
 from wavecast.traces.base.errors import InputError, quote
 
-PROCESSORS = (
-    *("tahiti", "pitcairn", "verde", "oland", "hainan"),
-    *("bonaire", "hawaii", "kaveri", "kabini", "mullins"),
-    *("iceland", "tonga", "carrizo", "fiji", "stoney", "polaris10", "polaris11"),
-    *("gfx900", "gfx902", "gfx904", "gfx906"),
-)
-"""The GCN chips for which libclc is built, as `-mcpu` names them."""
+TARGET_KEY = "device.llvm_target"
 OTHER_NAMES = {
     "capeverde": "verde",
     "spectre": "kaveri",
@@ -42,13 +37,12 @@ def chip_of(machine: Machine) -> str | None:
 
 
 def required_chip(machine: Machine) -> str:
-    """Return the chip in the device's name or aliases, else that of the preset that it extends."""
-    device, presets = machine.device.values, machine.presets
-    base = next((name for name in reversed(presets) if name in PROCESSORS), None)
+    """Return the chip that the device states, else the one in its name, else its preset's."""
+    device, base = machine.device.values, machine.device.values.llvm_target
     named = _chips_in(machine.name, *machine.aliases)
     if device.is_cpu or (device.wave_size, device.simd_lanes) != (64, 16):
         raise _refusal(machine, "it is not a GCN GPU")
-    if base and base in named:
+    if base and (base in named or not _is_inherited(machine)):
         return base
     if unknown := named - set(PROCESSORS):
         raise _refusal(machine, f"{min(unknown)} is not a chip that wavecast compiles for")
@@ -61,6 +55,11 @@ def required_chip(machine: Machine) -> str:
     if difference := _difference(machine, base):
         raise _refusal(machine, f"it extends {base}, but {difference}")
     return base
+
+
+def _is_inherited(machine: Machine) -> bool:
+    """Return whether the target is only that of a preset, which a file extends or borrows from."""
+    return machine.origin_of(TARGET_KEY).kind in (OriginKind.DEFINED, OriginKind.BORROWED)
 
 
 def _chips_in(*names: str) -> set[str]:
@@ -83,5 +82,5 @@ def _difference(machine: Machine, base: str) -> str | None:
 def _refusal(machine: Machine, cause: str) -> InputError:
     return InputError(
         f"cannot compile for {quote(machine.name)}: {cause}. "
-        f"A device file's `name` may include one of {', '.join(PROCESSORS)}"
+        f"A device file's `llvm_target` may be one of {', '.join(PROCESSORS)}"
     )
