@@ -37,16 +37,16 @@ wave_bytes_per_cycle: {value: 1.24, origin: "measured: the H100 programs"}
 memory_knee: {value: 1, origin: "fitted: the H100 programs"}
 stall_exposure: {value: 0.8, origin: "fitted: the H100 programs"}
 
-l1_bytes: {value: 192 KiB, origin: "assumed: 256 KiB, less some local memory"}
+l1_bytes: {value: 192 KiB, origin: "measured: the H100 probes"}
 l2_bytes: {value: 50 MiB, origin: "documented: NVIDIA's figures"}
-l2_kept_share: {value: 0.6, origin: "measured: the H100 probes"}
-memory_channels: {value: 80, origin: "assumed: two slices for each MiB of a half of the cache"}
-channel_bytes_per_cycle: {value: 32, origin: "measured: the H100 probes"}
-scattered_efficiency: {value: 0.4, origin: "measured: the H100 probes"}
-instruction_cycles: {value: 3, origin: "measured: the H100 probes"}
-l1_latency_cycles: {value: 33, origin: "measured: the H100 probes"}
-l2_latency_cycles: {value: 270, origin: "measured: the H100 probes"}
-dram_latency_ns: {value: 200, origin: "measured: the H100 probes"}
+l2_kept_share: {value: 0.64, origin: "measured: the H100 probes"}
+memory_channels: {value: 80, origin: "assumed: 16 for each of 5 stacks of memory"}
+channel_bytes_per_cycle: {value: 50, origin: "measured: the H100 probes"}
+scattered_efficiency: {value: 0.33, origin: "measured: the H100 probes"}
+instruction_cycles: {value: 3, origin: "assumed: between the 1 of independent instructions and the 4 of dependent ones in the H100 probes"}
+l1_latency_cycles: {value: 36, origin: "measured: the H100 probes"}
+l2_latency_cycles: {value: 276, origin: "measured: the H100 probes"}
+dram_latency_ns: {value: 215, origin: "measured: the H100 probes"}
 local_latency_cycles: {value: 29, origin: "measured: the H100 probes"}
 barrier_cycles: {value: 30, origin: "measured: the H100 probes"}
 
@@ -65,7 +65,7 @@ host_memory_gb_s: {value: 25, origin: "assumed: one thread of a server CPU"}
 host_gflops: {value: 1000, origin: "assumed: a server CPU"}
 
 atomics_per_cycle: {value: 160, origin: "assumed"}
-atomic_cycles: {value: 2, origin: "assumed"}
+atomic_cycles: {value: 1.5, origin: "measured: the H100 probes"}
 gds_counters: {value: false, origin: "documented: an AMD extension"}
 svm: {value: true, origin: "assumed: coarse-grained buffers, as OpenCL 2.0 has them"}
 svm_atomics: {value: false, origin: "documented: device query"}

@@ -74,7 +74,8 @@ def set_described_demands(cost: Cost, kind: Kind, hw: Numbers) -> Demands:
 
     on_cu_ns = _unsure(INSTRUCTION_SPREAD, kind, hw) / ghz(hw)
     waiting_ns = _waiting_ns(kind, l2_multiple, dram_multiple, hw)
-    cost.stall_ns = waiting_ns
+    cost.stall_ns, cost.atomic_ns = waiting_ns, _atomic_cycles(kind, hw) / (cost.groups * ghz(hw))
+    cost.least_ns = max(side_ns(cost), cost.cache_ns)
     l2_cycles = kind.l2_traffic_bytes / (hw.memory_channels * hw.channel_bytes_per_cycle)
     l2_cycles *= l2_multiple * _crowding(kind.l2_hot_share, hw)
     irregular = max(kind.scattered_share, kind.dram_hot_share)
@@ -110,9 +111,10 @@ def dram_multiple_of(cost: Cost, kind: Kind, l2_bytes: float, hw: Numbers) -> fl
     multiple = on_curve(kind.dram_by_l2, l2_bytes / in_use / SMALLEST_L2_BYTES)
     if hw.l2_kept_share == 0:
         return multiple
-    # Data that fit are still there from the launch before. At twice that size, none are.
+    # Data that fit are still there from the launch before. At 1.5 times that size, none are.
     footprint_bytes = kind.dram_bytes * kind.dram_by_l2[CURVE_POINTS - 1]
-    return multiple * min(max(footprint_bytes / (hw.l2_kept_share * l2_bytes) - 1, 0.0), 1.0)
+    excess = footprint_bytes / (hw.l2_kept_share * l2_bytes) - 1
+    return multiple * min(max(2 * excess, 0.0), 1.0)
 
 
 @compiled
@@ -125,6 +127,15 @@ def _dram_bytes(kind: Kind, multiple: float, hw: Numbers) -> float:
 def _crowding(hot_share: float, hw: Numbers) -> float:
     """Return the busiest channel's load over the mean."""
     return 1 + hot_share * (hw.memory_channels - 1)
+
+
+@compiled
+def _atomic_cycles(kind: Kind, hw: Numbers) -> float:
+    """Each channel does its atomics one turn after another."""
+    channels = float(hw.memory_channels)
+    if kind.atomic_addresses > 0:
+        channels = min(channels, max(kind.atomic_addresses / kind.addresses_per_channel, 1.0))
+    return kind.atomics * kind.atomic_turns * hw.atomic_cycles / channels
 
 
 @compiled

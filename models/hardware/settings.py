@@ -30,9 +30,9 @@ PROCESSORS: tuple[str, ...] = get_args(Processor)
 
 def as_number(value: Any) -> float:
     """Return a setting as the engine takes it: 1 for true, -1 for null, and a name's index."""
-    return (
-        -1.0 if value is None else float(PROCESSORS.index(value) if type(value) is str else value)
-    )
+    if type(value) is str:
+        return float(PROCESSORS.index(value))
+    return -1.0 if value is None else float(value)
 
 
 class Description(Settings):

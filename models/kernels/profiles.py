@@ -46,6 +46,10 @@ class Profile(BaseModel):
     """The share of vector instructions that are fused multiply-adds."""
     f64_cost: Factor = 1
     """The time in double precision, over that of `flops_f64` done as multiply-adds."""
+    atomic_turns: Factor = 1
+    """Turns at a channel for each atomic. Those to different words of a line share a turn."""
+    addresses_per_channel: Annotated[float, Field(ge=1, le=1e15)] = 1
+    """How many of `atomic_addresses` lie together on one channel."""
     longest_group: Factor = 1
     """The longest work-group's chain, over the mean."""
 
@@ -100,10 +104,8 @@ def _with_registers(program: Trace, chip: str) -> Trace:
     places, columns = pa.array(numbers, mask=numbers < 0), {}
 
     def counts(of_chip: str, index: int) -> pa.Array:
-        values = [
-            each.chips[of_chip][index] if of_chip in each.chips else None for each in profiles
-        ]
-        return pa.array(values, WHOLE).take(places)
+        found = (each.chips.get(of_chip) for each in profiles)
+        return pa.array([each and each[index] for each in found], WHOLE).take(places)
 
     for index, name in enumerate(REGISTERS):
         # A count that is no chip's came from a profiler or an annotation, and stays.

@@ -145,6 +145,8 @@ class Kind(Record):
     dram_hot_share: Single
     fma_share: Single
     f64_cost: Single
+    atomic_turns: Single
+    addresses_per_channel: Single
     longest_group: Single
     op: Small
     host_memory: Small

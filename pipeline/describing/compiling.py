@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from wavecast.describing.cache import cached
 from wavecast.describing.tools import TARGET, Compiler, find_compiler, run_tool
 from wavecast.models.engine.occupancy import VCC_REGISTERS
-from wavecast.models.hardware.chips import PROCESSORS
+from wavecast.models.hardware.settings import PROCESSORS
 from wavecast.traces.base.errors import CompileError, InputError, quote
 from wavecast.traces.base.files import note_input
 from wavecast.traces.capture.launches import Unit
