@@ -33,7 +33,7 @@ ONLY = {
     wc.Machine: {"name", "get", "origin", "overridden"},
 }
 INTERNAL = {"simulation", "run", "explanation", "time_sources", "parts", "folder", "chart"}
-INTERNAL |= {"view", "panel"}
+INTERNAL |= {"view", "panel", "ranked_rows"}
 
 START = """# Reference
 

@@ -25,5 +25,7 @@ from .traces.reading import read_trace as read_trace
 from .traces.recorder.regions import region as region
 from .traces.table.trace import Trace as Trace
 from .traces.workloads import workload as workload
+from .tuning.ranking import Tuning as Tuning
+from .tuning.run import tune as tune
 
 __version__: str

@@ -25,6 +25,7 @@ from wavecast.cli import (
     report,
     schema,
     sweep,
+    tune,
 )
 from wavecast.cli.command import CheckedCommand
 from wavecast.cli.options import FAILED
@@ -37,6 +38,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 command = partial(app.command, cls=CheckedCommand)
 command()(predict.predict)
 command()(sweep.sweep)
+command()(tune.tune)
 command()(compare.compare)
 command()(calibrate.calibrate)
 command("import")(importing.import_trace)

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from wavecast.cli.interrupts import resumable
 from wavecast.cli.options import JsonOption, assignments
 from wavecast.cli.predict import show_outcome
 from wavecast.cli.terminal import say, show_json, show_notes, show_table
+from wavecast.cli.tune import show_tuning
 from wavecast.formatting import TextTable
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.base.files import destination
@@ -24,7 +26,6 @@ POINTS_SHOWN = 5
 MOST_TRACES_SHOWN = 10
 MOST_POINTS_ANALYSED = 250_000
 """The Pareto front and influences read every point again, so above this only `report` has them."""
-INTERRUPTED = 130
 
 
 def sweep(
@@ -70,7 +71,7 @@ def sweep(
         if as_json:
             return show_json({**estimate._asdict(), "seconds": estimate.seconds})
         return _show_estimate(estimate, backend)
-    try:
+    with resumable():
         results = run.sweep(
             study,
             out or "",
@@ -81,9 +82,6 @@ def sweep(
             progress=True,
             processes=True,
         )
-    except KeyboardInterrupt:
-        typer.echo("wavecast: interrupted; the same command resumes", err=True)
-        raise typer.Exit(INTERRUPTED) from None
     if as_json:
         return show_json(results.to_dict())
     return show_results(results, brief=len(results) > MOST_POINTS_ANALYSED)
@@ -124,6 +122,12 @@ def _long(seconds: float) -> str:
 
 def show_results(results: Results, brief: bool = False) -> None:
     """Print the statuses and best points and, unless *brief*, the Pareto front and influences."""
+    from wavecast.sweeps.folder import TUNING
+    from wavecast.tuning.ranking import Tuning
+
+    if TUNING in results.manifest:
+        show_tuning(Tuning(results.folder))
+        return
     counts = ", ".join(f"{number:,} {status}" for status, number in results.statuses.items())
     say(f"{len(results):,} points in {results.folder.url.rstrip('/')}/points: {counts or 'none'}")
     if not results.finished:

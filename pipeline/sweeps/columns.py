@@ -6,7 +6,12 @@ from wavecast.models.engine.summaries import RESOURCES
 
 FORMAT_VERSION = 1
 
+METADATA = {"wavecast": f'{{"results_format": {FORMAT_VERSION}}}'}
+
 FACTOR_SUFFIX = ".factor"
+
+FAILED, UNDESCRIBED = "failed", "undescribed"
+"""The statuses of a tuned variant whose run went wrong, or has a kernel without known work."""
 
 RESULT_FIELDS: dict[str, pa.DataType] = {
     "status": pa.string(),

@@ -22,6 +22,8 @@ from wavecast.traces.base.files import PathLike
 MANIFEST = "sweep.json"
 NOTES = "notes.json"
 INPUTS = "inputs"
+TUNING = "tuning"
+"""The key that the manifest has if `tune` made the folder."""
 UNFINISHED = "UNFINISHED"
 DATASETS = ("timelines", "aggregate", "points")
 """In the order of writing, so a part in `points` implies its parts in the other datasets."""

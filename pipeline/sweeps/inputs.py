@@ -13,6 +13,7 @@ import pyarrow as pa
 from wavecast.models.hardware.machine import Machine, Spec, find_preset, unknown_machine
 from wavecast.models.hardware.origins import SettingOrigin
 from wavecast.models.options import TraceOptions
+from wavecast.models.scenario import Scenario
 from wavecast.prediction import Prediction
 from wavecast.sweeps.designs import Designs
 from wavecast.sweeps.fingerprints import plain, release
@@ -46,7 +47,7 @@ def store_inputs(folder: Folder, plan: Plan) -> None:
         "traces": [_store_trace(trace) for trace in plan.traces],
         # What each text in a parameter's column stands for.
         "choices": {
-            key: list(zip(each.column.to_pylist(), map(_store, each.values), strict=True))
+            key: list(zip(each.column.to_pylist(), map(stored_form, each.values), strict=True))
             for key, each in plan.space.parameters.items()
             if isinstance(each, Choices) and each.type == pa.string()
         },
@@ -70,10 +71,14 @@ def predict_again(folder: Folder, row: Mapping[str, Any]) -> Prediction:
             raise InputError(f"{folder.url}: this release has no setting {key!r}")
     designs = Designs(trace, parameters, dict.fromkeys(parameters, np.zeros(1, np.int64)), 1)
     scenario = scenario_at(Plan(Study(), [trace], Space.grid([]), [], {}, None), designs, 0)
-    if manifest["model"] != release():
-        note = f"The sweep ran on wavecast {manifest['model']}; this is {release()}'s prediction."
-        scenario = scenario.with_program(scenario.program.with_notes(note))
-    return Prediction.of(scenario.with_overrides(designs.overrides(0)))
+    return Prediction.of(with_release_note(scenario, manifest).with_overrides(designs.overrides(0)))
+
+
+def with_release_note(scenario: Scenario, manifest: Mapping[str, Any]) -> Scenario:
+    if manifest["model"] == release():
+        return scenario
+    note = f"The sweep ran on wavecast {manifest['model']}; this is {release()}'s prediction."
+    return scenario.with_program(scenario.program.with_notes(note))
 
 
 def _program_file(number: int) -> str:
@@ -82,9 +87,9 @@ def _program_file(number: int) -> str:
 
 def _store_trace(trace: StudyTrace) -> dict[str, Any]:
     return {
-        "source": _store(trace.source),
+        "source": stored_form(trace.source),
         "workload": trace.workload and trace.workload.settings,
-        "recorded_on": _store(trace.options.recorded_on),
+        "recorded_on": stored_form(trace.options.recorded_on),
         "annotations": trace.options.annotations,
         "window": trace.options.window,
     }
@@ -95,16 +100,17 @@ def _load_trace(folder: Folder, number: int, stored: Mapping[str, Any], name: st
         path = Path(scratch, Path(_program_file(number)).name)
         path.write_bytes(folder.read_parquet_bytes(_program_file(number)))
         program = read_parquet(path)
-    recorded_on = stored["recorded_on"] and _load_machine(stored["recorded_on"])
+    recorded_on = stored["recorded_on"] and restored_machine(stored["recorded_on"])
     options = TraceOptions.among(stored).changed(recorded_on=recorded_on, kernels=None)
     workload = stored["workload"] and Workload(stored["workload"], Place(name))
-    source = stored["source"] and _load_machine(stored["source"])
+    source = stored["source"] and restored_machine(stored["source"])
     return StudyTrace(name, program, workload, options, source, None)
 
 
-def _store(thing: Any) -> Any:
+def stored_form(thing: Any) -> Any:
+    """Return a device or runtime as JSON can hold it, and anything else as it is."""
     if isinstance(thing, Machine):
-        specs = {"device": _store(thing.device), "runtime": _store(thing.runtime)}
+        specs = {"device": stored_form(thing.device), "runtime": stored_form(thing.runtime)}
         return {**specs, "aliases": thing.aliases}
     if not isinstance(thing, Spec):
         return thing
@@ -123,7 +129,7 @@ def _store(thing: Any) -> Any:
     }
 
 
-def _load_machine(stored: Mapping[str, Any]) -> Machine:
+def restored_machine(stored: Mapping[str, Any]) -> Machine:
     device = _load_spec(stored["device"], unknown_machine(is_cpu=False).device)
     return Machine(device, _load_runtime(stored["runtime"]), tuple(stored["aliases"]))
 
@@ -155,4 +161,4 @@ def _load_spec(stored: Mapping[str, Any], base: Spec[Any]) -> Spec[Any]:
     )
 
 
-_LOADERS: dict[str, Any] = {"device": _load_machine, "runtime": _load_runtime}
+_LOADERS: dict[str, Any] = {"device": restored_machine, "runtime": _load_runtime}

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wavecast.display import Shown
-from wavecast.sweeps.columns import FACTOR_SUFFIX
-from wavecast.sweeps.folder import Folder
+from wavecast.sweeps.columns import FACTOR_SUFFIX, FAILED, UNDESCRIBED
+from wavecast.sweeps.folder import TUNING, Folder
 from wavecast.sweeps.selection import lowest, undominated
 from wavecast.traces.base.errors import InputError, quote
 from wavecast.traces.base.files import PathLike
@@ -135,13 +135,17 @@ class Results(Shown):
     def predict(self, point: int) -> Prediction:
         """Run one point again, for its timeline and explanation. Only the folder is read."""
         from wavecast.sweeps.inputs import predict_again
+        from wavecast.sweeps.recordings import predict_recording
 
         rows = self._rows(np.array([point]), "points").to_pylist() if 0 <= point < 2**63 else []
         if not rows:
             raise InputError(f"{self.folder.url}: there is no point {point}")
-        if rows[0]["status"] == "invalid":
-            raise InputError(f"{self.folder.url}: point {point} is invalid: {rows[0]['reason']}")
-        return predict_again(self.folder, rows[0])
+        status, reason = rows[0]["status"], rows[0]["reason"]
+        if status in ("invalid", FAILED, UNDESCRIBED):
+            raise InputError(f"{self.folder.url}: point {point} is {status}: {reason}")
+        return (predict_recording if TUNING in self.manifest else predict_again)(
+            self.folder, rows[0]
+        )
 
     @property
     def is_measured(self) -> bool:

@@ -11,7 +11,7 @@ from wavecast.models.analysis.ranges import Backend
 from wavecast.models.analysis.timeline import finish_ns_by_context, timeline_of
 from wavecast.models.engine.cpu import Simulation
 from wavecast.models.engine.state import Verdict
-from wavecast.sweeps.columns import FORMAT_VERSION, RESULT_FIELDS
+from wavecast.sweeps.columns import METADATA, RESULT_FIELDS
 from wavecast.sweeps.designs import Designs
 from wavecast.sweeps.outcomes import run_designs, scenario_at
 from wavecast.sweeps.plan import Plan, StudyTrace
@@ -20,8 +20,7 @@ from wavecast.traces.table.schema import COLUMNS
 from wavecast.traces.table.spans import Span
 from wavecast.traces.table.trace import Array, where_known
 
-_METADATA = {"wavecast": f'{{"results_format": {FORMAT_VERSION}}}'}
-_TIMELINE_SCHEMA = pa.schema({"point": pa.int64(), **COLUMNS}, metadata=_METADATA)
+_TIMELINE_SCHEMA = pa.schema({"point": pa.int64(), **COLUMNS}, metadata=METADATA)
 
 
 def evaluate(plan: Plan, start: int, stop: int, backend: Backend) -> dict[str, pa.Table]:
@@ -88,7 +87,7 @@ def _points(plan: Plan, designs: Designs, numbers: Array, backend: Backend) -> p
     for name, expression in plan.derived.items():
         values = np.array(expression.evaluate(lookup, designs.count))
         found[name] = where_known(values, np.isfinite(values))
-    return pa.table(columns | found, metadata=_METADATA)
+    return pa.table(columns | found, metadata=METADATA)
 
 
 def _context_finishes(plan: Plan, designs: Designs, summaries: Array) -> dict[str, pa.Array]:
@@ -147,7 +146,7 @@ def _aggregate(plan: Plan, points: pa.Table) -> pa.Table:
                 logs = np.bincount(rows, np.log(_floats(points[name]) + shift), len(numbers))
                 means = np.exp(logs / traces) - shift
             columns[name] = where_known(means, whole & np.isfinite(means))
-    return pa.table(columns, metadata=_METADATA)
+    return pa.table(columns, metadata=METADATA)
 
 
 def _timelines(plan: Plan, designs: Designs, points: pa.Table) -> list[pa.Table]:

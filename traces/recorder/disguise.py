@@ -1,6 +1,9 @@
 """The table from which `layer/answers.c` answers a program's queries as another device would."""
 
 import hashlib
+from collections import Counter
+from functools import cache
+from pathlib import Path
 from typing import Any, Protocol
 
 from wavecast.traces.base.documents import read_yaml
@@ -33,6 +36,20 @@ def answers_table(chip: Chip) -> str:
     # up neither the disguise with a real chip nor two device files that extend one preset.
     digest = hashlib.sha256(table.encode()).hexdigest()[:8]
     return table + QUERIES["DRIVER_VERSION"].line(f" (wavecast {digest})")
+
+
+def asked_queries(table: Path) -> dict[str, int]:
+    """Return how often, up to a limit, the layer has answered each query from the file *table*."""
+    listed = table.with_name(f"{table.name}.asked")
+    times = Counter(listed.read_text().splitlines() if listed.exists() else ())
+    lines = {name: f"{query.asked_of} {query.code:x}" for name, query in QUERIES.items()}
+    return {name: times[line] for name, line in lines.items() if line in times}
+
+
+def differing_queries(one: Chip, other: Chip) -> set[str]:
+    """Return the names of the queries by which a program can tell two chips apart."""
+    first, second = _answers(one), _answers(other)
+    return {name for name in first | second if first.get(name) != second.get(name)}
 
 
 def disguise_note(chip: Chip) -> str:
@@ -68,8 +85,13 @@ def _of_driver(chip: Chip) -> Answers:
     """Return the entry of the nearest preset that *chip* extends, else that of GCN."""
     if chip.get("device.is_cpu"):
         return {}
-    known = read_yaml(CONFIGS / "answers.yaml")[0]
+    known = _known_drivers()
     return dict(known[next((name for name in reversed(chip.presets) if name in known), "_gcn")])
+
+
+@cache
+def _known_drivers() -> dict[str, Answers]:
+    return read_yaml(CONFIGS / "answers.yaml")[0]
 
 
 def _from_settings(chip: Chip) -> Answers:

@@ -5,10 +5,12 @@ import shutil
 import signal
 import subprocess
 import sys
+from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from time import monotonic
 from types import FrameType
+from typing import Any
 from zipfile import is_zipfile
 
 import psutil
@@ -62,16 +64,32 @@ def is_for_python(command: list[str]) -> bool:
 
 def run(command: list[str], files: LayerFiles) -> int:
     """Run a program under the layer, and return its exit code as a shell would."""
+    return _supervise(start(command, files), files.journal)
+
+
+def start(
+    command: list[str], files: LayerFiles, variables: Mapping[str, str] = {}, **streams: Any
+) -> subprocess.Popen[bytes]:
+    """Start a program under the layer, with more *variables* and with `Popen`'s *streams*."""
     library = str(layer_library())
     if _is_this_python(command):
         command = command[1:]
     if is_for_python(command):
         command = [sys.executable, "-c", _START, library, *command]
+    environment = {**layer_environment(library, files), **variables}
     try:
-        child = subprocess.Popen(command, env=layer_environment(library, files), close_fds=False)
+        return subprocess.Popen(command, env=environment, close_fds=False, **streams)
     except OSError as error:
         raise InputError(f"{command[0]}: cannot be run: {error.strerror}") from None
-    return _supervise(child, files.journal)
+
+
+def kill(child: subprocess.Popen[bytes]) -> None:
+    """End a running program. The process that hangs may be one that a wrapper script started."""
+    for process in psutil.Process(child.pid).children(recursive=True):
+        with suppress(psutil.Error):
+            process.kill()
+    child.kill()
+    child.wait()
 
 
 def why_no_commands(records: Records, journal: Path) -> str:
@@ -149,12 +167,7 @@ def _wait(child: subprocess.Popen[bytes], journal: Path, interrupts: list[float]
             if not _has_terminal():
                 child.send_signal(signal.SIGINT)
         if len(interrupts) > 1 or (waited_s > KILL_AFTER_S and _is_stuck(journal, interrupts[0])):
-            # The process that hangs may be one that a wrapper script started.
-            for process in psutil.Process(child.pid).children(recursive=True):
-                with suppress(psutil.Error):
-                    process.kill()
-            child.kill()
-            child.wait()
+            kill(child)
             return -signal.SIGINT
 
 

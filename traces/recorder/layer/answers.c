@@ -1,9 +1,14 @@
 /* Answering queries as another device would, from the table that disguise.py writes.
- * Each line of it has: who is asked, the query, a rule, and the answer's bytes in hexadecimal. */
+ * Each line of it has: who is asked, the query, a rule, and the answer's bytes in hexadecimal.
+ * The queries that are asked are listed beside the table, in a file whose name ends in `.asked`. */
 #include "answers.h"
 
+#include <fcntl.h>
+#include <limits.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     CL_DEVICE_TYPE = 0x1000,
@@ -12,12 +17,13 @@ enum {
     CL_KERNEL_WORK_GROUP_SIZE = 0x11B0,
     CL_KERNEL_COMPILE_WORK_GROUP_SIZE = 0x11B1,
 };
-enum { MOST_ANSWERS = 128, ANSWER_BYTES = 2048, REPLY_BYTES = 16384 };
+enum { MOST_ANSWERS = 128, ANSWER_BYTES = 2048, REPLY_BYTES = 16384, MOST_ASKS_LISTED = 64 };
 enum { VERSION_1_0_0 = 1 << 22 };
 #define ANY_TYPE 0xFFFFFFFF
 
 typedef struct {
     char asked_of, rule;
+    atomic_ullong times_asked;
     cl_uint query;
     size_t size;
     char bytes[ANSWER_BYTES];
@@ -38,6 +44,7 @@ typedef struct {
 static dispatch below;
 static answer answers[MOST_ANSWERS];
 static int answer_count;
+static char asked_path[PATH_MAX];
 
 static void read_table(FILE *file) {
     char hex[2 * ANSWER_BYTES];
@@ -50,10 +57,20 @@ static void read_table(FILE *file) {
     }
 }
 
+/* Each line is one write, so the processes of a program can share the file. */
+static const answer *note_asked(answer *found) {
+    if (found->times_asked++ >= MOST_ASKS_LISTED) return found;
+    int file = open(asked_path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+    if (file < 0) return found;
+    dprintf(file, "%c %x\n", found->asked_of, found->query);
+    close(file);
+    return found;
+}
+
 static const answer *find(char asked_of, cl_uint query) {
     for (int index = 0; index < answer_count; index++)
         if (answers[index].query == query && answers[index].asked_of == asked_of)
-            return &answers[index];
+            return note_asked(&answers[index]);
     return NULL;
 }
 
@@ -203,6 +220,7 @@ void install_answers(dispatch *table, const char *path) {
     answer_count = 0;
     if (!file) return;
     read_table(file);
+    snprintf(asked_path, sizeof asked_path, "%s.asked", path);
     fclose(file);
     below = *table;
     table->clGetPlatformInfo = get_platform_info;

@@ -1,0 +1,1 @@
+"""Recording each variant of a program, and ranking the variants for each chip."""
