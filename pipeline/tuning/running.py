@@ -27,7 +27,7 @@ OUTPUT_BYTES = 1 << 16
 LONGEST_QUOTE = 200
 
 _BUILDS = ("clBuildProgram", "clCompileProgram", "clLinkProgram")
-_NEEDED = ("clCreateKernel", "clSetKernelArg", "clEnqueue")
+_NEEDED = ("clSetKernelArg", "clEnqueue")
 """If a call that starts so fails and the program goes on, it does less work and looks fast."""
 _ERRORS = {
     -4: "CL_MEM_OBJECT_ALLOCATION_FAILURE",

@@ -7,7 +7,9 @@ import pytest
 
 import wavecast as wc
 from tests.opencl import PLACE, needs_opencl
+from wavecast.models.options import TraceOptions
 from wavecast.tuning.ranking import _ranked
+from wavecast.tuning.rows import outcome_of
 from wavecast.tuning.run import run_variant
 from wavecast.tuning.running import Run
 from wavecast.tuning.sharing import Sharing
@@ -145,6 +147,14 @@ def test_a_folder_of_another_program_is_left_alone(copied):
     Path("app.py").write_text(APP.replace("256", "128"))
     assert "app.py has changed" in run_cli(*TUNE, *COMMAND).stderr
     assert {path: path.read_bytes() for path in Path("out").rglob("*") if path.is_file()} == before
+
+
+@needs_opencl
+def test_a_variant_with_an_undescribed_kernel_is_not_ranked(tuned):
+    trace = wc.read_trace(tuned[0] / "out/traces/point-0.parquet").with_columns(work_from=None)
+    note = "The work of fill is not described: it takes too long"
+    outcome = outcome_of(trace.with_notes(note), wc.load_machine("hawaii"), TraceOptions())
+    assert outcome.columns == {"status": "undescribed", "reason": note}
 
 
 @needs_opencl
