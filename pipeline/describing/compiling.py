@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 
 from wavecast.describing.cache import cached
 from wavecast.describing.tools import TARGET, Compiler, find_compiler, run_tool
+from wavecast.interpreter import BUILTINS
 from wavecast.models.engine.occupancy import VCC_REGISTERS
 from wavecast.models.hardware.settings import PROCESSORS
 from wavecast.traces.base.errors import CompileError, InputError, quote
@@ -24,6 +25,18 @@ BACK_END = ("-Xclang", "-disable-llvm-passes")
 LAST_PASS = "amdgpu-annotate-uniform"
 """After this pass, LLVM's code has the blocks and the memory accesses of the assembly."""
 SOURCE_FLAGS = ("-emit-llvm", "-cl-kernel-arg-info", "-fgnu89-inline", "-ferror-limit=5")
+WHOLE_HEADER = ("-include", "opencl-c.h")
+"""Slower than clang's own table of built-in functions, which lacks AMD's extensions."""
+BUILTIN_FLAGS = (
+    *TARGET,
+    "-c",
+    "-emit-llvm",
+    "-cl-std=CL2.0",
+    "-O2",
+    "-w",
+    *BACK_END,
+    *WHOLE_HEADER,
+)
 SPACES = {"0": "private", "1": "global", "2": "constant", "3": "local", "4": "generic"}
 
 # Options may come from a trace, and clang has some that write files or load plug-ins.
@@ -37,6 +50,8 @@ _CHANGES_CODE = re.compile(
 )
 _KERNEL = re.compile(r'^define [^@\n]*amdgpu_kernel [^@\n]*@"?([^"(]+)"?\((.*)$', re.MULTILINE)
 _FUNCTION = re.compile(rb"^(define [^\n]*\n)(.*?^\})", re.MULTILINE | re.DOTALL)
+_UNDEFINED = re.compile(rb"^declare [^@\n]*@(_Z|__translate_sampler)", re.MULTILINE)
+_NOT_INLINED = re.compile(rb"^(attributes #.*?) noinline\b(.*?)(?: optnone\b|$)", re.MULTILINE)
 _COUNTS = {
     "vgprs": "NumVgprs",
     "sgprs": "(?:Total)?NumSgprs",
@@ -133,7 +148,7 @@ def compile_program(
         "\0".join(text for text, _ in units),
         build,
         compiler.identity,
-        [flags, SOURCE_FLAGS],
+        [flags, SOURCE_FLAGS, [path.read_text("utf-8") for path in sorted(BUILTINS.iterdir())]],
     )
     return Compiled(code, assembly, tuple(flags))
 
@@ -199,6 +214,8 @@ def _compile(
         headers.touch()
         # List the headers that clang reads, so that no output of this command overwrites one.
         front = [*SOURCE_FLAGS, "-Xclang", "-header-include-file", "-Xclang", str(headers)]
+        if any(re.search(r"\bamd_\w+\s*\(", source) for source, _ in units):
+            front += WHOLE_HEADER
         links: list[str] = []
         for number, (source, build) in enumerate(units[1:]):
             text.write_text(source, "utf-8", errors="replace")
@@ -208,7 +225,15 @@ def _compile(
         source, build = units[0]
         text.write_text(source, "utf-8", errors="replace")
         clang(*flags, *front, *links, *compiler.link_flags, *build, text, "-o", code)
-        code.write_bytes(_FUNCTION.sub(_with_names, code.read_bytes()))
+        if _UNDEFINED.search(code.read_bytes()):
+            # Few programs call a function that libclc lacks, so only those pay for compiling ours.
+            for builtins in ("all.cl", "totals.ll"):
+                clang(*BUILTIN_FLAGS, BUILTINS / builtins, "-o", part := f"{folder}/{builtins}.bc")
+                links += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", part]
+            clang(*flags, *front, *links, *compiler.link_flags, *build, text, "-o", code)
+        # The back end inlines all that is not marked otherwise, as -cl-opt-disable marks it.
+        inlined = _NOT_INLINED.sub(rb"\1\2", code.read_bytes())
+        code.write_bytes(_FUNCTION.sub(_with_names, inlined))
         clang(*flags, *BACK_END, code, "-o", assembly)
         for header in headers.read_bytes().splitlines():
             note_input(os.fsdecode(header))

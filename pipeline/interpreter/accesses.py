@@ -28,27 +28,8 @@ _STORAGE = {
     CONSTANT: Storage.READ_ONLY,
     GENERIC: Storage.GLOBAL | Storage.LOCAL | Storage.PRIVATE,
 }
-_ATOMICS = {
-    **{
-        name: Op[name.upper()]
-        for name in [
-            "add",
-            "sub",
-            "and",
-            "or",
-            "xor",
-            "umin",
-            "umax",
-            "fadd",
-            "fsub",
-            "fmin",
-            "fmax",
-        ]
-    },
-    "min": Op.SMIN,
-    "max": Op.SMAX,
-    "xchg": Op.MOVE,
-}
+_ATOMICS = {code.name.lower(): code for code in Op if code <= Op.FCMP}
+_ATOMICS |= {"min": Op.SMIN, "max": Op.SMAX, "xchg": Op.MOVE}
 
 
 class Site(NamedTuple):

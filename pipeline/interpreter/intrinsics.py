@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from wavecast.interpreter.builder import Builder, ones
-from wavecast.interpreter.computing import FLOAT_PREDICATES, negated
+from wavecast.interpreter.computing import FLOAT_PREDICATES, UnsupportedError, negated
 from wavecast.interpreter.machine.tables import LANE, Op
 
 Intrinsic = Callable[..., int]
@@ -91,6 +91,16 @@ def _lanes_below(first: int, build: Builder, _: int, mask: int, start: int) -> i
 def _first_lane(build: Builder, bits: int, a: int) -> int:
     active = build.compute(Op.BALLOT, 64, build.constant(1))
     return build.compute(Op.READ_LANE, bits, a, build.compute(Op.CTTZ, 64, active))
+
+
+def _swizzle(build: Builder, bits: int, a: int, pattern: int) -> int:
+    """Read the lane whose number, among 32, is this one's after an AND, an OR and an XOR."""
+    masks = build.constants[pattern]
+    if masks >> 15:
+        raise UnsupportedError
+    lane = build.with_constant(Op.AND, 32, LANE, 32 | masks & 31)
+    lane = build.with_constant(Op.OR, 32, lane, masks >> 5 & 31)
+    return build.compute(Op.READ_LANE, bits, a, build.with_constant(Op.XOR, 32, lane, masks >> 10))
 
 
 def _write_lane(build: Builder, bits: int, new: int, lane: int, old: int) -> int:
@@ -230,6 +240,7 @@ INTRINSICS: dict[str, Intrinsic] = {
     "amdgcn.ballot": _integer(Op.BALLOT, 1),
     "amdgcn.readfirstlane": _first_lane,
     "amdgcn.readlane": _integer(Op.READ_LANE, 2),
+    "amdgcn.ds.swizzle": _swizzle,
     "amdgcn.writelane": _write_lane,
     **dict.fromkeys(("minnum", "minimum", "minimumnum"), _floating(Op.FMIN)),
     **dict.fromkeys(("maxnum", "maximum", "maximumnum"), _floating(Op.FMAX)),

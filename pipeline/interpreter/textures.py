@@ -1,4 +1,4 @@
-"""OpenCL's image formats and samplers, as the machine and `builtins.cl` expect them."""
+"""OpenCL's image formats and samplers, as the machine and `builtins/images.cl` expect them."""
 
 import struct
 from typing import Any

@@ -114,6 +114,8 @@ class _Translator:
         for instruction in self.function.blocks[label][len(self.phis[label]) :]:
             try:
                 self.values.named[instruction.name] = self._instruction(instruction)
+            except InputError:
+                raise
             except (UnsupportedError, KeyError, ValueError):
                 text = instruction.text.partition(", !")[0]
                 raise InputError(f"cannot run the instruction `{text}`") from None
@@ -197,11 +199,13 @@ class _Translator:
         callee = instruction.words[0]
         if callee in ("@printf", "@__printf_alloc"):
             return [self.build.constant(0)]
-        if not callee.startswith("@"):
-            raise UnsupportedError
-        if not callee.startswith("@llvm."):
+        if callee.startswith("@llvm."):
+            return self._intrinsic(instruction, _TYPE_SUFFIXES.sub("", callee[len("@llvm.") :]))
+        if callee.startswith("@"):
             raise InputError(f"cannot run the function {_plain_name(unquoted(callee))}")
-        name = _TYPE_SUFFIXES.sub("", callee.removeprefix("@llvm."))
+        raise UnsupportedError
+
+    def _intrinsic(self, instruction: Instruction, name: str) -> Registers:
         if name in INTRINSICS or name in PAIRS:
             return self._elementwise(instruction, name)
         if name in _IDS:
@@ -210,6 +214,9 @@ class _Translator:
             return [self._in_arguments(_POINTERS[name])]
         if name in _SIZES:
             return [self.build.argument(*_SIZES[name])]
+        if name == "read_register":
+            # LLVM turns a ballot of all lanes into a read of `exec`.
+            return [self.build.compute(Op.BALLOT, 64, self.build.constant(1))]
         if match := re.fullmatch(r"amdgcn\.image\.(load|store|sample)(\.lz)?\.\dd(array)?", name):
             values = map(self.values.of, instruction.operands)
             return self.accesses.image(instruction, match[1], *values)

@@ -28,7 +28,8 @@ def _native(signature: Any, build: Callable[..., Any]) -> Any:
 def _llvm(name: str, count: int = 1) -> Any:
     def build(builder: Any, *operands: Any) -> Any:
         kind = ir.FunctionType(_DOUBLE, [_DOUBLE] * count)
-        return builder.call(builder.module.declare_intrinsic(name, [_DOUBLE], kind), operands)
+        function = builder.module.declare_intrinsic(f"llvm.{name}", [_DOUBLE], kind)
+        return builder.call(function, operands)
 
     return _native(float64(*[float64] * count), build)
 
@@ -85,11 +86,9 @@ to_double = _native(int64(float64), lambda builder, a: builder.bitcast(a, _WORD)
 from_unsigned = _native(float64(int64), lambda builder, a: builder.uitofp(a, _DOUBLE))
 to_unsigned = _native(int64(float64), lambda builder, a: builder.fptoui(a, _WORD))
 
-fma, minimum, maximum = _llvm("llvm.fma", 3), _llvm("llvm.minnum", 2), _llvm("llvm.maxnum", 2)
-sqrt, exp2, log2, sin, cos, floor, trunc, rint = (
-    _llvm(f"llvm.{name}")
-    for name in ["sqrt", "exp2", "log2", "sin", "cos", "floor", "trunc", "rint"]
-)
+fma, minimum, maximum = _llvm("fma", 3), _llvm("minnum", 2), _llvm("maxnum", 2)
+sqrt, exp2, log2, sin, cos = map(_llvm, ("sqrt", "exp2", "log2", "sin", "cos"))
+floor, trunc, rint = map(_llvm, ("floor", "trunc", "rint"))
 
 peek8, peek16, peek32, peek64 = map(_peek, (8, 16, 32, 64))
 poke8, poke16, poke32, poke64 = map(_poke, (8, 16, 32, 64))
