@@ -13,7 +13,7 @@ SITE = np.dtype(
 )
 
 # Offsets in the region of the arguments.
-DISPATCH_PACKET, WAVE_SIZE, IMPLICIT_ARGUMENTS, KERNEL_ARGUMENTS = 0, 64, 128, 512
+DISPATCH_PACKET, IMPLICIT_ARGUMENTS, KERNEL_ARGUMENTS = 0, 64, 512
 
 
 class Slot(NamedTuple):

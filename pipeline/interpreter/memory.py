@@ -9,7 +9,6 @@ from wavecast.interpreter.kernel import (
     DISPATCH_PACKET,
     IMPLICIT_ARGUMENTS,
     KERNEL_ARGUMENTS,
-    WAVE_SIZE,
     Kernel,
 )
 from wavecast.interpreter.layout import aligned
@@ -85,9 +84,10 @@ class Memory:
         whole = [size % 2**32 for size in in_three_dimensions(launch.global_size)]
         offsets = [start % 2**32 for start in in_three_dimensions(launch.offset, 0)]
         # HSA's dispatch packet, and the arguments that Mesa adds, as libclc reads them.
-        struct.pack_into("<2xH3H2x3I", memory, DISPATCH_PACKET, dimensions, *local, *whole)
+        # The packet has a spare field, from which our own built-in functions read the wave size.
+        packet = (dimensions, *local, wave_size, *whole)
+        struct.pack_into("<2x5H3I", memory, DISPATCH_PACKET, *packet)
         struct.pack_into("<4I", memory, IMPLICIT_ARGUMENTS, dimensions, *offsets)
-        struct.pack_into("<I", memory, WAVE_SIZE, wave_size)
         for index, (offset, size) in enumerate(kernel.slots):
             value = launch.arguments[index]
             if value.kind == "scalar":

@@ -13,7 +13,6 @@ from wavecast.interpreter.kernel import (
     IMPLICIT_ARGUMENTS,
     KERNEL_ARGUMENTS,
     SITE,
-    WAVE_SIZE,
     Kernel,
     Slot,
 )
@@ -49,8 +48,8 @@ _POINTERS = {
     "amdgcn.kernarg.segment.ptr": KERNEL_ARGUMENTS,
 }
 _SIZES = {
-    "amdgcn.wavefrontsize": Slot(WAVE_SIZE, 4),
-    **{f"r600.read.local.size.{axis}": Slot(4 + 2 * n, 2) for n, axis in enumerate("xyz")},
+    f"r600.read.local.size.{axis}": Slot(DISPATCH_PACKET + 4 + 2 * number, 2)
+    for number, axis in enumerate("xyz")
 }
 
 

@@ -1,6 +1,10 @@
 // OpenCL C 2.0's ids, and its functions across a sub-group (a wave) or a work-group.
 
-uint wave_size(void) __asm("llvm.amdgcn.wavefrontsize");
+// The interpreter puts it in a spare field of the dispatch packet. LLVM's own would always be 64.
+static BUILTIN uint wave_size(void) {
+    return ((constant ushort *)__builtin_amdgcn_dispatch_ptr())[5];
+}
+
 ulong lanes_where(bool) __asm("llvm.amdgcn.ballot.i64");
 
 BUILTIN size_t get_enqueued_local_size(uint axis) { return get_local_size(axis); }
