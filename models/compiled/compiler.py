@@ -13,7 +13,7 @@ import numpy as np
 from numba import config, njit, types
 from numba.core import event, ir
 from numba.core.caching import FunctionCache
-from numba.core.compiler import CompilerBase, DefaultPassBuilder
+from numba.core.compiler import Compiler, CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import register_pass
 from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
@@ -127,7 +127,8 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 class EntryPoint(Generic[Arguments, Result]):
     """A `compiled` function as Python calls it: cached on disk, and run without the GIL."""
 
-    def __init__(self, function: Callable[Arguments, Result]) -> None:
+    def __init__(self, function: Callable[Arguments, Result], *, vectorises: bool = False) -> None:
+        """If it *vectorises*, its loops are compiled for speed rather than size."""
         # Numba's cache cannot tell code that was compiled with NUMBA_BOUNDSCHECK.
         stamp = source_hash(Path(function.__code__.co_filename).parent), bool(config.BOUNDSCHECK)
 
@@ -140,7 +141,8 @@ class EntryPoint(Generic[Arguments, Result]):
         if config.DISABLE_JIT:
             return
         entry.__qualname__ = entry.__name__ = function.__name__
-        self._dispatcher = njit(nogil=True, pipeline_class=_Pipeline, **_OPTIONS)(entry)
+        pipeline = Compiler if vectorises else _Pipeline
+        self._dispatcher = njit(nogil=True, pipeline_class=pipeline, **_OPTIONS)(entry)
         # Where neither the install nor the home folder is writable, each process compiles.
         with suppress(RuntimeError):
             self._dispatcher._cache = _Cache(entry)

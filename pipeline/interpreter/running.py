@@ -20,7 +20,7 @@ MOST_GROUP_INSTRUCTIONS = 500_000_000
 MOST_GROUP_ITEMS = 4096
 FULL_LOG_LINES = 1 << 22
 """With `stops`, no group begins after this. The one at hand may add a quarter as many again."""
-_INSTRUCTIONS_AT_ONCE = 500_000
+_INSTRUCTIONS_AT_ONCE = 100_000
 """Python handles Ctrl-C only between calls of compiled code."""
 _NEVER = 1 << 62
 

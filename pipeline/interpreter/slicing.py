@@ -105,10 +105,11 @@ def _allocate(blocks: list[list[Operation]]) -> dict[int, int]:
     for block in blocks:
         # Backwards, a register is taken at its last use and is free again where it is written.
         for op in reversed(block):
-            if op.result in homes and op.result not in lasting:
-                free.append(numbers[op.result])
             for register in op.operands:
                 if register not in numbers:
                     numbers[register] = free.pop() if free else count
                     count = max(count, numbers[register] + 1)
+            # Only now, since the CPU's vector loops need a result apart from the operands.
+            if op.result in homes and op.result not in lasting:
+                free.append(numbers[op.result])
     return numbers

@@ -40,10 +40,18 @@ VECTORS(HALF_MOVES, a_half)
         *second = result; \
         return first; \
     }
+#define REMQUO(N, T) \
+    BUILTIN T##N remquo(T##N x, T##N y, private int##N *quotient); \
+    BUILTIN T##N remquo(T##N x, T##N y, generic int##N *quotient) { \
+        int##N result; \
+        T##N rest = remquo(x, y, (private int##N *)&result); \
+        *quotient = result; \
+        return rest; \
+    }
 #define SECOND_RESULTS(T) \
     WIDTHS(SECOND_RESULT, T, sincos, T) WIDTHS(SECOND_RESULT, T, fract, T) \
     WIDTHS(SECOND_RESULT, T, modf, T) WIDTHS(SECOND_RESULT, T, frexp, int) \
-    WIDTHS(SECOND_RESULT, T, lgamma_r, int)
+    WIDTHS(SECOND_RESULT, T, lgamma_r, int) WIDTHS(REMQUO, T)
 
 SECOND_RESULTS(float)
 SECOND_RESULTS(double)

@@ -66,7 +66,9 @@ def compute(registers: Array, op: Record, lanes: Lanes) -> None:  # noqa: C901
         _each(Op.FMUL.value, registers, op, lanes)
     elif code == Op.FMA:
         _each(Op.FMA.value, registers, op, lanes)
-    elif code <= Op.FCMP:
+    elif code == Op.FCMP:
+        _each(Op.FCMP.value, registers, op, lanes)
+    elif code < Op.FCMP:
         _each(code + 0, registers, op, lanes)
     else:
         for at in range(lanes.base + lanes.first, lanes.base + lanes.end):
@@ -77,22 +79,17 @@ def compute(registers: Array, op: Record, lanes: Lanes) -> None:  # noqa: C901
 @compiled
 def _each(code: int, registers: Array, op: Record, lanes: Lanes) -> None:
     result, a, b, c, bits = op.result, op.a, op.b, op.c, op.bits + 0
-    at, end = lanes.base + lanes.first, lanes.base + lanes.end
-    while True:
+    for at in range(lanes.base + lanes.first, lanes.base + lanes.end):
         x, y, z = registers[a + at], registers[b + at], registers[c + at]
         registers[result + at] = common(code, bits, x, y, z)
-        at += 1
-        if at == end:
-            break
 
 
 @compiled
 def move(registers: Array, op: Record, lanes: Lanes) -> None:
     result, source = lanes.base + op.result, lanes.base + op.a
     for lane in range(lanes.first, lanes.end):
-        registers[result + lane] = registers[
-            (source if lanes.active >> lane & 1 else result) + lane
-        ]
+        new, old = registers[source + lane], registers[result + lane]
+        registers[result + lane] = new if lanes.active >> lane & 1 else old
 
 
 @compiled

@@ -31,12 +31,17 @@ def gather(
 ) -> None:
     """List the pieces of a request. One for local memory is counted here, and has no pieces."""
     pointer, origin = lanes.base + op.a, registers[lanes.base + op.b]
-    count, lowest, highest = 0, ADDRESS_MASK, 0
-    for lane in range(lanes.first, lanes.end):
-        if lanes.active >> lane & 1:
-            address = native.add(registers[pointer + lane], origin) & ADDRESS_MASK
-            state.addresses[count] = address
-            count, lowest, highest = count + 1, min(lowest, address), max(highest, address)
+    count = native.count_ones(lanes.active)
+    if count == lanes.end - lanes.first:
+        for piece in range(count):
+            address = native.add(registers[pointer + lanes.first + piece], origin)
+            state.addresses[piece] = address & ADDRESS_MASK
+    else:
+        left = lanes.active
+        for piece in range(count):
+            address = native.add(registers[pointer + native.trailing_zeros(left)], origin)
+            state.addresses[piece], left = address & ADDRESS_MASK, left & native.subtract(left, 1)
+    lowest, highest = _bounds(state, 0, count)
     state.pieces, state.piece_bytes = count, site.bytes
     site.uniform += lowest == highest
     region = lowest >> REGION_BITS
@@ -56,12 +61,18 @@ def gather(
 
 
 @compiled
-def _bank_cycles(state: Record, site: Record, first: int, end: int) -> int:
-    """Return how many words the busiest bank serves for these pieces."""
-    size, is_shared = site.bytes, site.access != Access.ATOMIC
+def _bounds(state: Record, first: int, end: int) -> tuple[int, int]:
     lowest, highest = ADDRESS_MASK, 0
     for piece in range(first, end):
         lowest, highest = min(lowest, state.addresses[piece]), max(highest, state.addresses[piece])
+    return lowest, highest
+
+
+@compiled
+def _bank_cycles(state: Record, site: Record, first: int, end: int) -> int:
+    """Return how many words the busiest bank serves for these pieces."""
+    size, is_shared = site.bytes, site.access != Access.ATOMIC
+    lowest, highest = _bounds(state, first, end)
     if first == end or (is_shared and ((highest + size - 1) >> 2) - (lowest >> 2) < BANKS):
         return min(end - first, 1)
     for bank in range(BANKS):
@@ -103,16 +114,15 @@ def _interleave(state: Record, active: int) -> None:
 def count_lines(state: Record) -> int:
     """Return how many distinct lines of the request size the pieces touch."""
     shift, size = state.request_shift, state.piece_bytes
-    count, previous, is_sorted = 0, 0, True
-    latest = -1
-    for piece in range(state.pieces):
-        address = state.addresses[piece]
-        is_sorted &= address >= previous
-        last = (address + size - 1) >> shift
-        count += last - max((address >> shift) - 1, latest)
-        previous, latest = address, last
-    if is_sorted:
-        return count
+    # If the addresses never fall, each can share lines only with the one before it.
+    count, falls = ((state.addresses[0] + size - 1) >> shift) - (state.addresses[0] >> shift) + 1, 0
+    for piece in range(1, state.pieces):
+        before, address = state.addresses[piece - 1], state.addresses[piece]
+        falls |= address - before
+        counted = max((address >> shift) - 1, (before + size - 1) >> shift)
+        count += ((address + size - 1) >> shift) - counted
+    if falls >= 0:
+        return int(count)
     _forget(state)
     latest = -1
     for piece in range(state.pieces):
@@ -151,9 +161,15 @@ def _log_lines(state: Record, lines: Array, filled: Array) -> int:
     span = min(1 << shift, 64)
     latest, number, count = -1, 0, 0
     _forget(state)
-    for piece in range(state.pieces):
+    piece, pieces, piece_bytes = 0, state.pieces, state.piece_bytes
+    while piece < pieces:
         address = state.addresses[piece]
-        end = address + state.piece_bytes
+        end = address + piece_bytes
+        piece += 1
+        # Pieces that touch or overlap are taken as one, as most requests' are.
+        while piece < pieces and address <= state.addresses[piece] <= end:
+            end = max(end, state.addresses[piece] + piece_bytes)
+            piece += 1
         while address < end:
             if address >> shift != latest:
                 latest = address >> shift

@@ -172,4 +172,4 @@ def _tick(state: Record, wave: Record, site: Record) -> bool:
     return True
 
 
-advance = EntryPoint(_advance)
+advance = EntryPoint(_advance, vectorises=True)
