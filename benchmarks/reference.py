@@ -32,7 +32,7 @@ ONLY = {
     wc.Trace: {"metadata", "recorded_on", "to_pandas", "to_arrow", "save"},
     wc.Machine: {"name", "get", "origin", "overridden"},
 }
-INTERNAL = {"simulation", "run", "explanation", "time_sources", "parts", "folder", "chart"}
+INTERNAL = {"simulation", "run", "explanation", "kernel_reports", "parts", "folder", "chart"}
 INTERNAL |= {"view", "panel", "ranked_rows"}
 
 START = """# Reference

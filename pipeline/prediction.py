@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from wavecast.display import Shown
-from wavecast.models.analysis import diagnosis, provenance, ranges
-from wavecast.models.analysis.timeline import finish_ns_by_context, solo_times, timeline_of
+from wavecast.models.analysis import diagnosis, ranges
+from wavecast.models.analysis.timeline import finish_ns_by_context, timeline_of
 from wavecast.models.engine import summaries
 from wavecast.models.engine.cpu import Simulation
 from wavecast.models.engine.result import Detail, Result
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from wavecast.figures.panels import Panel
     from wavecast.figures.runs import RunsView
     from wavecast.models.analysis.explanation import Explanation
+    from wavecast.models.analysis.kernels import KernelReport
 
 
 @lists_options
@@ -111,12 +112,12 @@ class Prediction(Shown):
 
     @property
     def makespan_low_ns(self) -> int | None:
-        """The low end of the range that comes of rescaled durations and guessed code sizes."""
+        """The low end of the range that comes of unsure kernels and guessed code sizes."""
         return self._range_ns[0]
 
     @property
     def makespan_high_ns(self) -> int | None:
-        """The high end. Both ends equal the makespan if neither has an effect."""
+        """The high end. Both ends equal the makespan if nothing is unsure."""
         return self._range_ns[1]
 
     @property
@@ -183,17 +184,21 @@ class Prediction(Shown):
 
     @property
     def kernels(self) -> pd.DataFrame:
-        """Each kernel's launches, their total time alone, and where that time came from."""
+        """Each kernel's time alone with its range, its rates, its occupancy and what limits it."""
         import pandas as pd
 
-        columns = ["name", "launches", "solo_ns", "time_from", "work_from"]
-        return pd.DataFrame(self.time_sources, columns=columns)
+        from wavecast.models.analysis.kernels import REPORT_COLUMNS
+
+        rows = [each.to_dict() for each in self.kernel_reports]
+        rates = dict.fromkeys(("gflops", "gb_s", "occupancy"), float)
+        return pd.DataFrame(rows, columns=list(REPORT_COLUMNS)).astype(rates)
 
     @cached_property
-    def time_sources(self) -> list[dict[str, Any]]:
+    def kernel_reports(self) -> list[KernelReport]:
         """The rows of `kernels`."""
-        solo_ns = solo_times(self.program, self.result)
-        return provenance.time_sources(self.program, solo_ns, self.source, self.machine)
+        from wavecast.models.analysis.kernels import kernel_reports
+
+        return kernel_reports(self.program, self.simulation, self.result, self.source)
 
     @cached_property
     def explanation(self) -> Explanation:
@@ -267,7 +272,7 @@ class Prediction(Shown):
             "overlap": self.overlap if ends else None,
             "bottleneck": self.bottleneck if ends else None,
             "concurrent_kernels": self.concurrent_kernels,
-            "kernels": self.time_sources,
+            "kernels": [each.to_dict() for each in self.kernel_reports],
             **self.explanation.to_dict(),
             "notes": list(self.notes),
         }

@@ -30,6 +30,18 @@ _SETTINGS = {
     "host_gflops": "The CPU's arithmetic rate",
     "host_memory_gb_s": "The CPU's memory bandwidth",
 }
+# What only a described kernel's time rests on, and the fields of its kind that bring each in.
+_DESCRIBED_SETTINGS = {
+    "instruction_cycles": "work_items",
+    "l1_latency_cycles": "load_waits",
+    "l2_latency_cycles": "l2_waits",
+    "dram_latency_ns": "dram_waits",
+    "local_latency_cycles": "local_waits",
+    "barrier_cycles": "barriers",
+    "channel_bytes_per_cycle": "l2_traffic_bytes",
+    "scattered_efficiency": "scattered_share",
+    "l2_kept_share": "dram_bytes",
+}
 _FEATURES = {
     Verdict.NO_SVM: ("svm", "That the device lacks shared virtual memory"),
     Verdict.NO_SVM_ATOMICS: ("svm_atomics", "That the device lacks SVM atomics"),
@@ -45,7 +57,19 @@ def assumptions(trace: Trace, simulation: Simulation, result: Result) -> list[st
         f"{what} is {machine.origin(key)} ({key} = {_shown(machine.get(key))})."
         for key, what in settings_that_matter(simulation, result).items()
     ]
-    return [*settings, *(_rules_used(trace, simulation, result) if result.has_times else ())]
+    if not result.has_times:
+        return settings
+    return [*settings, *_described_settings(simulation), *_rules_used(trace, simulation, result)]
+
+
+def _described_settings(simulation: Simulation) -> Iterator[str]:
+    """Name them in one sentence, since nearly every described kernel has several."""
+    kinds, machine = simulation.program.kinds, simulation.machine
+    modelled = kinds["is_described"] & (kinds["solo_ns"] < 0)
+    used = [name for name, field in _DESCRIBED_SETTINGS.items() if kinds[field][modelled].any()]
+    if keys := list(filter(machine.is_assumed, (f"device.{name}" for name in used))):
+        listed = ", ".join(f"{key} = {_shown(machine.get(key))}" for key in keys)
+        yield f"Described kernels' times rest on assumed settings: {listed}."
 
 
 def settings_that_matter(simulation: Simulation, result: Result) -> dict[str, str]:
@@ -103,8 +127,10 @@ def _settings_used(simulation: Simulation, result: Result) -> list[str]:
     kinds = program.kinds[started]
     kernels = kinds[kinds["op"] == Op.KERNEL]
     host_work = kinds[(kinds["op"] == Op.HOST) & (kinds["solo_ns"] < 0)]
-    addresses = kernels["atomic_addresses"][kernels["atomics"] > 0]
+    atomic = kernels[kernels["atomics"] > 0]
+    addresses = atomic["atomic_addresses"]
     collide = (addresses > 0) & (addresses < device.atomics_per_cycle * device.atomic_cycles)
+    collide |= atomic["is_described"]
     on_bus = kernels[~(kernels["uncached"] & device.shares_host_memory)]
     users = {
         "atomics_per_cycle": ~collide,

@@ -1,14 +1,11 @@
 """Where each kernel's predicted time came from, and which launches suit another device."""
 
-from typing import Any
-
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from wavecast.models.hardware.machine import Machine
 from wavecast.traces.table.ops import Op
-from wavecast.traces.table.trace import Trace, release_arrow_memory
+from wavecast.traces.table.trace import Trace
 
 FROM_WORK = {"source": "described work", "annotation": "annotation", "counters": "counters"}
 LOOPING_BYTES = 256
@@ -16,39 +13,10 @@ LOOPING_BYTES = 256
 _MOST_LOOKED_AT = 1000
 
 
-def time_sources(
-    program: Trace, solo_ns: pa.Array, source: Machine, machine: Machine
-) -> list[dict[str, Any]]:
-    """Return a row for each kernel and source of its time, the longest first."""
-    found = _kernel_totals(program, solo_ns)
-    release_arrow_memory(len(program))
-    measured = "measured here" if source.device.values == machine.device.values else "rescaled"
-    return [
-        {
-            "name": each["name"],
-            "launches": each["solo_ns_count"],
-            "solo_ns": each["solo_ns_sum"],
-            "time_from": (
-                measured if each["measured"] else FROM_WORK.get(each["work_from"], "stated work")
-            ),
-            "work_from": each["work_from"],
-        }
-        for each in found.sort_by([("solo_ns_sum", "descending")]).to_pylist()
-    ]
-
-
-def _kernel_totals(program: Trace, solo_ns: pa.Array) -> pa.Table:
-    rows = np.flatnonzero(program.ops == Op.KERNEL)
-    table = pa.table(
-        {
-            "name": program.column("name").take(rows),
-            "work_from": program.column("work_from").take(rows),
-            "measured": program.known("solo_ns")[rows],
-            "solo_ns": solo_ns.take(rows).fill_null(0),
-        }
-    )
-    sums = [("solo_ns", "count"), ("solo_ns", "sum")]
-    return table.group_by(["name", "work_from", "measured"], use_threads=False).aggregate(sums)
+def time_from(work_from: str | None, is_measured: bool, is_same_device: bool) -> str:
+    if is_measured:
+        return "measured here" if is_same_device else "rescaled"
+    return FROM_WORK.get(work_from or "", "stated work")
 
 
 def with_sizing_note(program: Trace, source: Machine, target: Machine) -> Trace:

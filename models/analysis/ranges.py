@@ -19,12 +19,17 @@ from wavecast.models.hardware.machine import Machine
 from wavecast.traces.table.ops import LAST_LAUNCH
 from wavecast.traces.table.trace import Array
 
-__all__ = ["Backend", "Doubt", "doubts", "makespan_range"]
+__all__ = ["Backend", "Doubt", "doubts", "makespan_range", "spread_of"]
 
 SPREAD = 0.36
 """How far the ends lie outside pure arithmetic and pure traffic. Fitted: see docs/accuracy.md."""
 FULL_DISTANCE = 0.5
 """The boards of that fit are this far apart. Nearer devices get their share of the spread."""
+
+OLDER_REMEDY = (
+    "describe the program again: the older kind of description has only arithmetic and traffic, "
+    "and its times are usually several times too short"
+)
 
 _RATES = (
     ("compute_units",),
@@ -75,7 +80,7 @@ def _range_of_durations(
     if not len(unsure):
         return low_ns, high_ns
     chosen = some_points(points, unsure)
-    chosen["spread"] = SPREAD * np.minimum(distance / FULL_DISTANCE, 1)
+    chosen["spread"] = _spread(distance)
     for bias in (-1, 1):
         ends = backend(simulation, {**chosen, "bias": bias}, len(unsure))
         # Shorter kernels can make a longer schedule, so either run may give either end.
@@ -85,15 +90,24 @@ def _range_of_durations(
     return low_ns, high_ns
 
 
+def spread_of(machine: Machine, source: Machine) -> float:
+    """Return the spread of durations that are rescaled from *source* to *machine*."""
+    return float(_spread(_distance(machine, source, {}))[0])
+
+
+def _spread(distance: Array) -> Array:
+    return np.asarray(SPREAD * np.minimum(distance / FULL_DISTANCE, 1))
+
+
 def _unsure_points(
     simulation: Simulation, source: Machine, points: Mapping[str, Any], summaries: Array
 ) -> tuple[Array, Array]:
     """Return the points at which some kernel's duration is unsure, and their distances."""
-    is_described = _has_unsure_traffic(simulation)
-    if not is_described and not len(_measured_launches(simulation)):
+    is_modelled = any(_model_doubts(simulation))
+    if not is_modelled and not len(_measured_launches(simulation)):
         return np.zeros(0, np.int64), np.zeros(0)
     distance = np.broadcast_to(_distance(simulation.machine, source, points), len(summaries))
-    unsure = np.flatnonzero(((distance > 0) | is_described) & has_makespan(summaries))
+    unsure = np.flatnonzero(((distance > 0) | is_modelled) & has_makespan(summaries))
     return unsure, distance[unsure]
 
 
@@ -123,10 +137,27 @@ def doubts(
     unsure, distance = _unsure_points(simulation, source, {}, summaries)
     if distance.any() and len(_measured_launches(simulation)):
         yield Doubt(f"durations come from {source.name}", _narrowing(simulation))
-    elif len(unsure):
+    if len(unsure):
+        yield from _model_doubts(simulation)
+
+
+def _model_doubts(simulation: Simulation) -> Iterator[Doubt]:
+    """Yield why the times of kernels that have no duration are unsure, on any device."""
+    kinds = simulation.program.kinds
+    untimed, is_older = kinds["solo_ns"] < 0, kinds["has_older_description"]
+    if (untimed & kinds["is_described"]).any():
         yield Doubt(
-            "traffic is worked out from the source",
-            "annotate dram_bytes: how much of the described traffic the cache saves is not known",
+            "kernels' times are worked out from their source",
+            "record with --describe on a GPU, which adds the kernels' measured durations",
+        )
+    if (untimed & is_older).any():
+        yield Doubt("kernels have descriptions of an older kind", OLDER_REMEDY)
+    low, high = kinds["dram_low_share"], kinds["dram_high_share"]
+    is_unsure = ((low >= 0) & (low < 1)) | (high > 1)
+    if (untimed & is_unsure & ~is_older & ~kinds["is_described"]).any():
+        yield Doubt(
+            "the kernels' DRAM traffic is unsure",
+            "annotate dram_bytes: how much of the traffic the cache saves is not known",
         )
 
 
@@ -142,12 +173,6 @@ def _narrowing(simulation: Simulation) -> str:
             "add alu_ops, cache_bytes or local_bytes, or measure on a device more like this one"
         )
     return "measure on a device more like this one"
-
-
-def _has_unsure_traffic(simulation: Simulation) -> bool:
-    kinds = simulation.program.kinds
-    low, high = kinds["dram_low_share"], kinds["dram_high_share"]
-    return bool(((kinds["solo_ns"] < 0) & (((low >= 0) & (low < 1)) | (high > 1))).any())
 
 
 def _measured_launches(simulation: Simulation) -> Array:

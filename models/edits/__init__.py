@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
+from wavecast.models.analysis.cures import Flaw
+from wavecast.models.edits.cures import cure
 from wavecast.models.edits.kernels import partition, scale, share_with_cpu
 from wavecast.models.edits.loops import move_launch_loops
 from wavecast.models.edits.memory import change_host_memory
@@ -31,6 +33,8 @@ class Edits(Settings):
 
     scale: dict[str, Factor | None] | None = None
     """The factor on the time and work of each named kernel."""
+    cure: Flaw | None = None
+    """The flaw to take out of every kernel that it slows."""
     host_memory: Literal["pageable", "pinned", "zero_copy"] | None = None
     """The kind of host memory of every transfer."""
     drop_waits: bool | None = None
@@ -92,6 +96,8 @@ def make_edits(
     chosen = Place("edit").check(Edits, edits)
     if chosen.scale:
         program = scale(program, chosen.scale)
+    if chosen.cure:
+        program = cure(program, chosen.cure, target, source)
     if chosen.host_memory:
         program = change_host_memory(program, chosen.host_memory, source)
     if chosen.drop_waits:

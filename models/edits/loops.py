@@ -4,6 +4,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from wavecast.models.analysis import order
 from wavecast.models.analysis.spinning import limits_in_words, unknown_in_words
@@ -14,15 +16,17 @@ from wavecast.models.edits.waits import drop_waits
 from wavecast.models.engine.residency import occupancy_of, unknown_limits
 from wavecast.models.engine.roofline import barrier_ns
 from wavecast.models.hardware.machine import Machine
+from wavecast.models.kernels.profiles import profiles_of
 from wavecast.traces.table import masks
 from wavecast.traces.table.buffers import buffer_uses, knows_buffers
 from wavecast.traces.table.masks import is_out_of_order
 from wavecast.traces.table.ops import Op
-from wavecast.traces.table.schema import TOTALS
+from wavecast.traces.table.schema import TEXT, TOTALS
 from wavecast.traces.table.searches import distinct, last_marked, marked, next_marked, shifted
 from wavecast.traces.table.trace import Array, Trace
 
 RESOURCES = ("vgprs", "sgprs", "lds_bytes")
+PROBE_LENGTH = 1e12
 
 
 def move_launch_loops(
@@ -67,7 +71,8 @@ def _repeats(trace: Trace, same_shape: bool) -> Array:
     pauses = np.cumsum(order.follows_host_work(trace) | _flushes_another(trace, before))
     repeats = plain & plain[before] & (before >= 0) & (pauses == pauses[before])
     alike = [queues, trace.values("partition")]
-    for values in alike + [parts.group_sizes(trace), trace.known("solo_ns")] * same_shape:
+    shape = [parts.group_sizes(trace), trace.known("solo_ns"), trace.known("profile")]
+    for values in alike + shape * same_shape:
         repeats &= values == values[before]
     outside = (queues[owners] != queues[events]) & trace.is_command[events]
     return np.asarray(repeats & ~marked(len(trace), owners[outside]))
@@ -96,6 +101,7 @@ def _merged(trace: Trace, repeats: Array, heads: Array, machine: Machine, source
     )
     items = groups * parts.group_sizes(trace)
     edited = put(edited, heads, group_wait="all", group_barriers=barriers, work_items=items)
+    edited = _with_every_step(trace, edited, head_of, heads, machine)
     device: Any = source.device.values
     working_ns = np.maximum(trace.values("solo_ns") - device.kernel_overhead_ns, 0)
     working_ns = working_ns * _stretch(trace, edited, head_of, heads, source)
@@ -106,6 +112,36 @@ def _merged(trace: Trace, repeats: Array, heads: Array, machine: Machine, source
     later, earlier = head_of[trace.waits.owners()], head_of[trace.waits.items]
     edited = with_waits(edited, later[later != earlier], earlier[later != earlier])
     return _with_all_buffers(edited, repeats, heads)
+
+
+def _with_every_step(
+    loops: Trace, merged: Trace, head_of: Array, heads: Array, machine: Machine
+) -> Trace:
+    """Make a described persistent kernel work for at least as long as its launches did.
+
+    It has the first launch's profile, and the work of all spread evenly. But between barriers each
+    step takes its own time, however few work-groups it has and whatever slows them.
+    """
+    chosen = heads & loops.known("profile") & (loops.values("work_items") > 0)
+    if not chosen.any():
+        return merged
+    rows, firsts = np.flatnonzero(chosen[head_of]), np.flatnonzero(chosen)
+    steps_ns = np.bincount(head_of[rows], parts.model_ns(loops, rows, machine)[0])[firsts]
+    # With a work-group so long that nothing else counts, the model gives the mean one's time.
+    probe = _with_longest_groups(merged, firsts, np.full(len(firsts), PROBE_LENGTH))
+    mean_ns = parts.model_ns(probe, firsts, machine)[0] / PROBE_LENGTH
+    return _with_longest_groups(merged, firsts, steps_ns / np.maximum(mean_ns, 1e-3))
+
+
+def _with_longest_groups(trace: Trace, rows: Array, multiples: Array) -> Trace:
+    profiles, numbers = profiles_of(trace)
+    texts = [
+        profiles[number].model_copy(update={"longest_group": float(f"{multiple:.4g}")}).to_text()
+        for number, multiple in zip(numbers[rows], multiples, strict=True)
+    ]
+    where = pa.array(marked(len(trace), rows))
+    profile = pc.replace_with_mask(trace.column("profile"), where, pa.array(texts, TEXT))
+    return trace.with_columns(profile=profile)
 
 
 def _stretch(loops: Trace, merged: Trace, head_of: Array, heads: Array, source: Machine) -> Array:

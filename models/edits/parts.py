@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from wavecast.models.analysis.pricing import TIMED_BY
 from wavecast.models.edits.rows import put
 from wavecast.models.engine.cpu import Simulation
 from wavecast.models.engine.roofline import UNKNOWN_GROUP_SIZE
@@ -67,8 +68,10 @@ def _time_shares(whole: Trace, part: Trace, kernels: Array, share: Array, source
 
 def model_ns(trace: Trace, rows: Array, source: Machine) -> tuple[Array, Array]:
     """Return the model's time for each kernel, and for a unit of ALU work at its launch size."""
-    kept = ("op", "solo_ns", "work_items", "group_size", "vgprs", "sgprs", "lds_bytes", "profile")
-    columns = {name: trace.columns[name] for name in (*kept, *TOTALS) if trace.has(name)}
-    program = Simulation.of(Trace(columns).take(rows), source, source).program
+    kept = ("op", "profile", *TIMED_BY)
+    columns = {name: trace.columns[name] for name in kept if trace.has(name)}
+    # Lowering works out the model's time for any row that has a duration.
+    kernels = Trace(columns).take(rows).with_columns(solo_ns=np.ones(len(rows), np.int64))
+    program = Simulation.of(kernels, source, source).program
     kinds = program.rows["kind"]
     return program.kinds["source_ns"][kinds], program.kinds["source_alu_bound_ns"][kinds]

@@ -29,6 +29,11 @@ EXPLAINED_SPREAD = 0.25
 """How much of a point's spread applies to time that the roofline explains. Assumed."""
 DESCRIBED_SPREAD = 0.7
 """The same, for a described kernel. Fitted: see docs/accuracy.md."""
+OLDER_DESCRIPTION_FACTOR = 16.0
+"""Times from arithmetic and traffic alone were 4 times too short in the median, on OpenDwarfs.
+
+The high end of their range is assumed to lie as far again.
+"""
 
 
 @compiled
@@ -137,6 +142,8 @@ def _set_launch(cost: Cost, kind: Kind, hw: Numbers) -> None:
             bus_ns = floor(hw.kernel_overhead_ns + cost.groups * cost.bus_ns + 0.5)
             cost.solo_ns = max(cost.solo_ns, bus_ns) if cost.bus_ns > 0 else cost.solo_ns
     else:
+        if kind.has_older_description and hw.bias > 0:
+            model_ns *= OLDER_DESCRIPTION_FACTOR
         cost.solo_ns = floor(hw.kernel_overhead_ns + model_ns + 0.5)
     _account_for_duration(cost, hw)
     cost.spin_slack = 1.0 if kind.waits_for_all else kind.wait_ahead

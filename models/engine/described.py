@@ -106,6 +106,8 @@ def _resident(cost: Cost, hw: Numbers) -> float:
 @compiled
 def dram_multiple_of(cost: Cost, kind: Kind, l2_bytes: float, hw: Numbers) -> float:
     """Return DRAM's traffic with this second-level cache, as a multiple of `dram_bytes`."""
+    if kind.dram_low_share == 1 and kind.dram_high_share == 1:
+        return 1.0  # The traffic was stated, and holds with any cache.
     more_groups = min(cost.groups, _resident(cost, hw)) / kind.resident_groups
     in_use = 1 + kind.crowded_share * (more_groups - 1)
     multiple = on_curve(kind.dram_by_l2, l2_bytes / in_use / SMALLEST_L2_BYTES)

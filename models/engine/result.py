@@ -9,18 +9,22 @@ import numpy as np
 from wavecast.models.compiled.compiler import EntryPoint, with_attributes
 from wavecast.models.engine import summaries
 from wavecast.models.engine.critical_path import Activity, Segment, Walk, Walker, walk_back
+from wavecast.models.engine.limits import Limits, note_limits
 from wavecast.models.engine.residency import Spinner, spinner
 from wavecast.models.engine.standstill import Standstill, standstill_of
-from wavecast.models.engine.state import UNREACHED, State, Verdict, Wait
+from wavecast.models.engine.state import UNREACHED, Cost, State, Verdict, Wait
 from wavecast.models.lowering.program import MILESTONES, Milestone, Program
 from wavecast.traces.table.ops import LAST_LAUNCH
 from wavecast.traces.table.trace import Array
 
 MOST_ROWS_INTERPRETED = 100
 """Up to here, plain Python has walked the critical path before compiled code would have loaded."""
+MOST_KINDS_INTERPRETED = 16
+"""The same, for the limits of distinct launches."""
 SHARED_RESOURCES = ("slots", "alu", "dram", "atomics", "link")
 
 _walk_back = EntryPoint(walk_back)
+_note_limits = EntryPoint(note_limits)
 
 
 class Detail(IntEnum):
@@ -128,6 +132,18 @@ class Result:
         tables = self._program.kinds[index], self._state.costs[index], self._state.numbers
         kinds, costs, numbers = map(with_attributes, tables)
         return spinner(kinds, costs, numbers[0], int(self._partition_cus[kinds[0].partition]))
+
+    def limits(self, rows: Array, spread: float) -> Array:
+        """Return the Limits of the kernels in *rows*. Durations' ranges have this *spread*."""
+        kinds, limits = (
+            self._program.kinds[self._program.rows["kind"][rows]],
+            Limits.table(len(rows)),
+        )
+        numbers = np.array(self._state.numbers)
+        numbers["spread"] = spread
+        note = _note_limits.interpreted if len(rows) <= MOST_KINDS_INTERPRETED else _note_limits
+        note(kinds, limits, Cost.table(1), numbers)
+        return limits
 
     # These need Detail.CAUSES:
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from wavecast.models.kernels.profiles import Profile, profiles_of
 from wavecast.models.lowering.program import Kind
+from wavecast.traces.table.masks import has_older_description
 from wavecast.traces.table.ops import LAST_TRANSFER, Op
 from wavecast.traces.table.schema import COLUMNS, TOTALS, WORK_COLUMNS
 from wavecast.traces.table.trace import Array, Trace
@@ -24,6 +25,8 @@ _NUMBERS = [
 def find_kinds(trace: Trace, extras: Mapping[str, Array]) -> tuple[Array, Array]:
     """Return the table of kinds, and each row's kind. *extras* has fields that are no columns."""
     flags = {name: trace.values(name) for name in _FLAGS if trace.has(name)}
+    if (older := has_older_description(trace)).any():
+        flags["has_older_description"] = older
     labels = {"op": trace.ops, "host_memory": trace.host_memories, **flags, **extras}
     given = {name: trace.values(name, -1) for name in _NUMBERS if trace.has(name)}
     profiles, profile_of_row = profiles_of(trace)

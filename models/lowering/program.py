@@ -152,6 +152,7 @@ class Kind(Record):
     host_memory: Small
     partition: Small
     is_described: bool
+    has_older_description: bool
     waits_for_all: bool
     uncached: bool
     bus_unmeasured: bool

@@ -6,6 +6,7 @@ from typing import Any
 from wavecast.advice.doubts import flips
 from wavecast.advice.fixes import fix
 from wavecast.advice.items import Advice, Suggestion, suggestion
+from wavecast.advice.kernels import kernel_changes
 from wavecast.advice.search import Search
 from wavecast.advice.wording import steps_of
 from wavecast.models.hardware.machine import Machine
@@ -35,8 +36,10 @@ def advise(
         return Advice(baseline, ())
     ends = baseline.status == "ok"
     before, search, items = baseline if ends else fixed, Search(fixed), []
-    for edits in search.best():
-        after, steps = search.predict(edits), [*fix_steps, *steps_of(search, edits)]
+    changes = [(edits, steps_of(search, edits)) for edits in search.best()]
+    changes += kernel_changes(search)
+    for edits, own_steps in sorted(changes, key=lambda change: search.time_ns(change[0])):
+        after, steps = search.predict(edits), [*fix_steps, *own_steps]
         flips_with = flips(fixed, after) if search.is_worthwhile(edits) else ()
         items.append(suggestion(baseline, before, after, edits, steps, flips_with))
     if fix_steps:

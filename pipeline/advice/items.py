@@ -11,12 +11,14 @@ from wavecast.display import Shown
 from wavecast.formatting import duration
 from wavecast.models.replay.retarget import has_durations, with_source
 from wavecast.prediction import Prediction, predict
+from wavecast.traces.base.errors import quote
 from wavecast.traces.table.trace import Trace
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from wavecast.figures.runs import RunsView
+    from wavecast.models.analysis.kernels import KernelReport
 
 TABLE_COLUMNS = (
     *("title", "saving_ns", "saving_share", "makespan_ns"),
@@ -55,6 +57,11 @@ class Suggestion:
     def saves_time(self) -> bool:
         """False for a change that only makes the program end, or end whatever the driver does."""
         return (self.saving_share or 0) >= LEAST_SAVING
+
+    @property
+    def is_cure(self) -> bool:
+        """True for a change inside kernels, whose saving is the most that it can give."""
+        return "cure" in self.edits
 
     def to_trace(self) -> Trace:
         """Return the changed program."""
@@ -102,7 +109,7 @@ def suggestion(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Advice(Shown):
-    """A program's prediction as it stands, and the suggestions, the best first."""
+    """A program's prediction as it stands, and the suggestions, the largest saving first."""
 
     baseline: Prediction
     items: tuple[Suggestion, ...]
@@ -121,9 +128,10 @@ class Advice(Shown):
 
     @property
     def best(self) -> Suggestion | None:
-        """The suggestion to follow: the first, or the one after the fix, which it includes."""
-        skips_fix = self.baseline.status != "ok" and len(self.items) > 1
-        return self.items[skips_fix] if self.items else None
+        """The suggestion to follow, with any fix. It is a cure only if there is no other."""
+        items = [item for item in self.items if not item.is_cure] or self.items
+        skips_fix = self.baseline.status != "ok" and len(items) > 1
+        return items[skips_fix] if items else None
 
     @property
     def rests_on(self) -> list[str]:
@@ -133,25 +141,56 @@ class Advice(Shown):
     @property
     def summary(self) -> str:
         """The outcome in a sentence or two."""
+        return " ".join(filter(None, [self._on_calls(), self._on_kernels()]))
+
+    def _on_calls(self) -> str:
+        best = self.best if self.best and self.best.saves_time and not self.best.is_cure else None
+        change = "best change to the calls" if self._cure else "best change"
         if self.baseline.status != "ok":
             found = "Fix that first." if self.items else "No edit fixes that."
-            if self.best and self.best.saves_time:
-                found += f" After that, the best change {_saving(self.best)}."
+            if best:
+                found += f" After that, the {change} saves {_saving(best)}."
             return f"{self.baseline.reason}. {found}"
+        if best:
+            return f"The {change} saves {_saving(best)}."
+        nothing = f"No change to the calls saves {LEAST_SAVING:.0%} of the time"
         setup_ns = self.baseline.setup_ns - self.baseline.program.metadata.left_out_setup_ns
         if not self.items and 2 * setup_ns > (self.baseline.makespan_ns or 0):
             return (
-                f"No edit saves {LEAST_SAVING:.0%} of the time, most of which is set-up. "
+                f"{nothing}, most of which is set-up. "
                 "For advice on the rest, give `--window commands`."
             )
-        if self.best and self.best.saves_time:
-            return f"The best change {_saving(self.best)}."
         if self.rests_on:
-            return (
-                f"No edit saves {LEAST_SAVING:.0%} of the time, but the program relies on the "
-                "driver to submit its work."
-            )
-        return f"The program is already good: no edit saves {LEAST_SAVING:.0%} of its time."
+            return f"{nothing}, but the program relies on the driver to submit its work."
+        doubted = self._doubted_kernel
+        if self._cure or (doubted and doubted.limiter):
+            return f"{nothing}."
+        good = "The calls are" if doubted else "The program is"
+        return f"{good} already good: no edit saves {LEAST_SAVING:.0%} of the time."
+
+    def _on_kernels(self) -> str:
+        if self._cure:
+            return f"A change inside the kernels saves up to {_saving(self._cure)}."
+        if self.baseline.status != "ok" or not (kernel := self._doubted_kernel):
+            return ""
+        name = f"Kernel {quote(kernel.name)}" if kernel.name else "A kernel with no name"
+        verdict = "is far from the chip's limits" if kernel.is_far_from_limits else "may be slow"
+        return f"{name} takes {duration(kernel.solo_ns)} and {verdict}: {kernel.finding}."
+
+    @property
+    def _cure(self) -> Suggestion | None:
+        return next((item for item in self.items if item.is_cure), None)
+
+    @property
+    def _doubted_kernel(self) -> KernelReport | None:
+        """The longest kernel that is far from the chip's limits or else may be, if that matters."""
+        reports = self.baseline.kernel_reports
+        least_ns = LEAST_SAVING * (self.baseline.makespan_ns or 0)
+        far = [each for each in reports if each.is_far_from_limits]
+        for doubted in (far, [each for each in reports if each.reach is None]):
+            if sum(each.solo_ns for each in doubted) > least_ns:
+                return doubted[0]
+        return None
 
     def to_dict(self) -> dict[str, Any]:
         """Return the advice, as `--json` prints it."""
@@ -164,6 +203,7 @@ class Advice(Shown):
             "makespan_high_ns": self.baseline.makespan_high_ns,
             "rests_on": self.rests_on,
             "summary": self.summary,
+            "kernels": [each.to_dict() for each in self.baseline.kernel_reports],
             "advice": [item.to_dict() for item in self.items],
             "notes": list(self.baseline.notes),
         }
@@ -173,8 +213,8 @@ class Advice(Shown):
 
         before, advice = self.baseline, self.to_dict()
         panels = [before.panel(f"as it is, on {before.device}")]
-        for item in self.items[:1]:
-            after = predict(item.trace, before.machine, recorded_on=before.source)
+        if self.best:
+            after = predict(self.best.trace, before.machine, recorded_on=before.source)
             panels.append(after.panel("with the best change"))
         return RunsView(title_of(before.program), panels, advice=lambda: advice_section(advice))
 
@@ -186,4 +226,4 @@ class Advice(Shown):
 
 
 def _saving(item: Suggestion) -> str:
-    return f"saves {duration(item.saving_ns)}, or {item.saving_share:.0%}"
+    return f"{duration(item.saving_ns)}, or {item.saving_share:.0%}"

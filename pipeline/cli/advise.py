@@ -66,7 +66,8 @@ def show_advice(found: Advice) -> None:
 def _show_item(number: int, item: Suggestion) -> None:
     result = f"then it takes {duration(item.makespan_ns)}"
     if item.saves_time:
-        result = f"saves {duration(item.saving_ns)} ({item.saving_share:.0%}), {result}"
+        verb = "saves up to" if item.is_cure else "saves"
+        result = f"{verb} {duration(item.saving_ns)} ({item.saving_share:.0%}), {result}"
     say(f"{number}. {item.title[:1].upper()}{item.title[1:]}: {result}", "bold")
     for step in item.steps:
         say(f"   - {step.text}")

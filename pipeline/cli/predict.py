@@ -17,9 +17,10 @@ from wavecast.cli.options import (
     trace_output,
 )
 from wavecast.cli.side_by_side import show_side_by_side
-from wavecast.cli.terminal import say, show_json, show_notes
+from wavecast.cli.terminal import say, show_json, show_notes, show_table
 from wavecast.cli.why import show_why
 from wavecast.formatting import duration
+from wavecast.kernel_table import findings, kernel_table
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.base.files import note_output, uncompressed_name
 
@@ -113,6 +114,7 @@ def _show_prediction(predicted: Prediction, why: bool) -> None:
     if predicted.makespan_ns is not None:
         _show_figures(predicted)
     show_why(predicted.explanation, full=why)
+    _show_kernels(predicted)
     say()
     draw(predicted)
     show_notes(predicted.notes)
@@ -138,10 +140,18 @@ def _show_figures(predicted: Prediction) -> None:
     _show_time_sources(predicted)
 
 
+def _show_kernels(predicted: Prediction) -> None:
+    reports = predicted.kernel_reports
+    if reports and predicted.makespan_ns is not None:
+        show_table(kernel_table(reports), "Kernels")
+        for line in findings(reports):
+            say(line)
+
+
 def _show_time_sources(predicted: Prediction) -> None:
     names: dict[str, list[str]] = {}
-    for each in predicted.time_sources:
-        names.setdefault(each["time_from"], []).append(each["name"] or "unnamed")
+    for each in predicted.kernel_reports:
+        names.setdefault(each.time_from, []).append(each.name or "unnamed")
     for origin, kernels in names.items():
         more = f" and {len(kernels) - MOST_NAMED:,} more" if len(kernels) > MOST_NAMED else ""
         say(f"kernel time  {origin}: {', '.join(kernels[:MOST_NAMED])}{more}")

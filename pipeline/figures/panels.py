@@ -11,6 +11,7 @@ import pandas as pd
 
 from wavecast.formatting import duration
 from wavecast.models.analysis.explanation import Explanation
+from wavecast.models.analysis.kernels import KernelReport
 from wavecast.traces.table.ops import LAST_TRANSFER, OP_NAMES, Op
 from wavecast.traces.table.spans import Span, measured_span
 from wavecast.traces.table.trace import Array, Trace
@@ -39,6 +40,7 @@ class Forecast(NamedTuple):
     overlap: float
     notes: tuple[str, ...]
     explanation: Explanation
+    kernel_reports: list[KernelReport]
 
 
 @dataclass(frozen=True, eq=False)

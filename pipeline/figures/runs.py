@@ -14,6 +14,7 @@ from wavecast.figures.page import Page, Section, Tile, table_of
 from wavecast.figures.panels import Forecast, Panel
 from wavecast.figures.timeline import timeline, utilisation
 from wavecast.formatting import cell, duration
+from wavecast.kernel_table import findings, kernel_table
 from wavecast.traces.table.trace import Trace
 
 MOST_PROGRAMS_DRAWN = 4
@@ -51,6 +52,7 @@ class RunsView:
         assumed = [line for _, each in self.predicted for line in each.explanation.assumptions]
         sections = [
             Section("Timeline", f"{how}double-click to see it all.", views),
+            *self._kernels(),
             self.advice(),
             self._critical_path(),
             *self._errors(),
@@ -86,6 +88,14 @@ class RunsView:
             yield Tile(
                 "with perfect overlap", duration(best["makespan_ns"]), f"limit: {best['limit']}"
             )
+
+    def _kernels(self) -> Iterator[Section]:
+        lead = "Each kernel as it runs alone, over all its launches. GB/s is traffic to DRAM."
+        for title, found in self.predicted:
+            if found.makespan_ns:
+                reports = found.kernel_reports
+                heading = f"Kernels: {title}" if len(self.predicted) > 1 else "Kernels"
+                yield Section(heading, lead, table=kernel_table(reports), items=findings(reports))
 
     def _critical_path(self) -> Section:
         rows = []
@@ -161,7 +171,8 @@ def advice_section(advice: dict[str, Any]) -> Section:
     """Return a card for each suggestion in an `Advice.to_dict`."""
     title, cards = f"Advice for {advice['device']}", []
     for item in advice["advice"]:
-        gain = f"saves {duration(item['saving_ns'])} ({item['saving_share'] or 0:.0%})"
+        verb = "saves up to" if "cure" in item["edits"] else "saves"
+        gain = f"{verb} {duration(item['saving_ns'])} ({item['saving_share'] or 0:.0%})"
         lines = [*(step["text"] for step in item["steps"]), *item["assumptions"]]
         if item["flips_with"]:
             lines.append(f"Uncertain: the saving is lost with {' or '.join(item['flips_with'])}.")

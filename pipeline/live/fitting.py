@@ -13,13 +13,14 @@ from wavecast.prediction import predict
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.table.checks import refuse
 from wavecast.traces.table.ops import LAST_TRANSFER, Op
-from wavecast.traces.table.schema import WORK_COLUMNS
+from wavecast.traces.table.schema import CHAIN_COLUMNS, WORK_COLUMNS
 from wavecast.traces.table.trace import Array, Trace, where_known
 
 MOST_ROWS = 1_000_000
 """A run keeps every command's OpenCL event until it ends, so its length is limited."""
 UNKNOWN_GROUPS_PER_CU = 128
 LEFT_OUT = ("vgprs", "sgprs", "code_bytes", "cache_bytes", "local_bytes", "group_wait")
+DESCRIPTION = ("profile", "l2_traffic_bytes", "global_bytes", *CHAIN_COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,12 @@ def fit(program: Trace, rig: Rig, machine: Machine) -> Fitted:
     if program.values("out_of_order").any() and not rig.has_out_of_order:
         notes.append("The device has no out-of-order queues, so all ran in order.")
         program = program.with_columns(out_of_order=None)
-    columns = dict.fromkeys((*LEFT_OUT, "alu_ops", "work_from"))
+    if program.has("profile"):
+        notes.append(
+            "Stand-ins have a described kernel's arithmetic and DRAM traffic, but not its waits "
+            "or its access patterns, and may be much faster."
+        )
+    columns = dict.fromkeys((*LEFT_OUT, *DESCRIPTION, "alu_ops", "work_from"))
     for index, name in enumerate(StandIn._fields):
         values = program.values(name).copy()
         values[is_kernel] = [launch[index] for launch in launches.values()]

@@ -101,7 +101,7 @@ class Designs:
     @cached_property
     def structural_keys(self) -> tuple[str, ...]:
         """The settings whose change needs a new lowering. Some edits are fitted to the chip."""
-        if "edit.launch_loop" in self.parameters:
+        if "edit.launch_loop" in self.parameters or "edit.cure" in self.parameters:
             return SETTING_KEYS
         keys = (*RULE_KEYS, TARGET_KEY)
         host = ("device.host_gflops", "device.host_memory_gb_s")

@@ -21,7 +21,7 @@ from wavecast.traces.table.checks import MOST_WHOLE, MOST_WORK
 from wavecast.traces.table.host_writes import with_host_writes
 from wavecast.traces.table.ops import Op
 from wavecast.traces.table.schema import COLUMNS, NAMES, TEXT
-from wavecast.traces.table.trace import Array, Lists, Trace
+from wavecast.traces.table.trace import Array, Lists, Trace, where_known
 
 NO_BUFFER = "_"
 SHAPE = ("work_items", "group_size")
@@ -226,8 +226,22 @@ def _with_work(trace: Trace, notes: dict[str, KernelNotes], owners: Array, place
             for row in np.flatnonzero(wrong & given)[:1]:
                 at = place.at(list(notes)[owners[row]], "per_item", column)
                 raise at.error(f"{trace.label(row)} {cause}")
+        if column == "dram_bytes":
+            trace = _with_exact_traffic(trace, total)
         trace, annotated = _merged(trace, column, total), annotated | given
     return _merged(trace, "work_from", pc.if_else(annotated, pa.scalar("annotation", TEXT), None))
+
+
+def _with_exact_traffic(trace: Trace, stated: pa.Array) -> Trace:
+    """Make *stated* DRAM traffic hold for described kernels, whatever cache the device has."""
+    is_described = trace.known("profile") | trace.known("dram_high_share")
+    chosen = is_described & np.asarray(stated.is_valid())
+    for column in ("dram_low_share", "dram_high_share"):
+        trace = _merged(trace, column, where_known(np.ones(len(trace)), chosen))
+    # Waves wait for DRAM more or less often, as they miss the cache more or less.
+    ratio = np.asarray(stated.fill_null(0)) / np.maximum(trace.values("dram_bytes"), 1)
+    waits = np.minimum(trace.values("dram_waits") * ratio, trace.values("l2_waits"))
+    return _merged(trace, "dram_waits", where_known(waits, chosen & trace.known("dram_waits")))
 
 
 def _with_access(trace: Trace, notes: dict[str, KernelNotes], owners: Array, place: Place) -> Trace:

@@ -1,6 +1,7 @@
 """Boolean masks that select kinds of row in a trace."""
 
 import numpy as np
+import pyarrow.compute as pc
 
 from wavecast.traces.table.ops import LAST_LAUNCH, LAST_TRANSFER, Op
 from wavecast.traces.table.schema import HOST_TRAFFIC, WORK_COLUMNS
@@ -30,6 +31,14 @@ def has_work(trace: Trace) -> Array:
     """Return the rows that state their work. Host traffic is only a guess, and does not count."""
     names = (name for name in WORK_COLUMNS if name not in HOST_TRAFFIC)
     return np.asarray(np.logical_or.reduce([trace.values(name) > 0 for name in names]))
+
+
+def has_older_description(trace: Trace) -> Array:
+    """Return the kernels that an earlier release described, by arithmetic and traffic alone."""
+    if not trace.has("work_from"):
+        return np.zeros(len(trace), bool)
+    from_source = np.asarray(pc.equal(trace.column("work_from"), "source").fill_null(False))
+    return np.asarray(from_source & (trace.ops == Op.KERNEL) & ~trace.known("profile"))
 
 
 def can_be_modelled(trace: Trace) -> Array:

@@ -9,6 +9,7 @@ import wavecast as wc
 from benchmarks.accuracy.advice import cases
 from wavecast.advice import doubts
 
+from described_rows import FLAWED, described, program
 from helpers import ROOT, SHARED, kernel, needs_shared, round_machine, row, run_cli, transfer
 
 FINISH = row("finish")
@@ -136,3 +137,49 @@ def test_advice_varies_the_assumed_settings_that_a_prediction_lists():
     varied = {key for key, _ in doubts._variations(predicted)}
     assert varied == {"device.svm_atomic_ns", "device.link_gb_s"}
     assert all(any(key in each for each in predicted.assumptions) for key in varied)
+
+
+@pytest.mark.parametrize("flaw", ["channel_conflicts", "registers", "few_items"])
+def test_a_cure_is_advised_with_its_price_and_can_be_followed(flaw, tmp_path):
+    frame = program(FLAWED[flaw])
+    advice = wc.advise(frame, "tahiti")
+    best = advice.best
+    assert (best.edits, best.is_cure) == ({"cure": flaw}, True)
+    assert advice.baseline.kernels.finding[0] in best.steps[0].text
+    assert "the most that the change can give" in best.assumptions[0]
+    assert "saves up to" in advice.summary
+    assert "good" not in advice.summary
+    best.trace.save(tmp_path / "best.csv")
+    for changed in (tmp_path / "best.csv", wc.edit(frame, best.edits, "tahiti")):
+        assert wc.predict(changed, "tahiti").makespan_ns == best.makespan_ns
+
+
+def test_a_sure_saving_is_the_best_although_a_cure_may_save_more():
+    frame = program(
+        row("write", bytes=2**22), FLAWED["contended_atomics"], row("host", solo_ns=10**6)
+    )
+    advice = wc.advise(frame, "tahiti")
+    assert advice[0].is_cure
+    assert advice.best.saves_time
+    assert not advice.best.is_cure
+
+
+@pytest.mark.parametrize(
+    ("launch", "words"),
+    [
+        (described({"cache_bytes": 40960}), "L1 caches are the busiest"),
+        (kernel(10**7, work_items=2**20, flops=1e6), "its work explains only"),
+        (row("kernel", work_items=2**20, local_bytes=1e11), "describe it from its source"),
+    ],
+)
+def test_a_program_whose_kernel_is_far_from_the_limits_is_not_called_good(launch, words):
+    summary = wc.advise(program(launch), "tahiti").summary
+    assert "good" not in summary
+    assert "far from the chip's limits" in summary
+    assert words in summary
+
+
+def test_a_program_is_good_only_as_far_as_is_known():
+    at_limit = wc.advise(program(described({"flops": 10**5})), "tahiti")
+    assert at_limit.summary.startswith("The program is already good")
+    assert "only its duration is known" in advise([kernel(10**6), FINISH]).summary

@@ -1,0 +1,82 @@
+"""What limits a kernel, in words that say what to change."""
+
+from typing import NamedTuple
+
+from wavecast.models.analysis.cures import Flaw
+
+AT_LIMIT_SHARE = 0.75
+FAR_SHARE = 0.5
+"""A kernel that reaches less than this, of both arithmetic and DRAM, is far from the limits."""
+UNEXPLAINED = "unexplained"
+
+DESCRIBE = "describe it from its source (record --describe, or --kernels)"
+HINTS = {
+    "arithmetic": "use fewer instructions, and work-groups of whole waves",
+    "DRAM": "move fewer bytes, in longer runs of neighbouring addresses",
+    "L2": "L2 is the busiest; keep data that are used again in local memory or registers",
+    "L1": "the L1 caches are the busiest; keep data that are used again in local memory or "
+    "registers, and load wider types",
+    "local memory": "local memory is the busiest; keep more in registers, for example by giving "
+    "each work-item several results",
+    "atomics": "atomics take the time; use fewer, or combine them in local memory",
+    "bus": "the bus to host memory takes the time; copy data that are used again to the device",
+    "latency": "too few waves run at once to fill each other's waits; give a launch more "
+    "independent work",
+    "dispatch": "starting the work-groups takes longer than their work; give each more to do",
+    "launch overhead": "a launch is so short that its fixed cost is most of it; do more in each",
+}
+
+
+class Reach(NamedTuple):
+    """The shares of the chip's rates that a kernel reaches."""
+
+    arithmetic: float
+    dram: float
+
+
+class Remedy(NamedTuple):
+    """A cure, over all the launches of a kernel."""
+
+    flaw: Flaw
+    words: str
+    saved_share: float
+
+
+def finding(
+    limiter: str | None,
+    reach: Reach,
+    remedies: list[Remedy],
+    is_described: bool,
+    is_older: bool,
+    explained_share: float,
+) -> str:
+    """Return the words for one kernel, whose *remedies* come the best first."""
+    if limiter is None:
+        return f"only its duration is known; to see what limits it, {DESCRIBE}"
+    if is_older:
+        return "its description is of an older kind, which misses most causes; describe it again"
+    rates = f"reaches {reach.arithmetic:.0%} of the arithmetic rate and {reach.dram:.0%} of DRAM's"
+    if limiter == UNEXPLAINED:
+        known = f"{rates}, and its work explains only {explained_share:.0%} of its time"
+        return f"{known}; to see why, {DESCRIBE}"
+    if remedies:
+        # Flaws come together: a column of a matrix is uncoalesced, and also lies on one channel.
+        close = [each for each in remedies[:2] if 2 * each.saved_share >= remedies[0].saved_share]
+        words = ". Also, ".join(each.words for each in close)
+    elif max(reach) >= AT_LIMIT_SHARE:
+        return _at_limit(reach)
+    else:
+        words = f"{rates}; {HINTS[limiter]}"
+    if not is_described:
+        return f"{words}. To learn more, {DESCRIBE}"
+    if explained_share < 0.5:
+        return f"{words}. The model explains only {explained_share:.0%} of its measured time"
+    return words
+
+
+def _at_limit(reach: Reach) -> str:
+    if reach.dram >= reach.arithmetic:
+        rate, cure = "the rate that DRAM sustains", "moving fewer bytes"
+    else:
+        rate, cure = "the arithmetic rate", "fewer instructions"
+    return f"at the chip's limit, with {max(reach):.0%} of {rate}; only {cure} would help"
