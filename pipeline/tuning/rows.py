@@ -55,8 +55,8 @@ def outcome_of(trace: Trace, chip: Machine, options: TraceOptions) -> Outcome:
         return unranked(predicted.status, predicted.reason)
     columns = {f"{name}_utilisation": share for name, share in predicted.utilisation.items()}
     columns |= {name: getattr(predicted, name) for name in RESULT_FIELDS if name not in columns}
-    columns["kernel_ns"] = sum(kernel["solo_ns"] for kernel in predicted.time_sources)
-    columns["launches"] = sum(kernel["launches"] for kernel in predicted.time_sources)
+    columns["kernel_ns"] = sum(kernel.solo_ns for kernel in predicted.kernel_reports)
+    columns["launches"] = sum(kernel.launches for kernel in predicted.kernel_reports)
     return Outcome(columns, predicted.notes)
 
 

@@ -60,7 +60,8 @@ WORKING = (*LAUNCHES, *TRANSFERS, "host")
 
 
 def test_every_edit_is_tried():
-    assert list(VALUES) == list(Edits.model_fields)
+    # A cure changes a kernel's work, and has its tests in test_described_edits.py.
+    assert list(VALUES) == [key for key in Edits.model_fields if key != "cure"]
 
 
 @pytest.mark.parametrize("edits", EDITS, ids=str)
