@@ -26,6 +26,10 @@ UNROLLING = 4
 LEAST_ITEM_INSTRUCTIONS = 32
 LEAST_ITEM_BYTES = 16
 """Work is not spread so thinly that a work-item has less than both of these."""
+LEAST_PITCH_BYTES = 512
+"""Addresses that are closer than this are not rows that padding could move apart."""
+UNCOALESCED_CYCLES = 1.5
+"""Accesses count as uncoalesced from this many times the cache cycles of neighbouring ones."""
 GLOBAL_WAITS = ("load_waits", "l2_waits", "dram_waits")
 
 
@@ -48,7 +52,7 @@ def _channel_conflicts(kind: Counts, profile: Profile, device: Device) -> Cure |
     if not (profile.l2_hot_share or profile.dram_hot_share):
         return None
     words = "much of its traffic falls on one channel; spread out what waves use at the same time"
-    if profile.stride_bytes:
+    if profile.stride_bytes >= LEAST_PITCH_BYTES:
         words = f"addresses {size(profile.stride_bytes)} apart fall on one channel; pad the rows"
     changes = {"l2_hot_share": 0, "dram_hot_share": 0, "stride_bytes": 0}
     assumes = "its traffic then spreads evenly over the channels"
@@ -56,20 +60,25 @@ def _channel_conflicts(kind: Counts, profile: Profile, device: Device) -> Cure |
 
 
 def _uncoalesced(kind: Counts, profile: Profile, device: Device) -> Cure | None:
-    if profile.lines_per_request >= 1.5:
-        flaw = (
-            f"accesses are not coalesced, and take {profile.lines_per_request:.3g} times "
-            "the cache cycles"
+    if _is_mostly_scratch(profile):
+        return None
+    if profile.lines_per_request >= UNCOALESCED_CYCLES:
+        words = (
+            f"accesses are poorly coalesced, and take {profile.lines_per_request:.3g} times the "
+            "cache cycles; give neighbouring work-items neighbouring addresses"
         )
     elif profile.scattered_share >= 0.25:
-        flaw = f"{profile.scattered_share:.0%} of its DRAM traffic is scattered lines"
+        words = (
+            f"{profile.scattered_share:.0%} of its DRAM traffic is scattered lines; let each wave "
+            "cover one long run of addresses, for example with wider work-groups"
+        )
     else:
         return None
     changes = _times(kind, 1 / max(profile.lines_per_request, 1), "cache_bytes")
     changes |= _no_more_than_asked(kind) if not profile.scratch_bytes else {}
     return Cure(
         "coalesce accesses",
-        f"{flaw}; give neighbouring work-items neighbouring addresses",
+        words,
         "its data can be laid out so that a wave uses all of each line that it touches",
         changes | {"lines_per_request": 1, "scattered_share": 0},
     )
@@ -77,7 +86,7 @@ def _uncoalesced(kind: Counts, profile: Profile, device: Device) -> Cure | None:
 
 def _cache_misses(kind: Counts, profile: Profile, device: Device) -> Cure | None:
     least = min(profile.dram_by_l2)
-    if least == max(profile.dram_by_l2):
+    if least == max(profile.dram_by_l2) or _is_mostly_scratch(profile):
         return None
     return Cure(
         "work in tiles that fit the cache",
@@ -147,9 +156,10 @@ def _few_items(kind: Counts, profile: Profile, device: Device) -> Cure | None:
         if kind.work_items > 1
         else "one work-item leaves"
     )
+    rounded = float(f"{items:.2g}")
     return Cure(
         "launch more work-items",
-        f"{few} much of the chip idle; spread the same work over about {items:,.0f}",
+        f"{few} much of the chip idle; spread the same work over about {rounded:,.0f}",
         "its work can be divided so finely, with nothing added to combine the parts",
         changes | {"work_items": items},
     )
@@ -199,7 +209,7 @@ def _serial_loads(kind: Counts, profile: Profile, device: Device) -> Cure | None
     return Cure(
         "keep more loads in flight",
         f"a wave waits for global memory {waits:,.0f} times, one after another; "
-        f"unroll, and load for {UNROLLING} steps before using the first",
+        f"if the addresses allow, unroll, and load for {UNROLLING} steps before using the first",
         "its addresses do not depend on earlier loads, and it needs no more registers",
         _times(kind, 1 / UNROLLING, *GLOBAL_WAITS),
     )
@@ -260,12 +270,13 @@ def _uneven_groups(kind: Counts, profile: Profile, device: Device) -> Cure | Non
     )
 
 
+# Where several save about as much, the report names the earliest, which is the easiest to make.
 CURES: dict[Flaw, Callable[[Counts, Profile, Device], Cure | None]] = {
     "channel_conflicts": _channel_conflicts,
-    "uncoalesced": _uncoalesced,
-    "cache_misses": _cache_misses,
     "bank_conflicts": _bank_conflicts,
     "small_groups": _small_groups,
+    "uncoalesced": _uncoalesced,
+    "cache_misses": _cache_misses,
     "divergence": _divergence,
     "few_items": _few_items,
     "registers": _registers,
@@ -308,6 +319,8 @@ def _whole_waves(kind: Counts, profile: Profile, device: Device) -> dict[str, An
     if kind.is_described:
         changes |= _times(kind, fill, "local_bytes")
         changes |= _times(kind, 1 - (1 - fill) / max(profile.lines_per_request, 1), "cache_bytes")
+        if profile.lines_per_request < UNCOALESCED_CYCLES:
+            changes["scattered_share"] = 0  # A whole wave's addresses make a longer run.
     return changes
 
 
@@ -326,6 +339,11 @@ def _fit(kind: Counts, device: Device) -> Occupancy:
 
 def _leave_room(fit: Occupancy, device: Device) -> str:
     return f"leave room for only {fit.waves_per_cu} of a CU's {device.waves_per_cu} waves"
+
+
+def _is_mostly_scratch(profile: Profile) -> bool:
+    """The layout of scratch memory is the compiler's, so only keeping out of it helps."""
+    return profile.scratch_share > 0.5
 
 
 def _spins(kind: Counts) -> bool:

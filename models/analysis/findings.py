@@ -2,11 +2,14 @@
 
 from typing import NamedTuple
 
-from wavecast.models.analysis.cures import Flaw
+from wavecast.models.analysis.cures import CURES, Flaw
 
 AT_LIMIT_SHARE = 0.75
 FAR_SHARE = 0.5
 """A kernel that reaches less than this, of both arithmetic and DRAM, is far from the limits."""
+EQUAL_SHARE = 0.95
+CLOSE_SHARE = 0.7
+"""Of the best remedy's saving: what another saves to count as its equal, and to be named too."""
 UNEXPLAINED = "unexplained"
 
 DESCRIBE = "describe it from its source (record --describe, or --kernels)"
@@ -60,9 +63,7 @@ def finding(
         known = f"{rates}, and its work explains only {explained_share:.0%} of its time"
         return f"{known}; to see why, {DESCRIBE}"
     if remedies:
-        # Flaws come together: a column of a matrix is uncoalesced, and also lies on one channel.
-        close = [each for each in remedies[:2] if 2 * each.saved_share >= remedies[0].saved_share]
-        words = ". Also, ".join(each.words for each in close)
+        words = ". Also, ".join(each.words for each in _named(remedies))
     elif max(reach) >= AT_LIMIT_SHARE:
         return _at_limit(reach)
     else:
@@ -72,6 +73,18 @@ def finding(
     if explained_share < 0.5:
         return f"{words}. The model explains only {explained_share:.0%} of its measured time"
     return words
+
+
+def _named(remedies: list[Remedy]) -> list[Remedy]:
+    """Return the best remedy, or an easier one that is as good, and any that comes close.
+
+    Flaws come together: a column of a matrix is uncoalesced, and also lies on one channel.
+    """
+    most = remedies[0].saved_share
+    equals = [each for each in remedies if each.saved_share >= EQUAL_SHARE * most]
+    first = min(equals, key=lambda each: list(CURES).index(each.flaw))
+    close = [each for each in remedies if each.saved_share >= CLOSE_SHARE * most]
+    return [first, *(each for each in close if each is not first)][:2]
 
 
 def _at_limit(reach: Reach) -> str:

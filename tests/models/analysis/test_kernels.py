@@ -72,7 +72,7 @@ def test_the_words_say_what_to_change():
     assert report(FLAWED["channel_conflicts"]).finding == words
     column = described({"dram_bytes": 512}, CONFLICTS | {"lines_per_request": 16})
     assert words in report(column).finding
-    assert "not coalesced" in report(column).finding
+    assert "poorly coalesced" in report(column).finding
 
 
 def test_a_flaw_that_costs_little_is_not_named_and_a_kernel_at_the_limit_says_so():
