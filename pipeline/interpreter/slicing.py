@@ -101,7 +101,8 @@ def _allocate(blocks: list[list[Operation]]) -> dict[int, int]:
                 if homes.get(register) != number and register != NO_RESULT:
                     lasting[register] = None
     numbers = {register: number for number, register in enumerate(lasting)}
-    count, free = len(numbers), []
+    count = len(numbers)
+    free: list[int] = []
     for block in blocks:
         # Backwards, a register is taken at its last use and is free again where it is written.
         for op in reversed(block):
