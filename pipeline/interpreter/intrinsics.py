@@ -212,12 +212,12 @@ _ONE_FLOP: dict[str, Intrinsic] = {
     ),
     "amdgcn.fdiv.fast": _floating(Op.FDIV),
 }
-_TWO_FLOPS = dict.fromkeys(("fma", "fmuladd", "amdgcn.fmad.ftz"), _floating(Op.FMA))
 
-FLOPS = dict.fromkeys(_ONE_FLOP, 1) | dict.fromkeys(_TWO_FLOPS, 2)
+# `fmad.ftz` ends a division of small integers, so it takes back that division's two flops.
+FLOPS = dict.fromkeys(_ONE_FLOP, 1) | {"fma": 2, "fmuladd": 2, "amdgcn.fmad.ftz": -2}
 INTRINSICS: dict[str, Intrinsic] = {
     **_ONE_FLOP,
-    **_TWO_FLOPS,
+    **dict.fromkeys(("fma", "fmuladd", "amdgcn.fmad.ftz"), _floating(Op.FMA)),
     **{name: _integer(Op[name.upper()], 2) for name in ("smin", "smax", "umin", "umax")},
     **{name: _integer(Op[name.upper()], 1) for name in ("ctlz", "cttz", "ctpop")},
     **{

@@ -32,6 +32,8 @@ from wavecast.interpreter.values import Values
 from wavecast.traces.base.errors import InputError
 
 _FLOP_OPCODES = frozenset(("fadd", "fsub", "fmul", "fdiv", "frem"))
+_DIVISION_SCALE = "0x41EFFFFFC0000000"
+"""The back end divides integers by multiplying a reciprocal by this. The two count as no flop."""
 _TYPE_SUFFIXES = re.compile(r"(\.(v\d+)?(f16|f32|f64|i(?!24)\d+|p\d+))+$")
 _WITHOUT_EFFECT = re.compile(
     r"(lifetime|invariant|experimental\.noalias|amdgcn\.sched)\..*|assume|donothing|sideeffect"
@@ -135,7 +137,8 @@ class _Translator:
             return []
         result = self.values.computed(instruction)
         if opcode in _FLOP_OPCODES:
-            self._count_flops(operands[0].type, 1)
+            is_division = operands[1].value == _DIVISION_SCALE
+            self._count_flops(operands[0].type, -1 if is_division else 1)
         elif opcode == "getelementptr":
             self.accesses.follow(self.values.of(operands[0])[0], result)
         return result

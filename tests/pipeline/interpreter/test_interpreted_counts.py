@@ -38,6 +38,7 @@ kernel void heavy(global float *a, global double *b) {
     _Pragma("unroll") for (int i = 0; i < 200; i++) x = x * x + 1;
     a[ID] = x, b[ID] /= 3;
 }
+kernel void divides(global int *a) { a[0] = a[1] / a[2] + (short)a[3] % (short)a[4]; }
 kernel void followed(global ulong *at, global int *other, global int *none) {
     if (!none && other == (global int *)at) other[*(global int *)at[0]] = 1;
 }
@@ -146,6 +147,10 @@ def test_arithmetic_is_counted_but_not_run():
     kernel, run = run_of("heavy", ZEROS, ZEROS)
     assert (kernel.flops.sum(), kernel.flops_f64.sum()) == (401, 1)
     assert run.instructions < 20
+
+
+def test_the_floats_with_which_gcn_divides_integers_are_no_flops():
+    assert not translate(late_code(SOURCE), "divides").flops.any()
 
 
 def test_aliases_null_and_pointers_in_shared_memory(tmp_path):
