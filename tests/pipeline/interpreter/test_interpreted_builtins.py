@@ -108,7 +108,7 @@ def test_a_square_of_texels_lies_together():
 def test_functions_across_a_work_group(wave_size):
     x = np.random.default_rng(4).permutation(300).astype(np.int32) - 99
     launch = ("groups", (300,), (100,), x, np.zeros(8 * 300, np.int64))
-    code = late_code(SOURCE, "-cl-std=CL2.0")
+    code = late_code(SOURCE, "-cl-std=CL2.0", "tahiti")
     _, run = interpret(code, *launch, wave_size=wave_size, computes_all=True)
     out, x = run.buffers[1].view(np.int64).reshape(3, 100, 8), x.reshape(3, 100).astype(np.int64)
     assert (out[..., 0] == x.sum(1, keepdims=True) << 32).all()
@@ -122,6 +122,6 @@ def test_functions_across_a_work_group(wave_size):
 def test_atomics_halves_and_media_operations():
     x = np.arange(32, dtype=np.uint32) ** 2
     launch = ("others", (32,), (32,), x, np.zeros(3, np.uint32), np.zeros(32, "f"))
-    _, run = interpret(late_code(SOURCE, "-cl-std=CL2.0"), *launch, computes_all=True)
+    _, run = interpret(late_code(SOURCE, "-cl-std=CL2.0", "tahiti"), *launch, computes_all=True)
     assert run.buffers[1].view(np.uint32).tolist() == [x.sum(), 5, 1]
     assert (run.buffers[2].view("f") == np.sqrt(x) + (x >> 1 & 3) + 2).all()
