@@ -55,7 +55,7 @@ def _channel_conflicts(kind: Counts, profile: Profile, device: Device) -> Cure |
     if profile.stride_bytes >= LEAST_PITCH_BYTES:
         words = f"addresses {size(profile.stride_bytes)} apart fall on one channel; pad the rows"
     changes = {"l2_hot_share": 0, "dram_hot_share": 0, "stride_bytes": 0}
-    assumes = "its traffic then spreads evenly over the channels"
+    assumes = "the traffic then spreads evenly over the channels"
     return Cure("avoid channel conflicts", words, assumes, changes)
 
 
@@ -79,7 +79,7 @@ def _uncoalesced(kind: Counts, profile: Profile, device: Device) -> Cure | None:
     return Cure(
         "coalesce accesses",
         words,
-        "its data can be laid out so that a wave uses all of each line that it touches",
+        "the data can be laid out so that a wave uses all of each line that it touches",
         changes | {"lines_per_request": 1, "scattered_share": 0},
     )
 
@@ -120,7 +120,7 @@ def _small_groups(kind: Counts, profile: Profile, device: Device) -> Cure | None
         "use larger work-groups",
         f"work-groups of {kind.group_size:.0f} fill {_wave_fill(kind, device):.0%} of a wave; "
         f"use {device.wave_size}, or a multiple",
-        "several of its work-groups can be joined into one",
+        "several work-groups can be joined into one",
         changes,
     )
 
@@ -134,7 +134,7 @@ def _divergence(kind: Counts, profile: Profile, device: Device) -> Cure | None:
         "avoid divergence",
         f"branches diverge, so that only {active:.0%} of a wave's work-items are active; "
         "give those of one wave the same path and the same loop counts",
-        "its work can be sorted so that every lane is busy",
+        "the work can be sorted so that every lane is busy",
         _times(kind, active, "chain_ops")
         | {"alu_ops": others, "active_share": fill, "f64_cost": max(profile.f64_cost * active, 1)},
     )
@@ -160,7 +160,7 @@ def _few_items(kind: Counts, profile: Profile, device: Device) -> Cure | None:
     return Cure(
         "launch more work-items",
         f"{few} much of the chip idle; spread the same work over about {rounded:,.0f}",
-        "its work can be divided so finely, with nothing added to combine the parts",
+        "the work can be divided so finely, with nothing added to combine the parts",
         changes | {"work_items": items},
     )
 
@@ -196,7 +196,7 @@ def _local_memory(kind: Counts, profile: Profile, device: Device) -> Cure | None
         "use less local memory",
         f"{size(kind.lds_bytes)} of local memory {_leave_room(fit, device)}; "
         f"get down to {size(wanted)} for a work-group",
-        "its traffic to global memory does not grow",
+        "the traffic to global memory does not grow",
         {"lds_bytes": wanted},
     )
 
@@ -210,7 +210,7 @@ def _serial_loads(kind: Counts, profile: Profile, device: Device) -> Cure | None
         "keep more loads in flight",
         f"a wave waits for global memory {waits:,.0f} times, one after another; "
         f"if the addresses allow, unroll, and load for {UNROLLING} steps before using the first",
-        "its addresses do not depend on earlier loads, and it needs no more registers",
+        "the addresses do not depend on earlier loads, and no more registers are needed",
         _times(kind, 1 / UNROLLING, *GLOBAL_WAITS),
     )
 
@@ -253,7 +253,7 @@ def _double_precision(kind: Counts, profile: Profile, device: Device) -> Cure | 
         "use single precision",
         f"double precision runs at 1/{1 / device.f64_rate:.3g} of the rate of single; "
         "use float, and constants such as 0.5f, where that is accurate enough",
-        "all its arithmetic can be done in single precision, with the same traffic",
+        "all arithmetic can be done in single precision, with the same traffic",
         {"flops": max(kind.flops, 0) + kind.flops_f64, "flops_f64": 0},
     )
 
@@ -265,7 +265,7 @@ def _uneven_groups(kind: Counts, profile: Profile, device: Device) -> Cure | Non
         "balance the work-groups",
         f"the longest work-group takes {profile.longest_group:.3g} times the mean; "
         "deal the work out more evenly",
-        "all its work-groups then take equally long",
+        "all work-groups then take equally long",
         {"longest_group": 1},
     )
 

@@ -64,8 +64,10 @@ def finding(
         return f"{known}; to see why, {DESCRIBE}"
     if remedies:
         words = ". Also, ".join(each.words for each in _named(remedies))
-    elif max(reach) >= AT_LIMIT_SHARE:
-        return _at_limit(reach)
+    elif limiter == "DRAM" and reach.dram >= AT_LIMIT_SHARE:
+        return _at_limit(reach.dram, "the rate that DRAM sustains", "moving fewer bytes")
+    elif limiter == "arithmetic" and reach.arithmetic >= AT_LIMIT_SHARE:
+        return _at_limit(reach.arithmetic, "the arithmetic rate", "fewer instructions")
     else:
         words = f"{rates}; {HINTS[limiter]}"
     if not is_described:
@@ -87,9 +89,5 @@ def _named(remedies: list[Remedy]) -> list[Remedy]:
     return [first, *(each for each in close if each is not first)][:2]
 
 
-def _at_limit(reach: Reach) -> str:
-    if reach.dram >= reach.arithmetic:
-        rate, cure = "the rate that DRAM sustains", "moving fewer bytes"
-    else:
-        rate, cure = "the arithmetic rate", "fewer instructions"
-    return f"at the chip's limit, with {max(reach):.0%} of {rate}; only {cure} would help"
+def _at_limit(share: float, rate: str, change: str) -> str:
+    return f"at the chip's limit, with {share:.0%} of {rate}; only {change} would help"

@@ -174,7 +174,9 @@ class Advice(Shown):
         if self.baseline.status != "ok" or not (kernel := self._doubted_kernel):
             return ""
         name = f"Kernel {quote(kernel.name)}" if kernel.name else "A kernel with no name"
-        verdict = "is far from the chip's limits" if kernel.is_far_from_limits else "may be slow"
+        verdict = (
+            "is far from the chip's limits" if kernel.is_far_from_limits else "cannot be judged"
+        )
         return f"{name} takes {duration(kernel.solo_ns)} and {verdict}: {kernel.finding}."
 
     @property

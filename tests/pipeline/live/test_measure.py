@@ -13,6 +13,7 @@ from wavecast.live.rig import Rig
 from wavecast.live.stand_ins import CHAINS, MOVE_BYTES, StandIn
 from wavecast.traces.table.schema import DEVICE_TIMES
 
+from described_rows import WAITING, described
 from helpers import row, run_cli
 
 SMALL = {"work_items": 256, "group_size": 64, "flops": 1e6}
@@ -121,6 +122,15 @@ def test_guesses_are_noted():
 
 
 @needs_opencl
+@needs_opencl
+def test_a_described_kernel_is_measured_and_recorded_as_its_stand_in():
+    run = measure_rows([described(WAITING, work_items=1024), row("finish")]).to_trace()
+    assert not run.has("profile")
+    assert not run.has("load_waits")
+    assert any("not its waits" in note for note in run.metadata.notes)
+    assert wc.predict(run).status == "ok"
+
+
 def test_tuning_finds_the_work_for_a_duration(monkeypatch):
     rig = Rig()
     monkeypatch.setattr(rig, "kernel", lambda launch, *_: launch)
