@@ -37,9 +37,9 @@ class Session:
         self.skips_kernels = skip_kernels
         self.machine = None if as_device is None else load_machine(as_device)
         if self.describes:
-            from wavecast.describing.sampling import find_oclgrind
+            from wavecast.describing.tools import find_compiler
 
-            find_oclgrind()
+            find_compiler()
         layer_library()
         self.folder = Path(tempfile.mkdtemp(prefix="wavecast-"))
         self.close = weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)

@@ -41,10 +41,12 @@ l2_bytes: {value: 768 KiB, origin: "documented: AMD PAL source"}
 l2_kept_share: {value: 0, origin: "assumed: AMD's runtime source flushes the caches between dependent kernels"}
 memory_channels: {value: 12, origin: "documented: AMD PAL source"}
 channel_bytes_per_cycle: {value: 64, origin: "documented: AMD OpenCL optimization guide"}
-scattered_efficiency: {value: 0.5, origin: "fitted: OpenDwarfs on an HD 7970 and an R9 295X2"}
-instruction_cycles: {value: 4, origin: "documented: AMD OpenCL optimization guide"}
-l1_latency_cycles: {value: 120, origin: "fitted: OpenDwarfs on an HD 7970 and an R9 295X2"}
-l2_latency_cycles: {value: 300, origin: "fitted: OpenDwarfs on an HD 7970 and an R9 295X2"}
+scattered_efficiency: {value: 0.46, origin: "fitted: OpenDwarfs on an HD 7970 and an R9 295X2"}
+conflict_bytes_per_cycle: {value: 5.6, origin: "fitted: OpenDwarfs on an HD 7970 and an R9 295X2"}
+code_bytes_per_cycle: {value: 0.43, origin: "fitted: OpenDwarfs on an HD 7970 and an R9 295X2"}
+instruction_cycles: {value: 5, origin: "assumed: 4 by AMD's guide, and up to 8 for a long instruction by CLRX's timings"}
+l1_latency_cycles: {value: 137, origin: "fitted: OpenDwarfs on an HD 7970 and an R9 295X2"}
+l2_latency_cycles: {value: 334, origin: "fitted: OpenDwarfs on an HD 7970 and an R9 295X2"}
 dram_latency_ns: {value: 200, origin: "assumed: with the L2's, within the 300 to 600 cycles of AMD's guide"}
 local_latency_cycles: {value: 64, origin: "assumed: no measurement was found"}
 barrier_cycles: {value: 16, origin: "assumed: no measurement was found"}

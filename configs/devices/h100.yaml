@@ -42,7 +42,8 @@ l2_bytes: {value: 50 MiB, origin: "documented: NVIDIA's figures"}
 l2_kept_share: {value: 0.64, origin: "measured: the H100 probes"}
 memory_channels: {value: 80, origin: "assumed: 16 for each of 5 stacks of memory"}
 channel_bytes_per_cycle: {value: 50, origin: "measured: the H100 probes"}
-scattered_efficiency: {value: 0.33, origin: "measured: the H100 probes"}
+scattered_efficiency: {value: 0.65, origin: "measured: the H100 probes"}
+code_bytes_per_cycle: {value: 16, origin: "assumed: its caches keep code from launch to launch"}
 instruction_cycles: {value: 3, origin: "assumed: between the 1 of independent instructions and the 4 of dependent ones in the H100 probes"}
 l1_latency_cycles: {value: 36, origin: "measured: the H100 probes"}
 l2_latency_cycles: {value: 276, origin: "measured: the H100 probes"}

@@ -10,3 +10,6 @@ memory_bytes: {value: 4 GiB, origin: "documented: press"}
 llvm_target: {value: hawaii, origin: "defined: LLVM's name for the chip"}
 l2_bytes: {value: 1 MiB, origin: "documented: AMD PAL source"}
 memory_channels: {value: 16, origin: "documented: AMD PAL source"}
+scattered_efficiency: {value: 0.55, origin: "fitted: OpenDwarfs on an HD 7970 and an R9 295X2"}
+l1_latency_cycles: {value: 183, origin: "fitted: OpenDwarfs on an HD 7970 and an R9 295X2"}
+l2_latency_cycles: {value: 448, origin: "fitted: OpenDwarfs on an HD 7970 and an R9 295X2"}

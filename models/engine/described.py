@@ -12,7 +12,6 @@ from wavecast.models.compiled.compiler import ceil, compiled
 from wavecast.models.compiled.curves import SMALLEST_L1_BYTES, SMALLEST_L2_BYTES, on_curve
 from wavecast.models.compiled.records import CURVE_POINTS, Numbers
 from wavecast.models.engine.roofline import (
-    dispatch_ns,
     ghz,
     rounds,
     set_demands,
@@ -24,12 +23,12 @@ from wavecast.models.engine.state import Cost
 from wavecast.models.lowering.program import Kind
 
 # How far each amount may be off, as a share. They give the ends of a kernel's range, and were
-# chosen together so that it holds nine in ten measured kernels: see docs/accuracy.md.
-INSTRUCTION_SPREAD = 0.3
-LATENCY_SPREAD = 0.4
+# chosen together so that it holds 80 to 95% of measured kernels: see docs/accuracy.md.
+INSTRUCTION_SPREAD = 0.35
+LATENCY_SPREAD = 0.45
 CACHE_SPREAD = 0.5
-STREAMING_SPREAD = 0.1
-SCATTERED_SPREAD = 0.4
+STREAMING_SPREAD = 0.12
+SCATTERED_SPREAD = 0.45
 
 
 class Demands(NamedTuple):
@@ -58,8 +57,15 @@ def described_ns(cost: Cost, kind: Kind, hw: Numbers) -> float:
     if full > 0:
         working_ns += full * _round_ns(group, cost, kind, resident, hw)
     longest_ns = kind.longest_group * _round_ns(group, cost, kind, 1.0, hw)
-    working_ns = max(working_ns, longest_ns, dispatch_ns(cost, kind, hw))
-    return with_waiting_ns(working_ns, cost, kind, hw)
+    working_ns = max(working_ns, longest_ns)
+    return with_waiting_ns(working_ns, cost, kind, hw) + cold_code_ns(kind, hw)
+
+
+@compiled
+def cold_code_ns(kind: Kind, hw: Numbers) -> float:
+    """A launch's first waves wait for each line of code to come from DRAM."""
+    cycles = kind.run_code_bytes / hw.code_bytes_per_cycle
+    return cycles / ghz(hw) * _unsure(LATENCY_SPREAD, kind, hw)
 
 
 @compiled
@@ -76,6 +82,8 @@ def set_described_demands(cost: Cost, kind: Kind, hw: Numbers) -> Demands:
     waiting_ns = _waiting_ns(kind, l2_multiple, dram_multiple, hw)
     cost.stall_ns, cost.atomic_ns = waiting_ns, _atomic_cycles(kind, hw) / (cost.groups * ghz(hw))
     cost.least_ns = max(side_ns(cost), cost.cache_ns)
+    hot_bytes = kind.dram_bytes * dram_multiple * kind.dram_hot_share / cost.groups
+    dram_ns = max(cost.dram_ns, hot_bytes / (hw.conflict_bytes_per_cycle * ghz(hw)))
     l2_cycles = kind.l2_traffic_bytes / (hw.memory_channels * hw.channel_bytes_per_cycle)
     l2_cycles *= l2_multiple * _crowding(kind.l2_hot_share, hw)
     irregular = max(kind.scattered_share, kind.dram_hot_share)
@@ -87,7 +95,7 @@ def set_described_demands(cost: Cost, kind: Kind, hw: Numbers) -> Demands:
         kind.local_bytes / (cost.groups * hw.local_bytes_per_cycle) * on_cu_ns,
         kind.cache_bytes / (cost.groups * hw.cache_bytes_per_cycle) * on_cu_ns,
         l2_cycles / (cost.groups * ghz(hw)) * _unsure(CACHE_SPREAD, kind, hw),
-        cost.dram_ns * _crowding(kind.dram_hot_share, hw) * _unsure(dram_spread, kind, hw),
+        dram_ns * _unsure(dram_spread, kind, hw),
         side_ns(cost) * _unsure(CACHE_SPREAD, kind, hw),
     )
 
@@ -173,7 +181,8 @@ def _round_ns(group: Demands, cost: Cost, kind: Kind, groups: float, hw: Numbers
     memory_ns = group.l1_ns + group.l2_ns + group.dram_ns + group.side_ns
     # Barriers keep a work-group's waves in step, so they cannot fill each other's waits.
     exposed_ns = group.waiting_ns if kind.barriers > 0 else 0.0
-    time_ns = max(group.issue_ns, group.alu_ns) + (group.local_ns + memory_ns) / waves
+    time_ns = hw.group_dispatch_ns + max(group.issue_ns, group.alu_ns)
+    time_ns += (group.local_ns + memory_ns) / waves
     time_ns = _queued_ns(time_ns + group.waiting_ns - exposed_ns, group.alu_ns, own_alu_ns)
     for need_ns in (group.local_ns, memory_ns):
         time_ns = _queued_ns(time_ns, need_ns / waves, need_ns)
@@ -181,7 +190,7 @@ def _round_ns(group: Demands, cost: Cost, kind: Kind, groups: float, hw: Numbers
     time_ns = _queued_ns(time_ns + exposed_ns, own_alu_ns, all_alu_ns)
     for need_ns in (group.local_ns, group.l1_ns):
         time_ns = _queued_ns(time_ns, need_ns, on_cu * need_ns)
-    for need_ns in (group.l2_ns, group.dram_ns, group.side_ns):
+    for need_ns in (group.l2_ns, group.dram_ns, group.side_ns, hw.group_dispatch_ns):
         time_ns = _queued_ns(time_ns, need_ns, groups * need_ns)
     return time_ns
 

@@ -144,13 +144,17 @@ class Device(Description):
     """Channels among which addresses are dealt, each with a slice of that cache."""
     channel_bytes_per_cycle: Rate = 64
     """What such a slice delivers."""
-    scattered_efficiency: Share = 0.5
+    scattered_efficiency: Share = 0.46
     """Rate at which DRAM moves isolated lines, as a share of its streaming rate."""
-    instruction_cycles: Rate = 4
+    conflict_bytes_per_cycle: Rate = 5.6
+    """What DRAM delivers when the addresses in use all fall on one channel."""
+    code_bytes_per_cycle: Rate = 0.43
+    """Rate at which a wave runs code that no cache has yet."""
+    instruction_cycles: Rate = 5
     """From one instruction of a wave to its next, when nothing else runs."""
-    l1_latency_cycles: Rate = 120
+    l1_latency_cycles: Rate = 137
     """A wave's wait for a load that hits the first-level cache."""
-    l2_latency_cycles: Rate = 300
+    l2_latency_cycles: Rate = 334
     """Its wait for a load that hits the second-level cache."""
     dram_latency_ns: Delay = 200
     """What a miss in that cache adds, when DRAM is idle."""

@@ -50,6 +50,8 @@ class Profile(BaseModel):
     """Turns at a channel for each atomic. Those to different words of a line share a turn."""
     addresses_per_channel: Annotated[float, Field(ge=1, le=1e15)] = 1
     """How many of `atomic_addresses` lie together on one channel."""
+    run_code_bytes: Count = 0
+    """How much of the kernel's code a work-group runs."""
     longest_group: Factor = 1
     """The longest work-group's chain, over the mean."""
 

@@ -1,189 +1,232 @@
-"""From the addresses that sampled work-groups ask for to a launch's traffic.
+"""From the addresses that resident waves ask for to their traffic through L1, L2 and DRAM.
 
-Coalescing: a wave's request costs the first-level cache one line for each line that it touches.
-Caching: a work-group fetches each line once, unless the lines in use by all resident work-groups
-overflow L2. It need not fetch what it shares with the work-group before it along a dimension, if
-that one runs at the same time or what came in between fits L2.
+The waves advance in lock step: in each tick, every one makes the requests that it can have in
+flight together. When a round of work-groups has ended, the next takes its place.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from math import prod
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from wavecast.models.hardware.machine import Machine
-from wavecast.traces.base.documents import read_yaml
-from wavecast.traces.base.files import CONFIGS
+from wavecast.models.compiled.curves import SMALLEST_L1_BYTES, SMALLEST_L2_BYTES
+from wavecast.models.compiled.records import CURVE_POINTS
+from wavecast.models.kernels.caches import (
+    FETCHED,
+    IN_FLIGHT,
+    READS,
+    WRITES,
+    WRITTEN_BACK,
+    Accesses,
+    outcomes,
+)
+from wavecast.traces.table.trace import Array
 
-Array = NDArray[Any]
+DRIFT_TICKS = 8
+"""Real waves drift about this far apart, so only a conflict that lasts as long holds them up."""
+FLAT_CURVE = 0.03
+"""Cache sizes are not simulated between two whose traffic differs by less than this share."""
 
-WORD_BYTES = 4
-BANKS = 32
-"""Local memory serves this many work-items, and as many words, in a cycle."""
 
+class Geometry(NamedTuple):
+    """How a family of chips lays addresses over its caches."""
 
-@dataclass(frozen=True)
-class Caches:
-    l2_bytes: int
-    line_bytes: int = 64
+    request_bytes: int
+    """What L1 serves in a cycle, from one aligned block."""
+    sector_bytes: int
+    """What L1 fetches from L2."""
+    line_bytes: int
     """What L2 fetches from DRAM."""
-    request_bytes: int = 64
-    """The line of the first-level cache, which serves one a cycle."""
-    wave_size: int = 64
-    scalar_loads: bool = True
-    """A wave's load from one address that is never written bypasses that cache."""
+    l1_ways: int
+    l2_ways: int
+    burst_lines: float
+    """A shorter run of lines takes DRAM as long as one of this length."""
+    interleave_bytes: int
+    """How much goes to one channel before another has its turn."""
+    is_hashed: bool
+    """A hash of the address chooses sets and channels, so that no stride conflicts."""
+    l2_costs: tuple[float, float, float, float] = (1, 1, 1, 1)
+    """L2's time to read a sector, and the first of a block; then to write each of those."""
 
 
-def caches_of(machine: Machine) -> Caches:
-    """Return the caches of the nearest preset that *machine* extends, else those of GCN."""
-    known = read_yaml(CONFIGS / "caches.yaml")[0]
-    nearest = next((name for name in reversed(machine.presets) if name in known), "_gcn")
-    return Caches(**known[nearest])
+class Chip(NamedTuple):
+    """A chip, or a part of one that has its share of each cache."""
+
+    geometry: Geometry
+    cus: int
+    resident_groups: int
+    channels: int
+    l1_bytes: float
+    l2_bytes: float
+    l1_share: float = 1.0
+    l2_share: float = 1.0
 
 
-class Accesses(NamedTuple):
-    """One work-group's loads or stores of one buffer."""
+class Requests(NamedTuple):
+    """Waves' requests to global memory, with an entry for each sector. A request's are adjacent."""
 
-    offsets: Array
-    sizes: Array
-    items: Array
-    """The work-item's number in its work-group."""
-    instructions: Array
+    addresses: Array
+    uses: Array
+    requests: Array
+    """The number of the request."""
+    sites: Array
+    """The instruction that made it."""
+    groups: Array
     steps: Array
-    """How often that work-item had run that instruction before."""
 
-    def take(self, chosen: Array) -> "Accesses":
-        return Accesses(*(column[chosen] for column in self))
-
-    def requests(self, lanes: int) -> Array:
-        """Return each access's request: what *lanes* neighbouring work-items issue together."""
-        key = (self.instructions << 40) + (self.steps << 16) + self.items // lanes
-        return np.asarray(np.unique(key, return_inverse=True)[1])
-
-    def lines(self, line_bytes: int) -> tuple[Array, Array]:
-        """Return each line touched by each access, and the index of that access."""
-        first = self.offsets // line_bytes
-        counts = (self.offsets + self.sizes - 1) // line_bytes - first + 1
-        owners = np.repeat(np.arange(len(first)), counts)
-        return first[owners] + np.arange(len(owners)) - (counts.cumsum() - counts)[owners], owners
-
-
-class AccessPattern(NamedTuple):
-    """How the average work-group reads one buffer, or writes it. Sizes are in whole lines."""
-
-    group_bytes: float
-    step_bytes: float
-    """What is in use at one time: in one pass of a loop."""
-    revisit_bytes: float
-    """What a later pass touches again."""
-    shared: Sequence[float]
-    """For each dimension, the share that the next work-group also touches."""
-    buffer_bytes: float
+    def take(self, chosen: Array | slice) -> "Requests":
+        return Requests(*(column[chosen] for column in self))
 
 
 class Traffic(NamedTuple):
-    low_bytes: float
-    dram_bytes: float
-    high_bytes: float
+    """What the average request of each site causes. The last axis is the site."""
+
+    l2_bytes: Array
+    """For each size of L1 on a profile's curve."""
+    dram_bytes: Array
+    """For each size of L2."""
+    l2_waits: Array
+    """The chance that it takes as long as an access to L2, or longer."""
+    dram_waits: Array
+    scattered_share: Array
+    l2_hot_share: Array
+    dram_hot_share: Array
+    stride_bytes: Array
+    """The power of two by which its addresses on the busiest channel differ."""
 
 
-def _distinct(owners: Array, values: Array) -> tuple[Array, Array]:
-    """Return the different pairs, as their two columns."""
-    width = int(values.max()) + 1
-    pairs = np.unique(owners * width + values)
-    return pairs // width, pairs % width
+def traffic_of(given: Requests, sites: int, chip: Chip) -> Traffic:
+    ticks = given.groups // chip.resident_groups * (given.steps.max(initial=0) + 1) + given.steps
+    order = np.argsort(ticks, kind="stable")
+    given, geometry = given.take(order), chip.geometry
+    line_bytes, ticks = geometry.line_bytes, ticks[order]
 
+    def in_units_of(size: int, owners: Array) -> Accesses:
+        lines = given.addresses // size
+        keys = _hashed(lines) if geometry.is_hashed else lines
+        return Accesses(lines, keys, owners, given.uses, ticks)
 
-def cache_bytes(accesses: Accesses, caches: Caches, broadcasts_are_free: bool = False) -> float:
-    """Return the first-level cache's load: whole lines, and at least a word a work-item."""
-    requests = accesses.requests(caches.wave_size)
-    lines, owners = accesses.lines(caches.request_bytes)
-    touched = np.bincount(_distinct(requests[owners], lines)[0])
-    costs = np.maximum(touched * caches.request_bytes, np.bincount(requests) * WORD_BYTES)
-    if broadcasts_are_free:
-        costs = costs[np.bincount(_distinct(requests, accesses.offsets)[0]) > 1]
-    return float(costs.sum())
+    accesses = in_units_of(geometry.sector_bytes, given.groups % chip.cus)
+    by_line = in_units_of(line_bytes, np.zeros_like(ticks))
 
+    def by_site(weights: Array | None, chosen: Array | slice = slice(None)) -> Array:
+        return np.bincount(given.sites[chosen], weights, sites)
 
-def local_bytes(accesses: Accesses, atomic: bool = False) -> float:
-    """Return local memory's load: a request takes a cycle for each word in its busiest bank."""
-    words, owners = accesses.lines(WORD_BYTES)
-    requests = accesses.requests(BANKS)[owners]
-    if not atomic:  # One word is broadcast to all who read it.
-        requests, words = _distinct(requests, words)
-    depths = np.bincount(requests * BANKS + words % BANKS, minlength=(requests.max() + 1) * BANKS)
-    return float(depths.reshape(-1, BANKS).max(axis=1).sum() * BANKS * WORD_BYTES)
+    def requests_with(marks: Array) -> Array:
+        marked = np.flatnonzero(marks)
+        return by_site(np.diff(given.requests[marked], prepend=-1) != 0, marked)
 
+    is_first = (
+        np.diff(given.addresses // geometry.request_bytes + (given.requests << 44), prepend=-1) != 0
+    )
+    costs = geometry.sector_bytes * np.array(geometry.l2_costs)[(given.uses & WRITES) + is_first]
+    in_l1 = _through_l1(accesses, chip, chip.l1_bytes)
+    onward = np.flatnonzero(in_l1 == FETCHED)
+    in_l2 = by_line.take(onward)
 
-def footprint(accesses: Accesses, line_bytes: int) -> Array:
-    return np.unique(accesses.lines(line_bytes)[0])
+    def l2_bytes(l1_bytes: float) -> Array:
+        return by_site(costs * (_through_l1(accesses, chip, l1_bytes) == FETCHED))
 
+    def dram_bytes(l2_bytes: float) -> Array:
+        return by_site(_lines_moved(_through_l2(in_l2, chip, l2_bytes)), onward) * line_bytes
 
-def working_set(accesses: Accesses, line_bytes: int) -> tuple[float, float, float]:
-    """Return one work-group's `group_bytes`, `step_bytes` and `revisit_bytes`."""
-    lines, owners = accesses.lines(line_bytes)
-    by_step = np.bincount(_distinct(accesses.steps[owners], lines)[0]) * line_bytes
-    whole = len(np.unique(lines)) * line_bytes
-    return whole, float(by_step.mean()), float(by_step.sum() - whole)
-
-
-def launch_bytes(
-    stream: AccessPattern, grid: Sequence[int], hits: Sequence[float] = (1, 1, 1)
-) -> float:
-    """Return what a *grid* of work-groups fetches if shared lines hit as often as *hits* says."""
-    fresh = (1 + (n - 1) * (1 - s * h) for n, s, h in zip(grid, stream.shared, hits, strict=False))
-    return stream.group_bytes * prod(fresh)
-
-
-def dram_traffic(
-    streams: Sequence[AccessPattern], grid: Sequence[int], resident: float, l2_bytes: float
-) -> Traffic:
-    """Return the traffic of a *grid* of work-groups, of which *resident* run at once.
-
-    The low end has a perfect cache, which may still hold a small launch's data from before. The
-    high end has half the cache, and work-groups that drift too far apart to share lines.
-    """
-    least = _least_bytes(streams, grid)
-    resident = min(resident, prod(grid))
+    found = np.zeros(len(ticks), np.int8)
+    found[onward] = _through_l2(in_l2, chip, chip.l2_bytes)
+    moved, made = np.flatnonzero(_lines_moved(found)), requests_with(np.ones(len(ticks), bool))
+    l2_waits = _share(requests_with(in_l1 != 0), made)
+    # A request that finds its line in flight waits as long as the one that fetches it.
+    to_dram = _share(requests_with(found & (FETCHED | IN_FLIGHT)), requests_with(in_l1 == FETCHED))
+    l2_hot, dram_hot = (_on_hot_channel(by_line.take(each), chip) for each in (onward, moved))
+    hot = onward[l2_hot > 1 / 2]
     return Traffic(
-        least if least > l2_bytes else 0.0,
-        _fetched_bytes(streams, grid, resident, l2_bytes, in_step=True),
-        _fetched_bytes(streams, grid, resident, l2_bytes / 2, in_step=False),
+        _share(_curve(l2_bytes, SMALLEST_L1_BYTES), made),
+        _share(_curve(dram_bytes, SMALLEST_L2_BYTES), made),
+        l2_waits,
+        l2_waits * to_dram,
+        _share(by_site(_isolation(given.take(moved), geometry), moved), by_site(None, moved)),
+        _share(by_site(l2_hot, onward), by_site(None, onward)),
+        _share(by_site(dram_hot, moved), by_site(None, moved)),
+        _strides(given.take(hot), sites),
     )
 
 
-def _least_bytes(streams: Sequence[AccessPattern], grid: Sequence[int]) -> float:
-    return sum(min(launch_bytes(each, grid), each.buffer_bytes) for each in streams)
+def _share(part: Array, whole: Array) -> Array:
+    return np.asarray(part / np.maximum(whole, 1))
 
 
-def _fetched_bytes(
-    streams: Sequence[AccessPattern],
-    grid: Sequence[int],
-    resident: float,
-    l2_bytes: float,
-    in_step: bool,
-) -> float:
-    def kept(between_bytes: float) -> float:
-        """Return the chance that a line is still there, were lines replaced at random."""
-        return min(1.0, l2_bytes / max(between_bytes, 1.0))
+def _hashed(lines: Array) -> Array:
+    """Spread any stride over the sets, and keep neighbouring lines in different ones."""
+    return np.asarray(lines + ((lines >> 6) * 0x9E3779B1 >> 13 & 0xFFFFFF))
 
-    hits = []
-    for dimension in range(len(grid)):
-        before = grid[:dimension]
-        together = 1 - prod(before) / resident if in_step else 0.0
-        hits.append(max(together, kept(_least_bytes(streams, before))))
-    least = _least_bytes(streams, grid)
-    live = min(resident * sum(each.step_bytes for each in streams), least)
-    total = 0.0
-    for each in streams:
-        refetched = each._replace(
-            group_bytes=each.group_bytes + each.revisit_bytes * (1 - kept(live))
-        )
-        fetched = launch_bytes(refetched, grid, hits)
-        # Traffic beyond the buffer's size is reuse between distant work-groups, which may hit too.
-        surplus = max(launch_bytes(each, grid) - each.buffer_bytes, 0.0)
-        total += fetched - surplus * kept(each.buffer_bytes)
-    return total
+
+def _through_l1(accesses: Accesses, chip: Chip, l1_bytes: float) -> Array:
+    """L1 writes through, so every store and atomic goes on, as a miss does."""
+    found, loads = np.full(len(accesses.lines), FETCHED, np.int8), accesses.uses == READS
+    lines = l1_bytes * chip.l1_share / chip.geometry.sector_bytes
+    found[loads] = outcomes(accesses.take(loads), lines, chip.geometry.l1_ways)
+    return found
+
+
+def _through_l2(accesses: Accesses, chip: Chip, l2_bytes: float) -> Array:
+    lines = l2_bytes * chip.l2_share / chip.geometry.line_bytes
+    return outcomes(accesses, lines, chip.geometry.l2_ways)
+
+
+def _lines_moved(found: Array) -> Array:
+    return np.asarray((found & FETCHED) + (found & WRITTEN_BACK) // WRITTEN_BACK)
+
+
+def _curve(traffic_at: Callable[[float], Array], smallest_bytes: float) -> Array:
+    """Return the traffic at each of a curve's sizes, halving the range while its ends differ."""
+    known = {point: traffic_at(smallest_bytes * 2**point) for point in (0, CURVE_POINTS - 1)}
+    ranges = [(0, CURVE_POINTS - 1)]
+    while ranges:
+        low, high = ranges.pop()
+        if known[low].sum() <= (1 + FLAT_CURVE) * known[high].sum():
+            known |= dict.fromkeys(range(low + 1, high), known[high])
+        elif high > low + 1:
+            middle = (low + high) // 2
+            known[middle] = traffic_at(smallest_bytes * 2**middle)
+            ranges += [(low, middle), (middle, high)]
+    return np.array([known[point] for point in range(CURVE_POINTS)])
+
+
+def _isolation(moved: Requests, geometry: Geometry) -> Array:
+    """Return 1 for a line that its work-group moves alone, and 0 for one in a full burst."""
+    moment = np.cumsum(np.diff(moved.steps + (moved.groups << 32), prepend=-1) != 0)
+    # Two unrelated lines that come to be adjacent in this hash are too rare to matter.
+    places = moved.addresses // geometry.line_bytes + moment * 0x9E3779B97F
+    order = np.argsort(places)
+    runs = np.cumsum(np.diff(places[order], prepend=-2) > 1)
+    lengths = np.empty(len(places))
+    lengths[order] = np.bincount(runs)[runs]
+    return np.asarray(
+        np.maximum(geometry.burst_lines / lengths - 1, 0) / (geometry.burst_lines - 1)
+    )
+
+
+def _on_hot_channel(accesses: Accesses, chip: Chip) -> Array:
+    """Return, for each access, the share of it by which its channel is the busiest of its time."""
+    interleave, line_bytes = chip.geometry.interleave_bytes, chip.geometry.line_bytes
+    if chip.geometry.is_hashed or not len(accesses.lines):
+        return np.zeros(len(accesses.lines))
+    # Channels whose number is no power of two conflict at the same strides, as measured on Tahiti.
+    count = max(1 << (chip.channels - 1).bit_length(), 2)
+    places = (
+        accesses.ticks // DRIFT_TICKS * count + accesses.lines * line_bytes // interleave % count
+    )
+    loads = np.bincount(places, minlength=(places.max() // count + 1) * count).reshape(-1, count)
+    excess = (loads.max(axis=1) - loads.mean(axis=1)) * count / (count - 1)
+    shares = np.zeros(loads.shape)
+    shares[np.arange(len(loads)), loads.argmax(axis=1)] = _share(excess, loads.max(axis=1))
+    return np.asarray(shares.reshape(-1)[places])
+
+
+def _strides(hot: Requests, sites: int) -> Array:
+    """Return, for each site, the largest power of two that divides most steps between its lines."""
+    strides = np.zeros(sites)
+    for site in np.unique(hot.sites).tolist():
+        steps = np.abs(np.diff(hot.addresses[hot.sites == site][:4096]))
+        if (steps := steps[steps > 0]).size:
+            strides[site] = np.quantile(steps & -steps, 0.5, method="lower")
+    return strides

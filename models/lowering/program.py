@@ -147,6 +147,7 @@ class Kind(Record):
     f64_cost: Single
     atomic_turns: Single
     addresses_per_channel: Single
+    run_code_bytes: Single
     longest_group: Single
     op: Small
     host_memory: Small

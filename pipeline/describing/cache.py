@@ -1,4 +1,4 @@
-"""A disk cache for the results of clang and Oclgrind. A damaged entry is computed again."""
+"""A disk cache for the results of clang. A damaged entry is computed again."""
 
 import hashlib
 import json

@@ -22,7 +22,6 @@ from wavecast.describing.programs import DEFAULT_CHIP, describe, first_error
 from wavecast.describing.tools import find_compiler
 from wavecast.models.hardware.chips import chip_of
 from wavecast.models.hardware.machine import Machine
-from wavecast.models.kernels.traffic import Array
 from wavecast.models.replay.retarget import undescribed_note
 from wavecast.traces.annotations import (
     NO_BUFFER,
@@ -38,7 +37,7 @@ from wavecast.traces.base.files import PathLike, reading
 from wavecast.traces.capture.launches import Launch, Unit, Value
 from wavecast.traces.importers.intercept_launches import log_of, logged_launches
 from wavecast.traces.table import masks
-from wavecast.traces.table.trace import Trace
+from wavecast.traces.table.trace import Array, Trace
 
 MOST_SHAPES = 32
 """How many launch sizes of a kernel are sampled. Others are scaled from the nearest of these."""

@@ -3,39 +3,37 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
-from dataclasses import asdict, replace
 from math import prod
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wavecast.describing.compiling import Resources, compile_program, options_of
-from wavecast.describing.sampling import Work, sample
-from wavecast.describing.workers import Workers
+from wavecast.describing import CHIPS
+from wavecast.describing.compiling import Compiled, Resources, compile_program, options_of
+from wavecast.describing.families import GCN, family_of
+from wavecast.describing.launches import describe_launch
+from wavecast.describing.sampling import Prepared
 from wavecast.models.hardware.chips import chip_of, required_chip
 from wavecast.models.hardware.machine import Machine, load_machine
-from wavecast.models.kernels.traffic import Array
+from wavecast.models.kernels.profiles import REGISTERS
 from wavecast.models.replay.retarget import undescribed_note
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.capture.launches import Launch, Unit
 from wavecast.traces.recorder.copies import Copies
 from wavecast.traces.table import masks
-from wavecast.traces.table.schema import COLUMNS, WORK_COLUMNS
-from wavecast.traces.table.trace import Trace
+from wavecast.traces.table.schema import COLUMNS, TOTALS
+from wavecast.traces.table.trace import Array, Trace
 
 DEFAULT_CHIP = "hawaii"
-SAME_WORK = 0.05
-"""Work is independent of buffers' contents if zeros and random data agree within this share."""
 MOST_THREADS = 8
 _BINARY = "its program was made from a binary, whose source the recording did not see"
-_REGISTERS = ("vgprs", "sgprs", "code_bytes")
-_NOISE_WORDS = 1 << 18
+
+Submit = Callable[..., Future[Any]]
 
 
 def describe_recording(trace: Trace, copies: Path, machine: Machine | None = None) -> Trace:
@@ -66,22 +64,17 @@ def describe(
     """
     machine = machine or load_machine(DEFAULT_CHIP)
     has_work = masks.has_work(trace)
-    with _threads() as submit, Workers() as workers:
-        programs = dict.fromkeys(launch.units for launch in launches.values())
-        compiled = {units: submit(_compiled, units, machine) for units in programs}
-        jobs = {
-            number: submit(
-                _facts,
-                launch,
-                machine,
-                compiled[launch.units],
-                None if has_work[numbers == number].all() else workers,
-            )
-            for number, launch in launches.items()
-        }
+    with _threads() as submit:
+        units = dict.fromkeys(launch.units for launch in launches.values())
+        programs = {each: _Program(each, machine, submit) for each in units if each}
+        jobs = {}
+        for number, launch in launches.items():
+            program, wants_work = programs.get(launch.units), not has_work[numbers == number].all()
+            prepared = program.prepared(launch.name) if program and wants_work else None
+            jobs[number] = submit(_facts, launch, machine, program, prepared)
         results = {number: job.result() for number, job in jobs.items()}
     found = {number: facts for number, (facts, _) in results.items()}
-    notes = [_target_note(machine), *(note for _, own in results.values() for note in own)]
+    notes = [*_target_notes(machine), *(note for _, own in results.values() for note in own)]
     notes += [
         f"Guessed: {name} has too many different launches, so some take the work of others."
         for name in trace.column("name").filter(similar & ~has_work).unique().to_pylist()
@@ -90,8 +83,8 @@ def describe(
 
 
 @contextmanager
-def _threads() -> Iterator[Callable[..., Future[Any]]]:
-    """Yield a function that starts a job. The jobs mostly wait for clang or Oclgrind."""
+def _threads() -> Iterator[Submit]:
+    """Yield a function that starts a job. Jobs start in order, so one may wait for earlier ones."""
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS))
 
     def submit(job: Callable[..., Any], *arguments: Any) -> Future[Any]:
@@ -105,39 +98,78 @@ def _threads() -> Iterator[Callable[..., Future[Any]]]:
         pool.shutdown(cancel_futures=True)
 
 
+class _Program:
+    """A program that is being compiled: for the machine's chip, and for the others' registers."""
+
+    def __init__(self, units: tuple[Unit, ...], machine: Machine, submit: Submit) -> None:
+        self.family, self.submit = family_of(machine), submit
+        self.chip = chip_of(machine)
+        own = self.chip or DEFAULT_CHIP
+        chips = dict.fromkeys((own, *(CHIPS if self.chip else ())))
+        self.by_chip: dict[str, Future[Compiled]] = {
+            chip: submit(self._compile, units, chip) for chip in chips
+        }
+        self.own, self.kernels = self.by_chip[own], dict[str, Future[Prepared]]()
+
+    def _compile(self, units: tuple[Unit, ...], chip: str) -> Compiled:
+        first, *linked = units
+        tuning = self.family.tuning
+        return compile_program(first.source, options_of(first), chip, linked=linked, tuning=tuning)
+
+    def prepared(self, name: str) -> Future[Prepared]:
+        if name not in self.kernels:
+            job = self.submit(lambda: Prepared.of(self.own.result(), name, self.family))
+            self.kernels[name] = job
+        return self.kernels[name]
+
+    def registers(self, name: str) -> dict[str, tuple[int, ...]]:
+        """Return a kernel's registers on each chip for which it compiles."""
+        found = {}
+        for chip, job in self.by_chip.items() if self.chip else ():
+            with suppress(InputError, KeyError):
+                found[chip] = tuple(_registers(job.result().kernels[name]).values())
+        return found
+
+
 def _facts(
-    launch: Launch,
-    machine: Machine,
-    compiled: Future[dict[str, Resources]],
-    workers: Workers | None,
+    launch: Launch, machine: Machine, program: _Program | None, prepared: Future[Prepared] | None
 ) -> tuple[dict[str, Any], list[str]]:
-    """Return a launch's columns, and notes on those left out. Without *workers* it has no work."""
+    """Return a launch's columns, and notes on those left out. Unless *prepared*, it has no work."""
     facts: dict[str, Any] = {"work_items": prod(launch.global_size)}
-    resources, notes = None, []
+    if program is None:
+        return facts, [undescribed_note(launch.name, _BINARY)]
+    notes = []
     try:
-        if resources := compiled.result().get(launch.name):
+        if resources := program.own.result().kernels.get(launch.name):
             given = sum(each.size or 0 for each in launch.arguments if each.kind == "local")
             facts["own_lds_bytes"] = resources.lds_bytes
             facts["lds_bytes"] = resources.lds_bytes + given
-            facts |= _registers(resources) if chip_of(machine) else {}
+            facts |= _registers(resources) if program.chip else {}
     except InputError as error:
         notes.append(f"{launch.name} has no register counts: {first_error(error)}")
-    if workers:
-        try:
-            facts |= asdict(_work(launch, machine, resources, workers)) | {"work_from": "source"}
-        except InputError as error:
-            notes.append(undescribed_note(launch.name, error))
+    try:
+        if prepared:
+            totals, profile, read = describe_launch(launch, prepared.result(), machine)
+            profile = profile.model_copy(update={"chips": program.registers(launch.name)})
+            facts |= totals | {"profile": profile.to_text(), "work_from": "source"}
+            if any(launch.arguments[index].is_guessed for index in read):
+                notes.append(
+                    f"Guessed: {launch.name} depends on buffers that are past the limits on "
+                    "copies, so their first part, or their earlier contents, stand for them."
+                )
+    except InputError as error:
+        notes.append(undescribed_note(launch.name, first_error(error)))
     return facts, notes
 
 
-def _target_note(machine: Machine) -> str:
-    """Return the note that says for which chip a description holds."""
-    presets = [name for name in machine.presets if not name.startswith("_")]
-    traffic = f"Described traffic is for the caches of {presets[-1] if presets else 'GCN'}"
+def _target_notes(machine: Machine) -> Iterator[str]:
+    """Say what is guessed if LLVM cannot compile for the machine."""
     try:
-        return f"{traffic}, and registers are for {required_chip(machine)}."
+        required_chip(machine)
     except InputError as error:
-        return f"{traffic}. Registers are unknown: {error}."
+        yield f"Registers are unknown: {error}."
+        fit = "" if family_of(machine) is GCN else f", with rules for {family_of(machine).name}"
+        yield f"Guessed: instructions are counted in code for {DEFAULT_CHIP}{fit}."
 
 
 def first_error(error: InputError) -> str:
@@ -145,51 +177,10 @@ def first_error(error: InputError) -> str:
     return next((line for line in lines if "error:" in line), lines[0])
 
 
-def _compiled(units: tuple[Unit, ...], machine: Machine) -> dict[str, Resources]:
-    if not units:
-        return {}
-    chip = chip_of(machine) or DEFAULT_CHIP
-    return compile_program(units[0].source, options_of(units[0]), chip, linked=units[1:]).kernels
-
-
 def _registers(resources: Resources) -> dict[str, int]:
     if resources.missing_functions:
         raise InputError(f"libclc lacks {', '.join(resources.missing_functions)}")
-    return {name: getattr(resources, name) for name in _REGISTERS}
-
-
-def _work(launch: Launch, machine: Machine, resources: Resources | None, workers: Workers) -> Work:
-    """Sample the launch. Buffers of unknown contents are tried with zeros and with random data."""
-    if not launch.units:
-        raise InputError(_BINARY)
-    work, read = sample(launch, machine, workers)
-    if not (unknown := [index for index in read if not launch.arguments[index].data]):
-        return work
-    with TemporaryDirectory(prefix="wavecast-") as folder:
-        types = {i: resources.arguments[i].base_type if resources else "int" for i in unknown}
-        noise = {index: _noise(Path(folder, str(index)), name) for index, name in types.items()}
-        other = sample(_filled(launch, noise), machine, workers).work
-    first, second = ([getattr(w, n, 0) for n in WORK_COLUMNS] for w in (work, other))
-    if work.atomic_addresses != other.atomic_addresses or not np.allclose(first, second, SAME_WORK):
-        raise InputError("it depends on what its buffers hold, which is not known; annotate it")
-    return work
-
-
-def _noise(path: Path, type_name: str) -> str:
-    """Write values that are harmless as numbers of this type, and as indices."""
-    values = np.random.default_rng(0).uniform(0, 1000, _NOISE_WORDS)
-    kind = "f8" if "double" in type_name else "f4" if "float" in type_name else "i4"
-    (values if kind == "i4" else values / 250 - 2).astype(kind).tofile(path)
-    return str(path)
-
-
-def _filled(launch: Launch, files: Mapping[int, str]) -> Launch:
-    """Return the launch with each of these buffer arguments' contents taken from a file."""
-    arguments = (
-        replace(value, data=files.get(index, value.data)) if value.is_memory else value
-        for index, value in enumerate(launch.arguments)
-    )
-    return replace(launch, arguments=tuple(arguments))
+    return {name: getattr(resources, name) for name in REGISTERS}
 
 
 def _with_facts(
@@ -203,8 +194,8 @@ def _with_facts(
     scale = pc.divide(trace.values("work_items").astype(float), spread("work_items").cast("double"))
     columns = {}
     for name in {name for facts in found.values() for name in facts} & set(COLUMNS):
-        values = pc.multiply(spread(name), scale) if name in WORK_COLUMNS else spread(name)
-        if name not in (*_REGISTERS, "lds_bytes"):
+        values = pc.multiply(spread(name), scale) if name in TOTALS else spread(name)
+        if name not in (*REGISTERS, "lds_bytes"):
             values = pc.if_else(has_work, None, values)
         columns[name] = pc.coalesce(trace.column(name), values)
     if "lds_bytes" in columns and trace.has("local_argument_bytes"):

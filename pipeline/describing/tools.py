@@ -1,4 +1,4 @@
-"""Finding and running the optional programs: clang, libclc's bitcode and Oclgrind."""
+"""Finding and running the optional programs: clang and libclc's bitcode."""
 
 import os
 import re
@@ -40,12 +40,6 @@ class Compiler(NamedTuple):
     def identity(self) -> str:
         """A cache key that changes when clang or libclc is replaced."""
         return f"{self.clang.version} {self.libclc} {self.libclc.stat().st_mtime_ns}"
-
-
-def find_tool(name: str, package: str) -> Tool:
-    """Return the program *name*, or else the newest `name-N`, from the PATH."""
-    path = _versions_of(name, package)[0]
-    return Tool(path, _version(path))
 
 
 def _versions_of(name: str, package: str) -> list[str]:

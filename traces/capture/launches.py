@@ -41,6 +41,8 @@ class Value:
     """An earlier argument that has this buffer too."""
     address: int = 0
     """Where shared virtual memory lay, since it may hold pointers to itself or to other such."""
+    is_guessed: bool = False
+    """The file has only the start of the buffer, or what it held at an earlier launch."""
     image: Image | None = None
     sampler: Sampler | None = None
 

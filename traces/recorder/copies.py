@@ -44,7 +44,8 @@ class Copies:
             path = self.folder / f"{number}-{index}.bin"
             value = _value(tag, data, values)
             if path.exists() and (has_run or Path(f"{path}.whole").exists()):
-                value = replace(value, data=str(path), address=address)
+                is_guessed = path.is_symlink() or path.stat().st_size < (value.size or 0)
+                value = replace(value, data=str(path), address=address, is_guessed=is_guessed)
             values.append(value)
         return Launch(
             _text(named["name"]),

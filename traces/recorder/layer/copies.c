@@ -17,9 +17,13 @@ enum {
     CL_KERNEL_NUM_ARGS = 0x1191,
     CL_KERNEL_PROGRAM = 0x1194,
 };
+/* Of one kernel, the first few shapes are copied, and then one for each class of size. So are the
+ * first few variants, which differ only in their arguments, and then ever fewer of them. */
 enum {
-    MOST_SHAPES = 32,  /* of one kernel */
-    MOST_VARIANTS = 8, /* of one kernel: further launches that differ only in their arguments */
+    FIRST_SHAPES = 8,
+    MOST_SHAPES = 48,
+    FIRST_VARIANTS = 12,
+    LAST_VARIANT = 10000,
     MOST_NAME_BYTES = 4096,
 };
 
@@ -33,9 +37,10 @@ typedef struct {
     const size_t *offset, *global, *local;
 } range;
 
-/* Hashes of ever more of a launch: its kernel, also its sizes, and also its arguments. */
+/* Hashes of ever more of a launch: its kernel, also its work-groups' size and its class of size,
+ * also its sizes, and also its arguments. */
 typedef struct {
-    uint64_t code, shape, exact;
+    uint64_t code, size_class, shape, exact;
 } identity;
 
 static dispatch below;
@@ -158,6 +163,17 @@ static void add_sizes(fields *list, const char *tag, cl_uint count, const size_t
     add_field(list, tag, wide, sizes ? count * sizeof *wide : 0);
 }
 
+/* The numbers of work-items in one class agree in their two leading bits. */
+static uint64_t size_class(uint64_t code, range sizes) {
+    uint64_t parts[6] = {code, 1, 0};
+    for (cl_uint axis = 0; axis < sizes.dimensions; axis++) {
+        parts[1] *= sizes.global[axis];
+        parts[3 + axis] = sizes.local ? sizes.local[axis] : 0;
+    }
+    for (; parts[1] >= 4; parts[1] >>= 1) parts[2]++;
+    return hash_of(parts, sizeof parts);
+}
+
 static identity add_launch(fields *list, cl_command_queue queue, cl_kernel kernel, range sizes,
                            const arguments *all) {
     char name[MOST_NAME_BYTES] = "";
@@ -172,6 +188,7 @@ static identity add_launch(fields *list, cl_command_queue queue, cl_kernel kerne
     add_sizes(list, "global_size", sizes.dimensions, sizes.global);
     add_sizes(list, "local_size", sizes.dimensions, sizes.local);
     its.shape = id_of(list);
+    its.size_class = size_class(its.code, sizes);
     add_sizes(list, "offset", sizes.dimensions, sizes.offset);
     for (cl_uint index = 0; index < all->count; index++) add_argument(list, all, index);
     its.exact = id_of(list);
@@ -183,31 +200,45 @@ static identity add_launch(fields *list, cl_command_queue queue, cl_kernel kerne
     return its;
 }
 
+static uint64_t count_one_more(enum topic counter, uint64_t code) {
+    uint64_t count = 0;
+    recall(counter, code, &count);
+    remember(counter, code, ++count);
+    return count;
+}
+
+static bool is_variant_due(uint64_t code) {
+    uint64_t count = count_one_more(VARIANT_COUNT, code), due = FIRST_VARIANTS;
+    while (due < count) due += due / 4;
+    return count <= FIRST_VARIANTS || (count == due && count <= LAST_VARIANT);
+}
+
+static bool is_shape_due(uint64_t code, bool has_class) {
+    uint64_t count = 0;
+    recall(SHAPE_COUNT, code, &count);
+    if (count >= (has_class ? FIRST_SHAPES : MOST_SHAPES)) return false;
+    return count_one_more(SHAPE_COUNT, code);
+}
+
 /* Returns whether the launch is to be copied now. `copy` becomes the copy that stands for it. */
 static bool is_chosen(identity its, uint64_t *copy) {
-    uint64_t count = 0;
     if (recall(COPIED, its.exact, copy)) return false;
-    bool is_variant = recall(LATEST_COPY, its.shape, copy);
-    if (!is_variant) recall(LATEST_COPY, its.code, copy);
-    enum topic limit = is_variant ? VARIANT_COUNT : SHAPE_COUNT;
-    recall(limit, its.code, &count);
-    if (count >= (is_variant ? MOST_VARIANTS : MOST_SHAPES)) return false;
+    bool has_shape = recall(LATEST_COPY, its.shape, copy);
+    bool has_class = has_shape || recall(LATEST_COPY, its.size_class, copy);
+    if (!has_class) recall(LATEST_COPY, its.code, copy);
+    if (!(has_shape ? is_variant_due(its.code) : is_shape_due(its.code, has_class))) return false;
     *copy = its.exact;
-    remember(limit, its.code, count + 1);
     remember(COPIED, its.exact, *copy);
     remember(LATEST_COPY, its.shape, *copy);
+    remember(LATEST_COPY, its.size_class, *copy);
     remember(LATEST_COPY, its.code, *copy);
     return true;
 }
 
 static void copy_arguments(chain *reads, const arguments *all, uint64_t copy) {
-    for (cl_uint index = 0; index < all->count; index++) {
-        if (!has_contents(&all->each[index]) || first_with(all, index) < index) continue;
-        char ending[32], path[PATH_MAX];
-        snprintf(ending, sizeof ending, "-%" PRIu32 ".bin", index);
-        copy_path(path, copy, ending);
-        copy_contents(reads, &all->each[index], path);
-    }
+    for (cl_uint index = 0; index < all->count; index++)
+        if (has_contents(&all->each[index]) && first_with(all, index) == index)
+            copy_contents(reads, &all->each[index], copy, index);
 }
 
 static bool is_runnable(range sizes) {

@@ -4,7 +4,7 @@
  *     ID.program      a source with its options and headers, or the inputs of a link
  *     ID.binary       the program from which the binary with that ID was read
  *     ID.launch       a kernel's name, program, sizes and arguments
- *     ID-INDEX.bin    what an argument of that launch held
+ *     ID-INDEX.bin    what an argument of that launch held, or a link to an earlier such file
  *     ID-INDEX.bin.whole  an empty file, made once that has been read
  *     skip-kernels    an empty file, there from the start if launches are to be copied and not run
  *
@@ -40,7 +40,16 @@ void close_fields(fields *list);
 char *read_file(const char *path);
 
 /* One table, for all threads, in which the files keep what they know of handles and IDs. */
-enum topic { PROGRAM_ID, KERNEL_ARGUMENTS, COPIED, LATEST_COPY, SHAPE_COUNT, VARIANT_COUNT };
+enum topic {
+    PROGRAM_ID,
+    KERNEL_ARGUMENTS,
+    COPIED,
+    LATEST_COPY,
+    SHAPE_COUNT,
+    VARIANT_COUNT,
+    CONTENTS_COPY,
+    CONTENTS_INDEX,
+};
 bool recall(enum topic topic, uint64_t key, uint64_t *value);
 void remember(enum topic topic, uint64_t key, uint64_t value);
 
@@ -71,4 +80,4 @@ void install_contents(dispatch *table);
 size_t shared_bytes_from(const void *pointer);
 /* Add the size of a buffer or the layout of an image. */
 void add_memory(fields *list, cl_mem memory);
-void copy_contents(chain *reads, const argument *given, const char *path);
+void copy_contents(chain *reads, const argument *given, uint64_t copy, uint32_t index);

@@ -4,6 +4,7 @@
  * program's order and results stay as they are, even if the launch waits for a user event.
  */
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -30,8 +31,10 @@ enum {
     CL_IMAGE_DEPTH = 0x1116,
     CL_IMAGE_ARRAY_SIZE = 0x1117,
 };
-static const size_t MOST_ARGUMENT_BYTES = (size_t)1 << 26;
-static const int64_t MOST_BYTES = (int64_t)1 << 31;
+/* Of one argument: while half of the room is left, and after that. */
+static const size_t MOST_ARGUMENT_BYTES = (size_t)1 << 28, FEWER_ARGUMENT_BYTES = (size_t)1 << 26;
+/* In all: for buffers' first copies, and for their later ones. */
+static const int64_t MOST_FIRST_BYTES = (int64_t)1 << 31, MOST_LATER_BYTES = (int64_t)1 << 30;
 
 typedef struct span {
     char *start;
@@ -52,7 +55,7 @@ typedef struct {
 } layout;
 
 static dispatch below;
-static _Atomic int64_t bytes_left;
+static _Atomic int64_t first_bytes_left, later_bytes_left;
 static span *allocations;
 static pthread_mutex_t allocations_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -83,9 +86,9 @@ static size_t bytes_of(const layout *its) {
 }
 
 /* Keep whole slices, or else whole rows, from the start. */
-static void shorten(layout *its) {
-    for (int axis = 2; axis >= 0 && bytes_of(its) > MOST_ARGUMENT_BYTES; axis--)
-        its->region[axis] = at_least_1(MOST_ARGUMENT_BYTES / (bytes_of(its) / its->region[axis]));
+static void shorten(layout *its, size_t most_bytes) {
+    for (int axis = 2; axis >= 0 && bytes_of(its) > most_bytes; axis--)
+        its->region[axis] = at_least_1(most_bytes / (bytes_of(its) / its->region[axis]));
 }
 
 void add_memory(fields *list, cl_mem memory) {
@@ -163,16 +166,40 @@ static void unmap(cl_event event, cl_int status, void *data) {
     free(mapping);
 }
 
-void copy_contents(chain *reads, const argument *given, const char *path) {
+/* Let an earlier copy of a buffer, and the mark that it is complete, stand for a new one. */
+static void link_earlier(uint64_t copy, uint32_t index, const char *path) {
+    char earlier[64], mark[PATH_MAX + 8];
+    int length = snprintf(earlier, sizeof earlier, "%" PRIu64 "-%" PRIu32 ".bin", copy, index);
+    if (symlink(earlier, path)) return;
+    snprintf(earlier + length, sizeof earlier - (size_t)length, ".whole");
+    snprintf(mark, sizeof mark, "%s.whole", path);
+    if (symlink(earlier, mark)) unlink(path);
+}
+
+void copy_contents(chain *reads, const argument *given, uint64_t copy, uint32_t index) {
+    char ending[32], path[PATH_MAX];
+    snprintf(ending, sizeof ending, "-%" PRIu32 ".bin", index);
+    copy_path(path, copy, ending);
     layout its = {.element_bytes = 1, .region = {given->size, 1, 1}};
     if (given->kind == MEMORY) its = layout_of(given->value);
-    shorten(&its);
+    uint64_t earlier, its_index = 0;
+    uint64_t buffer = hash_of((uint64_t[]){WORD(given->value), bytes_of(&its)}, 16);
+    bool is_later = recall(CONTENTS_COPY, buffer, &earlier);
+    _Atomic int64_t *bytes_left = is_later ? &later_bytes_left : &first_bytes_left;
+    bool has_room = 2 * *bytes_left > (is_later ? MOST_LATER_BYTES : MOST_FIRST_BYTES);
+    shorten(&its, has_room ? MOST_ARGUMENT_BYTES : FEWER_ARGUMENT_BYTES);
     size_t size = bytes_of(&its);
-    if (!size || (int64_t)size > bytes_left) return;
+    if (!size || (int64_t)size > *bytes_left) {
+        if (recall(CONTENTS_INDEX, buffer, &its_index) && is_later)
+            link_earlier(earlier, (uint32_t)its_index, path);
+        return;
+    }
     mapped_file *to = map_new_file(path, size);
     if (to && (given->kind == MEMORY ? read_memory(reads, given->value, &its, to->start)
                                      : read_shared(reads, given->value, size, to->start))) {
-        bytes_left -= (int64_t)size;
+        *bytes_left -= (int64_t)size;
+        remember(CONTENTS_COPY, buffer, copy);
+        remember(CONTENTS_INDEX, buffer, index);
         driver.clSetEventCallback(reads->last, CL_COMPLETE, unmap, to);
         return;
     }
@@ -226,7 +253,8 @@ size_t shared_bytes_from(const void *pointer) {
 
 void install_contents(dispatch *table) {
     below = *table;
-    bytes_left = MOST_BYTES;
+    first_bytes_left = MOST_FIRST_BYTES;
+    later_bytes_left = MOST_LATER_BYTES;
     while (allocations) forget(allocations->start);
     table->clSVMAlloc = allocate;
     table->clSVMFree = free_now;

@@ -1,0 +1,77 @@
+"""A launch's load on the units of its CUs: the ALUs, local memory and the first-level cache."""
+
+import numpy as np
+
+from wavecast.describing.sampling import Sample, ratio
+from wavecast.interpreter import Access, Space
+
+WORD_BYTES = 4
+BANKS = 32
+"""Local memory serves this many work-items, and as many words, in a cycle."""
+DOUBLE_SLOTS = 4
+"""The assumed time of a double-precision instruction, in a kernel that has no such flops."""
+
+
+def arithmetic(sample: Sample) -> dict[str, float]:
+    """Flops are those of working lanes. `alu_ops` has the rest of the time, idle lanes' too."""
+    kernel, code, family = sample.prepared.kernel, sample.prepared.code, sample.prepared.family
+    item_runs = sample.total_block_runs * sample.lanes
+    doubles = item_runs @ kernel.flops_f64
+    singles = item_runs @ (kernel.flops - kernel.flops_f64)
+    slots = max(sample.total(code.time(unit)) for unit in family.units)
+    slots += 0 if doubles else DOUBLE_SLOTS * sample.total("doubles")
+    wave_items = sample.items / (sample.groups * sample.waves)
+    vector = code.by_name(kernel.blocks, code.time(family.units[0]) + code.counts("doubles"))
+    all_lanes = sample.total_block_runs @ vector * family.wave_size
+    return {
+        "flops": singles,
+        "flops_f64": doubles,
+        # Even a work-item with nothing to do runs at least one instruction.
+        "alu_ops": max(max(slots * wave_items, sample.items) - singles / 2, 0),
+        "fma_share": sample.total("fused") / max(slots, 1),
+        "f64_cost": ratio(2 * sample.total("doubles") * wave_items, doubles),
+        "active_share": min(ratio(item_runs @ vector, all_lanes), 1),
+    }
+
+
+def local_memory(sample: Sample) -> dict[str, float]:
+    sites, runs = sample.sites, sample.total_site_runs
+    halves = np.ceil(sample.lanes[sites["block"]] / BANKS)
+    unhindered = runs * halves * np.ceil(sites["bytes"] / WORD_BYTES)
+    cycles = _local_cycles(sample)
+    return {
+        "local_bytes": cycles * BANKS * WORD_BYTES,
+        "bank_conflicts": max(ratio(cycles, unhindered[sites["space"] == Space.LOCAL].sum()), 1),
+    }
+
+
+def _local_cycles(sample: Sample) -> float:
+    sites, cycles = sample.sites, sample.total_site_cycles
+    if sample.prepared.family.merges_atomics:
+        is_uniform = sample.whole.site_uniform == sample.site_runs
+        is_merged = is_uniform & (sites["access"] == Access.ATOMIC)
+        cycles = np.where(is_merged, sample.total_site_runs, cycles)
+    return float(cycles[sites["space"] == Space.LOCAL].sum())
+
+
+def first_level_cache(sample: Sample) -> dict[str, float]:
+    """The cache takes a fixed time for each word of a wave, and more if it touches many blocks."""
+    sites, family = sample.sites, sample.prepared.family
+    word_cycles = family.wave_size * WORD_BYTES / family.geometry.request_bytes
+    uses_cache, is_private = sites["space"] != Space.LOCAL, sites["space"] == Space.PRIVATE
+    fixed = sample.total_site_runs * np.ceil(sites["bytes"] / WORD_BYTES) * word_cycles * uses_cache
+    further = np.maximum(sample.total_site_cycles * uses_cache - fixed, 0)
+    further *= family.further_block_cycles
+    # The assembly shows which loads are scalar, and which registers are spilled.
+    least = max(sample.total("words") * word_cycles, family.has_one_cache * fixed.sum())
+    cycles = least + further.sum()
+    scratch = (fixed + further)[is_private].sum() + sample.total("spilled_words") * word_cycles
+    asked_bytes = sample.total_site_items * sites["bytes"]
+    local_cycles = family.has_one_cache * _local_cycles(sample)
+    return {
+        "cache_bytes": (cycles + local_cycles) * family.geometry.request_bytes,
+        "global_bytes": asked_bytes[sites["space"] == Space.GLOBAL].sum(),
+        "lines_per_request": ratio(cycles, least),
+        "scratch_share": min(scratch / max(cycles, 1), 1),
+        "scratch_bytes": sample.prepared.resources.scratch_bytes,
+    }
