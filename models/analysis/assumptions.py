@@ -40,6 +40,8 @@ _DESCRIBED_SETTINGS = {
     "barrier_cycles": "barriers",
     "channel_bytes_per_cycle": "l2_traffic_bytes",
     "scattered_efficiency": "scattered_share",
+    "conflict_bytes_per_cycle": "dram_hot_share",
+    "code_bytes_per_cycle": "run_code_bytes",
     "l2_kept_share": "dram_bytes",
 }
 _FEATURES = {

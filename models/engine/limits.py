@@ -3,7 +3,7 @@
 from wavecast.models.compiled.compiler import ceil, compiled
 from wavecast.models.compiled.records import Numbers, Record, Table
 from wavecast.models.engine.costs import modelled_ns, set_cost
-from wavecast.models.engine.described import dram_multiple_of, set_described_demands
+from wavecast.models.engine.described import cold_code_ns, dram_multiple_of, set_described_demands
 from wavecast.models.engine.roofline import (
     dispatch_ns,
     dram_gb_s,
@@ -72,7 +72,8 @@ def _set_limits(found: Limits, cost: Cost, kind: Kind, hw: Numbers) -> None:
     found.streaming_ns = found.dram_bytes / dram_gb_s(hw)
     found.atomics_ns = cost.groups * max(cost.atomic_ns, cost.gds_ns)
     found.bus_ns = cost.groups * cost.bus_ns
-    found.dispatch_ns, found.overhead_ns = dispatch_ns(cost, kind, hw), hw.kernel_overhead_ns
+    found.dispatch_ns = dispatch_ns(cost, kind, hw)
+    found.overhead_ns = hw.kernel_overhead_ns + cold_code_ns(kind, hw)
 
 
 @compiled

@@ -48,6 +48,7 @@ def test_rates_are_over_all_the_launches_of_a_name():
         ("latency", described(WAITING)),
         ("dispatch", stated(flops=ITEMS, group_size=64)),
         ("launch overhead", described(work_items=256)),
+        ("launch overhead", described(WAITING, {"run_code_bytes": 60_000}, work_items=256)),
         ("local memory", stated(local_bytes=1e10, flops=1e6)),
         ("latency", stated(flops=1e9, work_items=64, group_size=64)),
         ("unexplained", stated(flops=1e6, solo_ns=10**6)),
