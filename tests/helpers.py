@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
@@ -21,6 +22,9 @@ SHARED = ROOT.parent / "shared"
 
 needs_shared = pytest.mark.skipif(
     not SHARED.is_dir(), reason="needs the folder `shared` beside the checkout"
+)
+needs_clang = pytest.mark.skipif(
+    not (shutil.which("clang-15") or shutil.which("clang")), reason="needs clang and libclc"
 )
 
 # In a nanosecond: 1,000 flops, 100 bytes of DRAM traffic and 10 bytes over the link.

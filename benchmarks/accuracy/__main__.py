@@ -4,6 +4,7 @@ from pathlib import Path
 
 from benchmarks.accuracy import (
     advice,
+    applications,
     counters,
     described,
     h100,
@@ -20,13 +21,14 @@ from wavecast.traces.base.files import replacing
 
 SECTIONS = (
     scope,
+    applications,
+    described,
     h100,
     live,
     kernels,
     overheads,
     rescaling,
     counters,
-    described,
     replay,
     advice,
 )

@@ -42,17 +42,16 @@ def section(page: Page) -> str:
     cases = predict_cases(required(page.data.resolve().parent, "traces"))
     error = errors(cases["predicted_ns"], cases["measured_ns"])
     families = {name: error[cases["family"] == name] for name in sorted(set(cases["family"]))}
-    median = np.median(np.abs(error))
     return f"""
 ## Kernel times from AMD's counters
 
 Each kernel is predicted from the instruction counts, DRAM traffic, registers and launch shape in
 a counter file, without `Time` or any busy share. A case is one kernel at one size in one file,
-at the median of its launches. Two choices were made on these files: that time in local
-memory adds to arithmetic, and that an access to it moves 8 bytes. The files come from two programs:
-caps-tum/opencl-dyn-codegen on Tahiti, and SG++ on a Hawaii taken to be a FirePro W8100 (40 CUs at
-824 MHz), the board that their command lines name. The target of 10% for the median is
-**{"met" if median <= 0.1 else "not met"}**.
+at the median of its launches. The mix of instructions and the waits, which counters do not show,
+are those typical of other kernels. One choice was made on these files: that an access to local
+memory moves 8 bytes. The files come from two programs: caps-tum/opencl-dyn-codegen on Tahiti, and
+SG++ on a Hawaii taken to be a FirePro W8100 (40 CUs at 824 MHz), the board that their command lines
+name.
 
 {error_table({"All": error, **families}, "Kernels")}
 

@@ -1,6 +1,6 @@
-"""Kernels predicted from their descriptions alone.
+"""Kernels on the H100, and streams on GCN, predicted from their descriptions alone.
 
-`python -m benchmarks.accuracy.described` records and describes varied.py anew, on any device.
+`python -m benchmarks.accuracy.described DATA_DIR [SET...]` describes them anew, on any device.
 """
 
 import subprocess
@@ -12,49 +12,72 @@ import pandas as pd
 
 import wavecast as wc
 from benchmarks.accuracy import gcn_data
-from benchmarks.accuracy.page import ROOT, Page, error_table, errors, required, table
-from wavecast.models.kernels import traffic
-from wavecast.models.kernels.traffic import caches_of
+from benchmarks.accuracy.page import (
+    ROOT,
+    Page,
+    data_parser,
+    error_table,
+    errors,
+    range_words,
+    required,
+    table,
+)
+from wavecast.describing.programs import describe
+from wavecast.traces.capture.launches import Launch, Unit, Value
 
 DATA = ROOT / "tests" / "data"
-RECORDINGS = {
-    "described-stream": ("hawaii", "stream", str(gcn_data.BABELSTREAM_ITEMS)),
-    "described-varied": ("h100", "ten", "1"),
+H100_SETS = {
+    "unseen": ("Written after the model was fixed", "h100-unseen.csv"),
+    "everyday": ("Everyday kernels", "h100-everyday-alone.csv"),
+    "varied": ("Ten varied kernels", "h100-varied.csv"),
+    "development": ("Development set", "h100-development.csv"),
 }
 
 
-def record(name: str) -> None:
-    device, *arguments = RECORDINGS[name]
-    options = ["--describe", "--as-device", device, "--out", str(DATA / f"{name}.parquet")]
-    program = [str(Path(__file__).with_name("varied.py")), *arguments]
-    subprocess.run(
-        [sys.executable, "-m", "wavecast", "record", *options, "--", *program], check=True
-    )
+def record(data: Path, name: str) -> None:
+    here, everyday = Path(__file__).parent, data / "h100-everyday"
+    program = {
+        "stream": [here / "varied.py", "stream", str(gcn_data.BABELSTREAM_ITEMS)],
+        "varied": [here / "varied.py", "ten", "1"],
+        "everyday": [everyday / each for each in ("alone.py", "kernels.cl", "alone.csv")],
+    }.get(name, [here / f"{name}.py", "1"])
+    options = ["--skip-kernels", "--as-device", "hawaii" if name == "stream" else "h100"]
+    options += ["--out", str(DATA / f"described-{name}.parquet")]
+    command = [sys.executable, "-m", "wavecast", "record", *options, "--", *program]
+    subprocess.run(command, check=True)
 
 
-def predicted_ns(name: str, device: wc.Machine | str) -> pd.Series:
-    kernels = wc.predict(DATA / f"{name}.parquet", device).kernels
-    assert set(kernels.time_from) == {"described work"}
-    return kernels.set_index("name").solo_ns
+def described_launch(
+    source: str, whole: tuple[int, ...], local: tuple[int, ...], *arguments: Value, device: str
+) -> wc.Trace:
+    """Return a program of one launch of the kernel `k`, which is described and never run."""
+    launch = Launch("k", (Unit(source, ""),), whole, local, arguments)
+    row = {"op": "kernel", "name": "k", "work_items": np.prod(whole), "group_size": np.prod(local)}
+    trace = wc.read_trace(pd.DataFrame([row, {"op": "finish"}]))
+    numbers, machine = np.array([0, -1]), wc.load_machine(device)
+    return describe(trace, {0: launch}, numbers, np.zeros(2, bool), machine)
 
 
-def varied_cases() -> pd.DataFrame:
-    measured = pd.read_csv(DATA / "h100-varied.csv")
-    predicted = measured.name.map(predicted_ns("described-varied", "h100"))
-    return pd.DataFrame(
-        {"case": measured.name, "measured_ns": measured.median_ns, "predicted_ns": predicted}
-    )
+def h100_cases(name: str) -> pd.DataFrame:
+    measured = pd.read_csv(DATA / H100_SETS[name][1]).rename(columns={"solo_ns": "median_ns"})
+    prediction = wc.predict(DATA / f"described-{name}.parquet", "h100")
+    assert set(prediction.kernels.time_from) == {"described work"}
+    rows = (prediction.timeline.op == "kernel").to_numpy()
+    ends = {"low_ns": -1, "predicted_ns": 0, "high_ns": 1}
+    times = {
+        key: prediction.simulation.run({"bias": end}).solo_ns[rows] for key, end in ends.items()
+    }
+    return pd.DataFrame({"case": measured.name, "measured_ns": measured.median_ns, **times})
 
 
 def stream_cases(data: Path) -> pd.DataFrame:
     """BabelStream times a launch and a finish on the host, so each case is predicted as that."""
     launches = wc.read_trace(DATA / "described-stream.parquet").to_pandas().set_index("name")
-    work = ["work_items", "vgprs", "sgprs", "flops", "flops_f64", "alu_ops"]
-    work += ["dram_bytes", "cache_bytes"]
     rows = []
     for case in gcn_data.babelstream(data):
         if case.board in ("HD 7970", "R9 290X"):
-            described = gcn_data.Case(case.name, case.board, launches.loc[case.name, work], 0)
+            row = launches.loc[case.name].filter(gcn_data.DESCRIBED_COLUMNS)
+            described = gcn_data.Case(case.name, case.board, row, 0)
             rows.append((f"{case.name}, {case.board}", case.measured_ns, described.predicted_ns()))
     return pd.DataFrame(rows, columns=["case", "measured_ns", "predicted_ns"])
 
@@ -62,20 +85,17 @@ def stream_cases(data: Path) -> pd.DataFrame:
 def strided_cases(data: Path) -> pd.DataFrame:
     """`x[s * i] = y[s * i] + z[s * i]` on floats. Only rates are given, so the size is nominal."""
     rates = pd.read_csv(required(data, "gcn/viennacl-plots/strided_add_w9100.csv"))
-    groups, items, caches = 2**14, np.arange(256), caches_of(wc.load_machine("w9100"))
-    rows = []
+    source = """kernel void k(global float *x, global float *y, global float *z, int s) {
+        int i = s * get_global_id(0);
+        x[i] = y[i] + z[i];
+    }"""
+    items, rows = 2**22, []
     for stride, gb_s in rates.itertuples(index=False):
-        accesses = traffic.Accesses(4 * stride * items, 0 * items + 4, items, 0 * items, 0 * items)
-        stream = traffic.AccessPattern(
-            *traffic.working_set(accesses, caches.line_bytes), [0], np.inf
-        )
-        row = {
-            "work_items": 256 * groups,
-            "dram_bytes": traffic.dram_traffic([stream] * 3, [groups], 440, caches.l2_bytes)[1],
-            "cache_bytes": 3 * groups * traffic.cache_bytes(accesses, caches),
-        }
-        case = gcn_data.Case(f"stride {stride}", "W9100", row, 12 * 256 * groups / gb_s, "duration")
-        rows.append((case.name, case.measured_ns, case.predicted_ns()))
+        arguments = [Value("buffer", 4 * int(stride) * items)] * 3
+        arguments.append(Value("scalar", data=np.int32(stride).tobytes().hex()))
+        trace = described_launch(source, (items,), (256,), *arguments, device="w9100")
+        predicted_ns = wc.predict(trace, "w9100").kernels.solo_ns[0]
+        rows.append((f"stride {stride}", 12 * items / gb_s, predicted_ns))
     return pd.DataFrame(rows, columns=["case", "measured_ns", "predicted_ns"])
 
 
@@ -83,46 +103,61 @@ def _every_case(cases: pd.DataFrame) -> str:
     return table(
         [
             {
-                "Kernel": each.case,
+                "Launch": each.case,
                 "Measured (us)": f"{each.measured_ns / 1e3:,.0f}",
                 "Predicted (us)": f"{each.predicted_ns / 1e3:,.0f}",
-                "Error": f"{each.predicted_ns / each.measured_ns - 1:+.1%}",
+                "Error": f"{each.predicted_ns / each.measured_ns - 1:+.0%}",
             }
             for each in cases.itertuples()
         ]
     )
 
 
+def _errors_of(sets: dict[str, pd.DataFrame]) -> str:
+    found = {name: errors(each.predicted_ns, each.measured_ns) for name, each in sets.items()}
+    return error_table(found, "Kernels")
+
+
 def section(page: Page) -> str:
-    stream, varied = stream_cases(page.data), varied_cases()
-    sets = {"STREAM on GCN": stream, "Ten kernels on the H100": varied}
-    sets["Strides 1 to 16 on the W9100, by the cache model alone"] = strided_cases(page.data)
-    summary = {name: errors(each.predicted_ns, each.measured_ns) for name, each in sets.items()}
+    streams = {"STREAM": stream_cases(page.data), "Strides 1 to 16": strided_cases(page.data)}
+    sets = {title: h100_cases(name) for name, (title, _) in H100_SETS.items()}
+    unseen, *others = sets.values()
+    every = pd.concat([each.assign(set=title) for title, each in sets.items()])
     return f"""
-## Kernels described from their source
+### Streams
 
-The kernels of `benchmarks/accuracy/varied.cl` were recorded on a CPU with `record --describe`, and
-are predicted with no duration and nothing typed in. `python -m benchmarks.accuracy.described`
-records them again.
+{_errors_of(streams)}
 
-{error_table(summary, "Kernels")}
+The four STREAM kernels run on 52,428,800 doubles, against BabelStream's logs of an HD 7970 and an
+R9 290X. **The presets' memory efficiency was fitted to those logs**, so they check the description
+and not the bandwidth. The strided additions are ViennaCL's on a W9100; nothing was fitted to them.
 
-The four STREAM kernels run on 52,428,800 doubles, against BabelStream's logs. **The presets' memory
-efficiency was fitted to those logs**, so this checks the description and not the bandwidth.
+## Kernels from their source, on an H100
 
-{_every_case(stream)}
+LLVM cannot make NVIDIA's machine code, so GCN's stands in for it, with
+[rules for that family](kernel-model.md#the-h100). The preset's latencies and rates are from
+`benchmarks/accuracy/probes.py`. Each time is the median of 21 launches, and each prediction is made
+from the source alone. **The first set is a blind test; the rules were chosen on the other three.**
+`python -m benchmarks.accuracy.described DATA_DIR` describes them again.
 
-The ten others were measured on an H100 80GB HBM3, as the median of 21 launches. No number of the
-`h100` preset, instruction weight or cache rule was fitted to them. Their times were known when the
-rules were written, however, so this is not a blind test. NVIDIA's register counts are not used.
+{_errors_of(sets)}
 
-{_every_case(varied)}
+The range's width was chosen with all four in view. It holds {range_words(unseen)} in the first set,
+and {range_words(pd.concat(others))} in the rest.
 
-Five of them stream 4-byte elements, and all five are predicted too fast. The likely cause is that
-their waves have fewer bytes in flight than the one figure that the model has for a device.
+{page.plot("described-h100", every, "set", "Described kernels on the H100, with their ranges")}
+
+<details><summary>Every case</summary>
+
+{_every_case(every)}
+
+</details>
 """
 
 
 if __name__ == "__main__":
-    for recording in sys.argv[1:] or RECORDINGS:
-        record(recording)
+    parser = data_parser(__doc__)
+    parser.add_argument("sets", nargs="*", default=["stream", *H100_SETS], metavar="SET")
+    given = parser.parse_args()
+    for recording in given.sets:
+        record(given.data, recording)

@@ -11,6 +11,8 @@ import pandas as pd
 import wavecast as wc
 from benchmarks.accuracy.page import required
 from wavecast.models.hardware.machine import Machine
+from wavecast.models.kernels.profiles import REGISTERS
+from wavecast.traces.table.schema import TOTALS
 
 # Preset, CUs, MHz and peak GB/s. No log states its memory clock, so each peak is the board's
 # nominal one; those of the R9 390, W8100, R9 295X2 and R7 260X are recalled.
@@ -42,6 +44,11 @@ BABELSTREAM_LOGS = {
 BABELSTREAM_WORK = {"Copy": (16, 0), "Mul": (16, 1), "Add": (24, 1), "Triad": (24, 2)}
 BABELSTREAM_ITEMS = 52_428_800
 CLTORCH_ITEMS = 104_857_600
+DESCRIBED_COLUMNS = (
+    *("work_items", "group_size", "lds_bytes", "atomic_addresses", "profile", "work_from"),
+    *REGISTERS,
+    *TOTALS,
+)
 
 Settings = Mapping[str, float]
 

@@ -18,11 +18,8 @@ from scipy.optimize import least_squares
 import wavecast as wc
 from benchmarks.accuracy import gcn_data
 from benchmarks.accuracy.page import ROOT, required
-from wavecast.models.kernels.profiles import REGISTERS
-from wavecast.traces.table.schema import TOTALS
 
 LAUNCHES = ROOT / "tests" / "data" / "opendwarfs-described.parquet"
-KEPT = ("op", "name", "bytes", "work_items", "group_size", "lds_bytes", "profile", "work_from")
 LEAST_NS = 100_000
 """Shorter cases mostly time the host."""
 FLOORS_NS = {"HD 7970": 28_000, "R9 295X2": 35_000}
@@ -48,7 +45,7 @@ def store(folder: Path) -> None:
     parts = []
     for path in sorted(folder.glob("*-*.parquet")):
         rows = wc.read_trace(path).to_pandas().query("op in ('kernel', 'copy')")
-        kept = rows.filter([*KEPT, *REGISTERS, *TOTALS, "atomic_addresses"])
+        kept = rows.filter(["op", "name", "bytes", *gcn_data.DESCRIBED_COLUMNS])
         parts.append(kept.assign(region=path.stem))
     wc.read_trace(pd.concat(parts, ignore_index=True)).save(LAUNCHES)
 
@@ -72,8 +69,12 @@ class Case:
         return wc.predict(self.calls, gcn_data.machine_of(self.board))
 
     def time_ns(self, point: Mapping[str, float]) -> float:
-        """Return the time with these settings, and with the host's own cost of a launch."""
-        total_ns = self.prediction.simulation.run_points(point, 1)["makespan_ns"][0]
+        """Return the time with these settings."""
+        summary = self.prediction.simulation.run_points(point, 1)
+        return self.with_own_launches_ns(summary["makespan_ns"][0])
+
+    def with_own_launches_ns(self, total_ns: float) -> float:
+        """Return the mean time to a finish, with the host's own cost of a launch."""
         return total_ns / self.finishes + FLOORS_NS[self.board] - _preset_floor_ns()
 
 

@@ -76,6 +76,15 @@ def worst_cases(cases: pd.DataFrame, count: int = 3) -> str:
     return f"Worst cases: {'; '.join(f'{cases.case.iloc[i]} {error[i]:+.0%}' for i in worst)}."
 
 
+def is_held(cases: pd.DataFrame) -> pd.Series:
+    return cases.measured_ns.between(cases.low_ns, cases.high_ns)
+
+
+def range_words(cases: pd.DataFrame) -> str:
+    held, width = is_held(cases), (cases.high_ns / cases.low_ns).median()
+    return f"{held.sum()} of {len(held)} ({held.mean():.0%}, its ends a median {width:.1f}x apart)"
+
+
 def scatter(cases: pd.DataFrame, colour: str, title: str) -> alt.LayerChart:
     """Plot on log axes, with a bar from `low_ns` to `high_ns` if the cases have them."""
     times = cases.filter(["measured_ns", "predicted_ns", "low_ns", "high_ns"]) / 1e3

@@ -10,7 +10,7 @@ import pandas as pd
 
 import wavecast as wc
 from benchmarks.accuracy import gcn_data
-from benchmarks.accuracy.page import Page, error_table, errors, worst_cases
+from benchmarks.accuracy.page import Page, error_table, errors, range_words, worst_cases
 from wavecast.models.analysis import ranges
 
 SOURCE, TARGET = "HD 7970", "R9 295X2"
@@ -60,15 +60,6 @@ def held_out(cases: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(parts)
 
 
-def is_held(cases: pd.DataFrame) -> pd.Series:
-    return cases.measured_ns.between(cases.low_ns, cases.high_ns)
-
-
-def _holds(cases: pd.DataFrame) -> str:
-    held, width = is_held(cases), (cases.high_ns / cases.low_ns).median()
-    return f"{held.sum()} of {len(held)} ({held.mean():.0%}), its ends a median {width:.1f}x apart"
-
-
 def section(page: Page) -> str:
     rows = carried(page.data)
     cases = rows[rows.is_kernel]
@@ -99,10 +90,10 @@ say which applies, so **read the range, not the estimate.**
 
 | Range | Holds |
 |---|---|
-| Application held out | {_holds(unseen)} |
-| As shipped | {_holds(cases)} |
-| The same, with the rows that are not kernels | {_holds(rows)} |
-| From all arithmetic to all traffic | {_holds(cases.assign(low_ns=cases.alu_ns, high_ns=cases.dram_ns))} |
+| Application held out | {range_words(unseen)} |
+| As shipped | {range_words(cases)} |
+| The same, with the rows that are not kernels | {range_words(rows)} |
+| From all arithmetic to all traffic | {range_words(cases.assign(low_ns=cases.alu_ns, high_ns=cases.dram_ns))} |
 
 {page.plot("rescaling", cases, "application", "HD 7970 to R9 295X2, with the shipped range")}
 

@@ -28,7 +28,7 @@ TIMED_BY = (
 class Launch(NamedTuple):
     kind: Counts
     profile: Profile
-    """Blank, unless the launch is described."""
+    """Blank, unless the launch has one."""
 
     def columns(self, changes: dict[str, Any]) -> dict[str, Any]:
         """Return the columns that get new values from a cure's *changes*."""
@@ -37,7 +37,7 @@ class Launch(NamedTuple):
             for name, value in changes.items()
             if name in COLUMNS
         }
-        if self.kind.is_described:
+        if self.kind.has_profile:
             fields = {name: changes[name] for name in changes.keys() - columns.keys()}
             columns["profile"] = self.profile.model_copy(update=fields).to_text()
         return columns
@@ -107,4 +107,4 @@ def _launches(program: Trace, rows: Array, kinds: Array) -> Iterable[Launch]:
     for values, text, asked in zip(kinds.tolist(), texts, asked_bytes, strict=True):
         fields = dict(zip(Kind.dtype.names or (), values, strict=True))
         kind = cast(Counts, SimpleNamespace(**fields, global_bytes=asked))
-        yield Launch(kind, profiles[text if kind.is_described else None])
+        yield Launch(kind, profiles[text if kind.has_profile else None])

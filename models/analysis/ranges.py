@@ -150,11 +150,15 @@ def _model_doubts(simulation: Simulation) -> Iterator[Doubt]:
             "kernels' times are worked out from their source",
             "record with --describe on a GPU, which adds the kernels' measured durations",
         )
+    if (untimed & kinds["has_profile"] & ~kinds["is_described"]).any():
+        yield Doubt(
+            "kernels' times are worked out from counters", "describe them from their source"
+        )
     if (untimed & is_older).any():
         yield Doubt("kernels have descriptions of an older kind", OLDER_REMEDY)
     low, high = kinds["dram_low_share"], kinds["dram_high_share"]
     is_unsure = ((low >= 0) & (low < 1)) | (high > 1)
-    if (untimed & is_unsure & ~is_older & ~kinds["is_described"]).any():
+    if (untimed & is_unsure & ~is_older & ~kinds["has_profile"]).any():
         yield Doubt(
             "the kernels' DRAM traffic is unsure",
             "annotate dram_bytes: how much of the traffic the cache saves is not known",

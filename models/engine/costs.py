@@ -122,7 +122,7 @@ def _rescaled_ns(
 @compiled
 def modelled_ns(cost: Cost, kind: Kind, hw: Numbers) -> float:
     """Fill in the kernel's demands and return its time alone, without the fixed overhead."""
-    return described_ns(cost, kind, hw) if kind.is_described else roofline_ns(cost, kind, hw)
+    return described_ns(cost, kind, hw) if kind.has_profile else roofline_ns(cost, kind, hw)
 
 
 @compiled

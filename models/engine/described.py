@@ -1,4 +1,4 @@
-"""The time alone of a kernel that was described from its source.
+"""The time alone of a kernel that has a profile: from its source, or from a profiler's counters.
 
 A wave runs a chain of instructions and waits. Other waves fill its waits, until one of the
 resources that they share is full. So a work-group's time is its chain, lengthened by the queue at
@@ -24,11 +24,11 @@ from wavecast.models.lowering.program import Kind
 
 # How far each amount may be off, as a share. They give the ends of a kernel's range, and were
 # chosen together so that it holds 80 to 95% of measured kernels: see docs/accuracy.md.
-INSTRUCTION_SPREAD = 0.35
-LATENCY_SPREAD = 0.45
+INSTRUCTION_SPREAD = 0.45
+LATENCY_SPREAD = 0.5
 CACHE_SPREAD = 0.5
-STREAMING_SPREAD = 0.12
-SCATTERED_SPREAD = 0.45
+STREAMING_SPREAD = 0.15
+SCATTERED_SPREAD = 0.5
 
 
 class Demands(NamedTuple):
@@ -151,7 +151,8 @@ def _atomic_cycles(kind: Kind, hw: Numbers) -> float:
 @compiled
 def _vector_instructions(kind: Kind, hw: Numbers) -> float:
     """Return the launch's arithmetic, as full-rate instructions of one work-item."""
-    singles = (kind.flops / 2 + kind.alu_ops) * (1 + kind.fma_share * (1 / hw.fma_rate - 1))
+    singles = kind.flops / 2 + kind.alu_ops * kind.alu_cost
+    singles *= 1 + kind.fma_share * (1 / hw.fma_rate - 1)
     doubles = kind.flops_f64 / 2 * kind.f64_cost / hw.f64_rate if kind.flops_f64 > 0 else 0.0
     return singles + doubles
 

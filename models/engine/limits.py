@@ -64,7 +64,7 @@ def _set_limits(found: Limits, cost: Cost, kind: Kind, hw: Numbers) -> None:
     found.model_ns = hw.kernel_overhead_ns + modelled_ns(cost, kind, hw)
     resident = min(cost.groups, cost.groups_per_cu * hw.compute_units)
     found.occupancy = resident * cost.waves / (hw.waves_per_cu * hw.compute_units)
-    if kind.is_described:
+    if kind.has_profile:
         _set_described_limits(found, cost, kind, hw)
     else:
         _set_roofline_limits(found, cost, kind, hw)

@@ -44,6 +44,8 @@ class Profile(BaseModel):
     """The same for DRAM."""
     fma_share: Share = 0
     """The share of vector instructions that are fused multiply-adds."""
+    alu_cost: Factor = 1
+    """The mean time of `alu_ops`, if they count slow instructions as full-rate ones."""
     f64_cost: Factor = 1
     """The time in double precision, over that of `flops_f64` done as multiply-adds."""
     atomic_turns: Factor = 1
@@ -56,6 +58,8 @@ class Profile(BaseModel):
     """The longest work-group's chain, over the mean."""
 
     # These only explain:
+    from_counters: bool = False
+    """The counts are a profiler's, so the waits and the rest of this profile are assumed."""
     stride_bytes: Count = 0
     """The power of two by which addresses on the busiest channel differ."""
     active_share: Share = 1

@@ -60,7 +60,8 @@ def _number_distinct(values: Array) -> tuple[Array, int]:
 
 def _set_profiles(kinds: Array, profiles: list[Profile], numbers: Array) -> None:
     chosen = (numbers >= 0) & (kinds["op"] == Op.KERNEL) & (kinds["work_items"] > 0)
-    kinds["is_described"] = chosen
+    kinds["has_profile"] = chosen
+    kinds["is_described"] = chosen & ~np.array([each.from_counters for each in profiles])[numbers]
     for name in Profile.model_fields.keys() & set(kinds.dtype.names or ()):
         kinds[name][chosen] = np.array([getattr(each, name) for each in profiles])[numbers[chosen]]
     for name in TOTALS:

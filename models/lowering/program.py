@@ -135,7 +135,7 @@ class Kind(Record):
     source_overhead_ns: float
     source_alu_bound_ns: float
     source_dram_bound_ns: float
-    # From the row's Profile, if it `is_described`:
+    # From the row's Profile, if it `has_profile`:
     l2_by_l1: Curve
     dram_by_l2: Curve
     resident_groups: Single
@@ -144,6 +144,7 @@ class Kind(Record):
     l2_hot_share: Single
     dram_hot_share: Single
     fma_share: Single
+    alu_cost: Single
     f64_cost: Single
     atomic_turns: Single
     addresses_per_channel: Single
@@ -152,7 +153,9 @@ class Kind(Record):
     op: Small
     host_memory: Small
     partition: Small
+    has_profile: bool
     is_described: bool
+    """Its profile comes from its source, and is not assumed for a profiler's counters."""
     has_older_description: bool
     waits_for_all: bool
     uncached: bool

@@ -13,7 +13,6 @@ import pytest
 
 import wavecast as wc
 from benchmarks.reference import PAGE, reference
-from wavecast.describing.sampling import find_oclgrind
 from wavecast.describing.tools import find_compiler
 from wavecast.live.devices import choose_device
 from wavecast.models.edits import Edits
@@ -51,8 +50,6 @@ def provide(need, monkeypatch):
     try:
         if need == "opencl":
             monkeypatch.setenv("PYOPENCL_CTX", choose_device()[0])
-        elif need == "oclgrind":
-            find_oclgrind()
         else:
             find_compiler()
             if need == "clang-15" and "version 15." not in find_compiler().clang.version:

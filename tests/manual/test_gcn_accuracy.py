@@ -6,11 +6,20 @@ import numpy as np
 import pytest
 
 import wavecast as wc
-from benchmarks.accuracy import fit, gcn_data, kernels, rescaling
+from benchmarks.accuracy import (
+    applications,
+    described,
+    fit,
+    gcn_data,
+    kernels,
+    opendwarfs,
+    rescaling,
+)
 from benchmarks.accuracy.__main__ import write_page
+from benchmarks.accuracy.page import errors, is_held
 from wavecast.models.analysis import ranges
 
-from helpers import ROOT, SHARED, needs_shared
+from helpers import ROOT, SHARED, needs_clang, needs_shared
 
 DATA = SHARED / "measured"
 
@@ -37,11 +46,44 @@ def test_a_queued_launch_costs_what_was_measured():
 @needs_shared
 def test_the_range_holds_applications_left_out_of_the_fit():
     cases = rescaling.carried(DATA).query("is_kernel")
-    assert rescaling.is_held(rescaling.held_out(cases)).mean() >= 0.8
-    assert rescaling.is_held(cases).mean() >= 0.8
+    assert is_held(rescaling.held_out(cases)).mean() >= 0.8
+    assert is_held(cases).mean() >= 0.8
     weight, spread = rescaling.fit_blend(cases)
     assert weight == pytest.approx(0.5, abs=0.1)
     assert spread == pytest.approx(ranges.SPREAD, abs=0.02)
+
+
+def sizes_of_errors(cases):
+    return np.abs(errors(cases.predicted_ns, cases.measured_ns))
+
+
+@needs_shared
+def test_opendwarfs_from_source():
+    cases = applications.predicted(applications.long_cases(DATA))
+    assert len(cases) == 60
+    assert np.median(sizes_of_errors(cases)) < 0.12
+    assert (cases.predicted_ns / cases.measured_ns).between(0.5, 2).mean() > 0.9
+    assert 0.8 <= is_held(cases).mean() <= 0.95
+
+
+@needs_shared
+def test_the_presets_are_the_fit_to_opendwarfs():
+    for board, settings in opendwarfs.fit(opendwarfs.cases(DATA)).items():
+        shipped = {key: gcn_data.machine_of(board).get(key) for key in settings}
+        assert shipped == pytest.approx(settings, rel=0.05)
+
+
+@needs_shared
+def test_described_stream():
+    cases = described.stream_cases(DATA)
+    assert len(cases) == 8
+    assert sizes_of_errors(cases).max() < 0.08
+
+
+@needs_shared
+@needs_clang
+def test_described_strides():
+    assert sizes_of_errors(described.strided_cases(DATA)).max() < 0.2
 
 
 def test_a_fitted_number_replaces_its_line(tmp_path):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.accuracy import h100
+from benchmarks.accuracy import described, h100
 
 
 @pytest.fixture(scope="module")
@@ -21,3 +21,11 @@ def test_makespans(cases):
 
 def test_command_ends(cases):
     assert cases["end_error"].mean() < 0.04
+
+
+@pytest.mark.parametrize("name", described.H100_SETS)
+def test_described_kernels_get_no_worse(name):
+    cases = described.h100_cases(name)
+    sizes = (cases.predicted_ns / cases.measured_ns - 1).abs()
+    assert sizes.median() < 0.2
+    assert sizes.quantile(0.9) < 0.5

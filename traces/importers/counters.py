@@ -27,9 +27,13 @@ ACCESS_BYTES = 4
 LOCAL_ACCESS_BYTES = 8
 """The compiler joins neighbouring reads of local memory in pairs."""
 KILOBYTE = 1024
+# The counters do not show these. They are the medians of the GCN code of the 39 kernels in
+# benchmarks/accuracy/development.cl and varied.cl.
+PROFILE = '{"alu_cost":1.3,"from_counters":true}'
+WAITS_PER_LOAD = 0.63
 WORK_NOTE = (
-    "Work from counters takes every vector instruction as full rate and every fetch as 4 bytes, "
-    "so it is too low for double precision and wide loads."
+    "Guessed: kernels known by their counters have a typical mix of instructions and waits, and "
+    "fetch 4 bytes at a time. That is too little for double precision and wide loads."
 )
 
 _TRANSFER_SIZES = ("DataTransferSize", "MemTransferSize")
@@ -245,7 +249,15 @@ def _work(row: _CsvRow, items: int) -> dict[str, Any]:
     # Hawaii counts a flat access as a fetch or write too; later chips do not.
     accesses = max(total("VFetchInsts", "VWriteInsts"), total("FlatVMemInsts"))
     has_traffic = row.number("FetchSize") is not None
+    waits = WAITS_PER_LOAD * total("VFetchInsts") * items
+    others = total("SALUInsts", "SFetchInsts", "LDSInsts", "FlatLDSInsts") + accesses
     return {
+        "chain_ops": others * items,
+        "load_waits": waits,
+        "l2_waits": waits,
+        "dram_waits": waits * max(1 - total("CacheHit") / 100, 0),
+        "local_waits": WAITS_PER_LOAD * total("SFetchInsts", "LDSInsts", "FlatLDSInsts") * items,
+        "profile": PROFILE,
         "alu_ops": instructions * items,
         "dram_bytes": total("FetchSize", "WriteSize") * KILOBYTE if has_traffic else None,
         "cache_bytes": accesses * items * ACCESS_BYTES,

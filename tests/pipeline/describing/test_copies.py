@@ -1,6 +1,5 @@
 """What the layer copies is enough to describe every kind of argument and of program."""
 
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,8 +10,9 @@ from opencl import DEVICE, needs_opencl, opencl_environment
 import wavecast as wc
 from wavecast.traces.capture.headers import Header, with_headers
 
+from helpers import needs_clang
+
 PROGRAM = Path(__file__).parents[2] / "data/cases/described.py"
-needs_oclgrind = pytest.mark.skipif(not shutil.which("oclgrind"), reason="needs oclgrind")
 
 
 def kernels(trace):
@@ -20,7 +20,7 @@ def kernels(trace):
 
 
 @needs_opencl
-@needs_oclgrind
+@needs_clang
 def test_every_kind_of_argument_and_program(tmp_path):
     import pyopencl as cl
 
@@ -47,7 +47,7 @@ def test_every_kind_of_argument_and_program(tmp_path):
 
 
 @needs_opencl
-@needs_oclgrind
+@needs_clang
 def test_a_block_describes_kernels_and_buffers_from_before_it():
     import numpy as np
     import pyopencl as cl
@@ -66,7 +66,7 @@ def test_a_block_describes_kernels_and_buffers_from_before_it():
 
 
 @needs_opencl
-@needs_oclgrind
+@needs_clang
 def test_skipped_kernels_do_not_run_and_predict_as_those_that_do():
     import numpy as np
     import pyopencl as cl

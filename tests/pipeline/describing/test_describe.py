@@ -220,7 +220,7 @@ def launches(monkeypatch):
         found.append(launch)
         raise wc.InputError("not sampled")
 
-    monkeypatch.setattr(programs, "sample", sample)
+    monkeypatch.setattr(programs, "describe_launch", sample)
     return found
 
 

@@ -1,6 +1,5 @@
 """An Intercept Layer log is described from the files that the layer dumps beside it."""
 
-import shutil
 import struct
 
 import pytest
@@ -8,7 +7,7 @@ import pytest
 import wavecast as wc
 from wavecast.describing.tools import find_compiler
 
-from helpers import run_cli
+from helpers import needs_clang, run_cli
 
 SOURCE = """
 typedef struct { int passes[3]; } plan;
@@ -74,7 +73,7 @@ def imported(tmp_path):
     return run
 
 
-@pytest.mark.skipif(not shutil.which("oclgrind"), reason="needs oclgrind")
+@needs_clang
 def test_sources_options_scalars_structs_and_contents_are_used(imported):
     flops = imported().column("flops").drop_null().to_pylist()
     assert flops == pytest.approx([512 * (16 + 2 + 4 + 1), 512 * (32 + 2 + 8 + 1)])

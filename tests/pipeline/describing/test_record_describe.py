@@ -1,4 +1,3 @@
-import shutil
 import subprocess
 import sys
 
@@ -6,6 +5,8 @@ import pytest
 
 import wavecast as wc
 from tests.opencl import needs_opencl, opencl_environment
+
+from helpers import needs_clang
 
 pytestmark = needs_opencl
 
@@ -53,7 +54,7 @@ def record(folder, script, *options, **variables):
     )
 
 
-@pytest.mark.skipif(not shutil.which("oclgrind"), reason="needs oclgrind")
+@needs_clang
 def test_launches_are_described_with_the_contents_that_they_saw(tmp_path, tmp_path_factory):
     scratch, cache = (tmp_path_factory.mktemp(name) for name in ("scratch", "cache"))
     variables = {"TMPDIR": str(scratch), "XDG_CACHE_HOME": str(cache)}
@@ -89,7 +90,7 @@ def test_as_device_sizes_launches_for_that_chip(tmp_path):
     assert "sized for another device" not in notes
 
 
-def test_without_oclgrind_nothing_is_run(tmp_path):
+def test_without_clang_nothing_is_run(tmp_path):
     result = record(tmp_path, "print('ran')", "--describe", PATH=str(tmp_path))
     assert (result.returncode, result.stdout) == (2, "")
-    assert "install the package oclgrind" in result.stderr
+    assert "install the package clang-15" in result.stderr
