@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from wavecast.tuning.ranking import Row, Tuning
 
 MOST_RANKS_SHOWN = 30
-MOST_NAMED = 4
 FIGURE_NAMES = {"kernel_ns": "kernel time", "makespan_ns": "makespan"}
 
 
@@ -150,21 +149,22 @@ def _ranking_table(ranked: dict[str, list[Row]], parameters: list[str], figure: 
     lines = [
         (
             row["device"],
-            f"{'~' * (row['near_best'] and row['rank'] > 1)}{row['rank']}",
+            f"{'~' * (row['near_best'] and row is not own[0])}{row['rank']}",
             *(row[name] for name in parameters),
             duration(row["kernel_ns"]),
+            " to ".join(map(duration, range_ns(row, "kernel_ns"))),
             f"{row['kernel_ns'] / max(own[0]['kernel_ns'], 1):.2f}x",
             duration(row["makespan_ns"]),
-            " to ".join(map(duration, range_ns(row, figure))),
+            # Transfers that all variants make can hide the difference in the makespans' digits.
+            duration(row[figure] - own[0][figure]),
         )
         for own in ranked.values()
         for row in own[:MOST_RANKS_SHOWN]
     ]
-    numbers = ("rank", *parameters, "kernel time", "of the first's", "makespan")
+    times = ("kernel time", "its range", "of the first's", "makespan", "behind by")
+    numbers = ("rank", *parameters, *times)
     left_out = sum(map(len, ranked.values())) - len(lines)
-    return TextTable(
-        ("device", *numbers, f"{FIGURE_NAMES[figure]}'s range"), lines, numbers, left_out
-    )
+    return TextTable(("device", *numbers), lines, numbers, left_out)
 
 
 def _label(row: Row, parameters: list[str]) -> str:
@@ -176,12 +176,10 @@ def _label(row: Row, parameters: list[str]) -> str:
 def _verdict(ranked: list[Row], parameters: list[str]) -> str:
     if not ranked:
         return "no variant can be ranked"
-    best, *near = (_label(row, parameters) for row in ranked if row["near_best"])
-    if not near:
+    best, rivals = _label(ranked[0], parameters), sum(row["near_best"] for row in ranked[1:])
+    if not rivals:
         return f"{best} is best"
-    more = f" and {len(near) - MOST_NAMED:,} more" if len(near) > MOST_NAMED else ""
-    others = ", ".join(near[:MOST_NAMED]) + more
-    return f"{best} comes first, but its range cannot tell it apart from {others}"
+    return f"{best} comes first, but the {rivals:,} marked ~ may be faster; measure to choose"
 
 
 def _show_failures(rows: list[Row], tuning: Tuning) -> None:

@@ -25,7 +25,7 @@ class Tuning(Results):
     def ranking(self) -> pd.DataFrame:
         """Each chip's points, best first, with `rank` and `near_best`. Only `ok` ones have a rank.
 
-        `near_best` says that a variant's range overlaps that of the chip's best.
+        `near_best` says that a variant could beat the first within their kernels' ranges.
         """
         import pandas as pd
 
@@ -59,6 +59,11 @@ def _ranked(rows: list[Row], figures: list[str]) -> Iterator[Row]:
 
 
 def range_ns(row: Row, figure: str) -> tuple[int, int]:
-    """Return the makespan's range, moved to lie around *figure*. Its width is the kernels'."""
-    shift_ns = row[figure] - row["makespan_ns"]
-    return max(row["makespan_low_ns"] + shift_ns, 0), row["makespan_high_ns"] + shift_ns
+    """Return the range of the kernels' time, moved to lie around *figure*.
+
+    What else is unsure in a makespan is much the same in every variant, so it decides nothing.
+    """
+    # Folders of earlier releases hold only the makespan's range.
+    name = "kernel" if "kernel_low_ns" in row else "makespan"
+    shift_ns = row[figure] - row[f"{name}_ns"]
+    return max(row[f"{name}_low_ns"] + shift_ns, 0), row[f"{name}_high_ns"] + shift_ns

@@ -21,6 +21,8 @@ LEADING_FIELDS = {"point": pa.int64(), "trace": pa.string(), "device": pa.string
 OUTCOME_FIELDS = {
     **RESULT_FIELDS,
     "kernel_ns": pa.int64(),
+    "kernel_low_ns": pa.int64(),
+    "kernel_high_ns": pa.int64(),
     "launches": pa.int64(),
     "recording": pa.string(),
     "log": pa.string(),
@@ -55,8 +57,11 @@ def outcome_of(trace: Trace, chip: Machine, options: TraceOptions) -> Outcome:
         return unranked(predicted.status, predicted.reason)
     columns = {f"{name}_utilisation": share for name, share in predicted.utilisation.items()}
     columns |= {name: getattr(predicted, name) for name in RESULT_FIELDS if name not in columns}
-    columns["kernel_ns"] = sum(kernel.solo_ns for kernel in predicted.kernel_reports)
-    columns["launches"] = sum(kernel.launches for kernel in predicted.kernel_reports)
+    kernels = predicted.kernel_reports
+    columns["kernel_ns"] = sum(kernel.solo_ns for kernel in kernels)
+    columns["kernel_low_ns"] = sum(kernel.low_ns or kernel.solo_ns for kernel in kernels)
+    columns["kernel_high_ns"] = sum(kernel.high_ns or kernel.solo_ns for kernel in kernels)
+    columns["launches"] = sum(kernel.launches for kernel in kernels)
     return Outcome(columns, predicted.notes)
 
 

@@ -87,6 +87,9 @@ def test_variants_are_ranked_without_host_time_and_failures_have_their_causes(tu
         assert cause in reason
         assert cause in outcome.stdout
     assert hawaii.makespan_ns[2:].isna().all()
+    assert (
+        hawaii.kernel_low_ns["quick"] < hawaii.kernel_ns["quick"] < hawaii.kernel_high_ns["quick"]
+    )
     assert "out of luck" in (folder / "out" / hawaii.log["exits"]).read_text()
     assert wc.load_results(folder / "out").best(1).MODE.tolist() == ["quick", "quick"]
     assert "hawaii: MODE=quick" in outcome.stdout
@@ -221,12 +224,15 @@ def test_a_name_is_tried_again_if_it_matters_or_is_asked_for_more_often():
     assert [chips_run(*case) for case in cases] == [(2, 1), (1, 1), (2, 2), (2, 2)]
 
 
-def test_equal_variants_share_a_rank_and_overlapping_ranges_are_marked():
-    rows = [
-        {"status": "ok", "kernel_ns": ns, "makespan_ns": 1000 + ns}
-        | {"makespan_low_ns": 1000 + ns - 10, "makespan_high_ns": 1000 + ns + 10}
-        for ns in (150, 115, 100, 100)
-    ]
+@pytest.mark.parametrize("has_kernel_range", [True, False], ids=["today", "earlier folder"])
+def test_equal_variants_share_a_rank_and_overlapping_ranges_are_marked(has_kernel_range):
+    def row(ns):
+        spread_ns = 500 if has_kernel_range else 10
+        kernels = {"kernel_low_ns": ns - 10, "kernel_high_ns": ns + 10} if has_kernel_range else {}
+        ends = {"makespan_low_ns": 1000 + ns - spread_ns, "makespan_high_ns": 1000 + ns + spread_ns}
+        return {"status": "ok", "kernel_ns": ns, "makespan_ns": 1000 + ns} | ends | kernels
+
+    rows = [row(ns) for ns in (150, 115, 100, 100)]
     ranked = _ranked(rows, ["makespan_ns", "kernel_ns"])
     found = [(row["kernel_ns"], row["rank"], row["near_best"]) for row in ranked]
     assert found == [(100, 1, True), (100, 1, True), (115, 3, True), (150, 4, False)]
