@@ -14,6 +14,7 @@ from benchmarks.accuracy import (
     replay,
     rescaling,
     scope,
+    tuning,
 )
 from benchmarks.accuracy.page import ROOT, Page, data_parser
 from wavecast.traces.base.errors import InputError
@@ -23,6 +24,7 @@ SECTIONS = (
     scope,
     applications,
     described,
+    tuning,
     h100,
     live,
     kernels,
