@@ -42,6 +42,7 @@ FLAWED = {
     ),
     "cache_misses": described(profile={"dram_by_l2": [1] * 8 + [0.1] * 4}),
     "bank_conflicts": described({"local_bytes": 8192}, {"bank_conflicts": 32}),
+    "local_atomics": described({"local_bytes": 8192}, {"local_atomic_conflicts": 32}),
     "small_groups": described({"flops": 4000}, {"active_share": 0.25}, group_size=16),
     "divergence": described({"alu_ops": 4000}, {"active_share": 0.2}),
     "few_items": described({"flops": 10**6}, work_items=256),
@@ -52,4 +53,5 @@ FLAWED = {
     "contended_atomics": described({"atomics": 1}, atomic_addresses=1),
     "double_precision": described({"flops_f64": 4000}),
     "uneven_groups": described(profile={"longest_group": 2000}),
+    "long_code": described(profile={"run_code_bytes": 2**20}),
 }

@@ -18,7 +18,7 @@ from wavecast.models.lowering.program import Kind
 Flaw = Literal[
     "channel_conflicts", "uncoalesced", "cache_misses", "bank_conflicts", "small_groups",
     "divergence", "few_items", "registers", "local_memory", "serial_loads", "scratch",
-    "contended_atomics", "double_precision", "uneven_groups",
+    "contended_atomics", "double_precision", "uneven_groups", "local_atomics", "long_code",
 ]  # fmt: skip
 
 WORD_BYTES = 4
@@ -30,6 +30,7 @@ LEAST_PITCH_BYTES = 512
 """Addresses that are closer than this are not rows that padding could move apart."""
 UNCOALESCED_CYCLES = 1.5
 """Accesses count as uncoalesced from this many times the cache cycles of neighbouring ones."""
+SHORT_CODE_BYTES = 8192
 GLOBAL_WAITS = ("load_waits", "l2_waits", "dram_waits")
 
 
@@ -106,6 +107,18 @@ def _bank_conflicts(kind: Counts, profile: Profile, device: Device) -> Cure | No
         "pad its rows by a word, or give neighbouring work-items neighbouring words",
         "no conflicts are left, and the padding costs no occupancy",
         _times(kind, 1 / profile.bank_conflicts, "local_bytes") | {"bank_conflicts": 1},
+    )
+
+
+def _local_atomics(kind: Counts, profile: Profile, device: Device) -> Cure | None:
+    if (slowdown := profile.local_atomic_conflicts) <= 1:
+        return None
+    return Cure(
+        "spread out local atomics",
+        f"local atomics on one word or bank take turns, which makes local memory {slowdown:.3g} "
+        "times slower; add up in a private variable first, or keep several copies of each counter",
+        "no two atomics of a wave then collide, and combining the copies costs nothing",
+        _times(kind, 1 / slowdown, "local_bytes") | {"local_atomic_conflicts": 1},
     )
 
 
@@ -270,10 +283,23 @@ def _uneven_groups(kind: Counts, profile: Profile, device: Device) -> Cure | Non
     )
 
 
+def _long_code(kind: Counts, profile: Profile, device: Device) -> Cure | None:
+    if profile.run_code_bytes < 2 * SHORT_CODE_BYTES:
+        return None
+    return Cure(
+        "shorten the code",
+        f"each launch must fetch {size(profile.run_code_bytes)} of code; unroll less, call long "
+        "functions such as sin from fewer places, or do more in each launch",
+        f"the same instructions can run as loops in {size(SHORT_CODE_BYTES)} of code",
+        {"run_code_bytes": SHORT_CODE_BYTES},
+    )
+
+
 # Where several save about as much, the report names the earliest, which is the easiest to make.
 CURES: dict[Flaw, Callable[[Counts, Profile, Device], Cure | None]] = {
     "channel_conflicts": _channel_conflicts,
     "bank_conflicts": _bank_conflicts,
+    "local_atomics": _local_atomics,
     "small_groups": _small_groups,
     "uncoalesced": _uncoalesced,
     "cache_misses": _cache_misses,
@@ -286,6 +312,7 @@ CURES: dict[Flaw, Callable[[Counts, Profile, Device], Cure | None]] = {
     "contended_atomics": _contended_atomics,
     "double_precision": _double_precision,
     "uneven_groups": _uneven_groups,
+    "long_code": _long_code,
 }
 
 

@@ -65,7 +65,9 @@ class Profile(BaseModel):
     active_share: Share = 1
     """The share of lanes that work, over all vector instructions."""
     bank_conflicts: Factor = 1
-    """Local memory's cycles, over what they would be without conflicts."""
+    """Local memory's cycles, over what they would be without conflicts of loads and stores."""
+    local_atomic_conflicts: Factor = 1
+    """The same, for conflicts of atomics."""
     lines_per_request: Factor = 1
     """The first-level cache's cycles, over what they would be for neighbouring addresses."""
     scratch_bytes: Count = 0

@@ -143,6 +143,7 @@ def compile_program(
     if "-cl-opt-disable" in build:
         flags.append("-O0")  # clang lets an explicit -O3 win over it
     compiler = find_compiler()
+    flags += compiler.version_flags
     code, assembly = cached(
         lambda: _compile(units, name, compiler, flags),
         "\0".join(text for text, _ in units),

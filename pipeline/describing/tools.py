@@ -37,6 +37,16 @@ class Compiler(NamedTuple):
         return ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(self.libclc)]
 
     @property
+    def version_flags(self) -> list[str]:
+        """Flags that keep a later LLVM's code like that of LLVM 15, which the model is tested with.
+
+        From version 17, LLVM would make one atomic of a wave's atomics on one address.
+        """
+        match = re.search(r"clang version (\d+)", self.clang.version)
+        merges_atomics = match and int(match[1]) >= 17
+        return ["-mllvm", "-amdgpu-atomic-optimizer-strategy=None"] if merges_atomics else []
+
+    @property
     def identity(self) -> str:
         """A cache key that changes when clang or libclc is replaced."""
         return f"{self.clang.version} {self.libclc} {self.libclc.stat().st_mtime_ns}"

@@ -4,8 +4,11 @@ import numpy as np
 
 from wavecast.describing.sampling import Sample, ratio
 from wavecast.interpreter import Access, Space
+from wavecast.traces.table.trace import Array
 
 WORD_BYTES = 4
+WIDEST_ACCESS_BYTES = 16
+"""What one instruction can load or store for a work-item."""
 BANKS = 32
 """Local memory serves this many work-items, and as many words, in a cycle."""
 DOUBLE_SLOTS = 4
@@ -38,20 +41,39 @@ def local_memory(sample: Sample) -> dict[str, float]:
     sites, runs = sample.sites, sample.total_site_runs
     halves = np.ceil(sample.lanes[sites["block"]] / BANKS)
     unhindered = runs * halves * np.ceil(sites["bytes"] / WORD_BYTES)
-    cycles = _local_cycles(sample)
+    unhindered *= sites["space"] == Space.LOCAL
+    cycles, is_atomic = _local_cycles(sample), sites["access"] == Access.ATOMIC
+
+    def slowdown_by(chosen: Array) -> float:
+        return max(ratio(cycles.sum(), np.where(chosen, unhindered, cycles).sum()), 1)
+
     return {
-        "local_bytes": cycles * BANKS * WORD_BYTES,
-        "bank_conflicts": max(ratio(cycles, unhindered[sites["space"] == Space.LOCAL].sum()), 1),
+        "local_bytes": cycles.sum() * BANKS * WORD_BYTES,
+        "bank_conflicts": slowdown_by(~is_atomic),
+        "local_atomic_conflicts": slowdown_by(is_atomic),
     }
 
 
-def _local_cycles(sample: Sample) -> float:
+def _local_cycles(sample: Sample) -> Array:
+    """Return each site's cycles in local memory."""
     sites, cycles = sample.sites, sample.total_site_cycles
     if sample.prepared.family.merges_atomics:
         is_uniform = sample.whole.site_uniform == sample.site_runs
         is_merged = is_uniform & (sites["access"] == Access.ATOMIC)
         cycles = np.where(is_merged, sample.total_site_runs, cycles)
-    return float(cycles[sites["space"] == Space.LOCAL].sum())
+    return np.where(sites["space"] == Space.LOCAL, cycles, 0)
+
+
+def _blocks_touched(sample: Sample) -> Array:
+    """Return how many of the cache's blocks each site's instructions touch, over all its runs.
+
+    A wide access is several instructions, and each of them touches the block of every lane.
+    """
+    instructions = np.ceil(sample.sites["bytes"] / WIDEST_ACCESS_BYTES)
+    blocks = sample.total_site_cycles
+    is_split = sample.sites["space"] == Space.GLOBAL
+    apart = instructions * np.minimum(blocks, sample.total_site_items)
+    return np.maximum(blocks, apart * is_split)
 
 
 def first_level_cache(sample: Sample) -> dict[str, float]:
@@ -60,14 +82,14 @@ def first_level_cache(sample: Sample) -> dict[str, float]:
     word_cycles = family.wave_size * WORD_BYTES / family.geometry.request_bytes
     uses_cache, is_private = sites["space"] != Space.LOCAL, sites["space"] == Space.PRIVATE
     fixed = sample.total_site_runs * np.ceil(sites["bytes"] / WORD_BYTES) * word_cycles * uses_cache
-    further = np.maximum(sample.total_site_cycles * uses_cache - fixed, 0)
+    further = np.maximum(_blocks_touched(sample) * uses_cache - fixed, 0)
     further *= family.further_block_cycles
     # The assembly shows which loads are scalar, and which registers are spilled.
     least = max(sample.total("words") * word_cycles, family.has_one_cache * fixed.sum())
     cycles = least + further.sum()
     scratch = (fixed + further)[is_private].sum() + sample.total("spilled_words") * word_cycles
     asked_bytes = sample.total_site_items * sites["bytes"]
-    local_cycles = family.has_one_cache * _local_cycles(sample)
+    local_cycles = family.has_one_cache * _local_cycles(sample).sum()
     return {
         "cache_bytes": (cycles + local_cycles) * family.geometry.request_bytes,
         "global_bytes": asked_bytes[sites["space"] == Space.GLOBAL].sum(),

@@ -109,6 +109,19 @@ def test_a_table_that_fits_in_a_larger_cache_is_fetched_once():
     assert times[0] > 1.1 * times[1] > 2 * times[2]
 
 
+def test_local_atomics_on_one_word_are_not_bank_conflicts():
+    body = "local int n; for (int k = 0; k < 99; k++) atomic_add(&n, i); barrier(1); b[i] = n;"
+    trace = described(body)
+    assert row_of(trace)[1].bank_conflicts == 1
+    assert wc.predict(trace, "hawaii").kernels.finding[0].startswith("local atomics on one word")
+
+
+def test_each_quarter_of_a_float16_touches_every_lanes_line():
+    body = "((global float{0} *)b)[i] = ((global float{0} *)a)[i];"
+    found = [row_of(described(body.format(width)))[1].lines_per_request for width in (4, 8, 16)]
+    assert found == [1, 2, 4]
+
+
 def test_bank_conflicts():
     body = "local float t[8192]; t[me * {0}] = a[i]; barrier(1); b[i] = t[(255 - me) * {0}];"
     conflicts = [row_of(described(body.format(step)))[1].bank_conflicts for step in (1, 32, 31)]
