@@ -3,7 +3,6 @@
 import re
 import shlex
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from wavecast.describing.compiling import (
     split_options,
 )
 from wavecast.describing.programs import DEFAULT_CHIP, describe, first_error
+from wavecast.describing.repeats import without_contents
 from wavecast.describing.tools import find_compiler
 from wavecast.models.hardware.chips import chip_of
 from wavecast.models.hardware.machine import Machine
@@ -246,9 +246,7 @@ def _distinct_launches(
 
 def _variant(launch: Launch | None) -> object:
     """Return what tells logged launches of one size apart. Their buffers' contents do not."""
-    values = launch.arguments if launch else ()
-    plain = (replace(each, data="") if each.is_memory else each for each in values)
-    return launch and (launch.offset, *plain)
+    return launch and (launch.offset, *without_contents(launch).arguments)
 
 
 def _shape(

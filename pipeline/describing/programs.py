@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
+from functools import partial
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,7 @@ from wavecast.describing import CHIPS
 from wavecast.describing.compiling import Compiled, Resources, compile_program, options_of
 from wavecast.describing.families import GCN, family_of
 from wavecast.describing.launches import describe_launch
+from wavecast.describing.repeats import has_other_contents, nearest_samples, without_contents
 from wavecast.describing.sampling import Prepared
 from wavecast.models.hardware.chips import chip_of, required_chip
 from wavecast.models.hardware.machine import Machine, load_machine
@@ -36,6 +38,13 @@ _BINARY = "its program was made from a binary, whose source the recording did no
 Submit = Callable[..., Future[Any]]
 
 
+class _Facts(NamedTuple):
+    columns: dict[str, Any]
+    notes: list[str]
+    """On what is left out or guessed."""
+    arguments_read: tuple[int, ...] = ()
+
+
 def describe_recording(trace: Trace, copies: Path, machine: Machine | None = None) -> Trace:
     """Describe a recording. Its `work_from` numbers the launches that were saved in *copies*."""
     labels = trace.column("work_from")
@@ -48,6 +57,7 @@ def describe_recording(trace: Trace, copies: Path, machine: Machine | None = Non
             launches[int(numbers[row])] = reader.launch(numbers[row], ended[row])
         except InputError as error:
             trace = trace.with_notes(undescribed_note(trace.column("name")[row].as_py(), error))
+    numbers = nearest_samples(launches, numbers, similar)
     return describe(trace.with_columns(work_from=None), launches, numbers, similar, machine)
 
 
@@ -67,14 +77,19 @@ def describe(
     with _threads() as submit:
         units = dict.fromkeys(launch.units for launch in launches.values())
         programs = {each: _Program(each, machine, submit) for each in units if each}
-        jobs = {}
+        jobs: dict[int, Future[_Facts]] = {}
+        firsts: dict[tuple[Launch, bool], int] = {}
         for number, launch in launches.items():
             program, wants_work = programs.get(launch.units), not has_work[numbers == number].all()
             prepared = program.prepared(launch.name) if program and wants_work else None
-            jobs[number] = submit(_facts, launch, machine, program, prepared)
+            work = partial(_facts, launch, machine, program, prepared)
+            first = firsts.setdefault((without_contents(launch), wants_work), number)
+            if first != number:
+                work = partial(_facts_of_repeat, launch, launches[first], jobs[first], work)
+            jobs[number] = submit(work)
         results = {number: job.result() for number, job in jobs.items()}
-    found = {number: facts for number, (facts, _) in results.items()}
-    notes = [*_target_notes(machine), *(note for _, own in results.values() for note in own)]
+    found = {number: facts.columns for number, facts in results.items()}
+    notes = [*_target_notes(machine), *(note for own in results.values() for note in own.notes)]
     notes += [
         f"Guessed: {name} has too many different launches, so some take the work of others."
         for name in trace.column("name").filter(similar & ~has_work).unique().to_pylist()
@@ -131,14 +146,23 @@ class _Program:
         return found
 
 
+def _facts_of_repeat(
+    launch: Launch, first: Launch, first_job: Future[_Facts], sample: Callable[[], _Facts]
+) -> _Facts:
+    """A repeat is sampled only if the buffers that decide its work have changed."""
+    facts = first_job.result()
+    return sample() if has_other_contents(launch, first, facts.arguments_read) else facts
+
+
 def _facts(
     launch: Launch, machine: Machine, program: _Program | None, prepared: Future[Prepared] | None
-) -> tuple[dict[str, Any], list[str]]:
-    """Return a launch's columns, and notes on those left out. Unless *prepared*, it has no work."""
+) -> _Facts:
+    """Return what is found of a launch. Unless *prepared*, it has no work."""
     facts: dict[str, Any] = {"work_items": prod(launch.global_size)}
     if program is None:
-        return facts, [undescribed_note(launch.name, _BINARY)]
+        return _Facts(facts, [undescribed_note(launch.name, _BINARY)])
     notes = []
+    read: tuple[int, ...] = ()
     try:
         if resources := program.own.result().kernels.get(launch.name):
             given = sum(each.size or 0 for each in launch.arguments if each.kind == "local")
@@ -159,7 +183,7 @@ def _facts(
                 )
     except InputError as error:
         notes.append(undescribed_note(launch.name, first_error(error)))
-    return facts, notes
+    return _Facts(facts, notes, read)
 
 
 def _target_notes(machine: Machine) -> Iterator[str]:

@@ -19,6 +19,9 @@ from wavecast.traces.table.trace import Array
 MOST_GROUPS = 48
 ENOUGH_INSTRUCTIONS = 1_000_000
 """Once its waves have run this many instructions, the sample takes no more whole work-groups."""
+FEW_GROUPS = 8
+MOST_INSTRUCTIONS = 16_000_000
+"""A sample of a few work-groups goes on to this many instructions, unless they are alike."""
 LOGGED_STEPS = 4096
 """Addresses are logged this far into whole work-groups. Their instructions are all counted."""
 
@@ -75,7 +78,15 @@ class Sample:
 
     @cached_property
     def whole(self) -> Run:
-        return self.run(places(self.launch.grid), LOGGED_STEPS, False, ENOUGH_INSTRUCTIONS)
+        chosen = places(self.launch.grid)
+        run = self.run(chosen, LOGGED_STEPS, False, ENOUGH_INSTRUCTIONS)
+        # The middle, the first and the last work-group show whether more of them are needed.
+        for groups in (chosen[:3], chosen):
+            is_short = run.groups < min(len(groups), FEW_GROUPS)
+            is_in_doubt = run.groups < 3 or not _are_alike(run)
+            if is_short and is_in_doubt and run.instructions < MOST_INSTRUCTIONS:
+                run = self.run(groups, LOGGED_STEPS, False, MOST_INSTRUCTIONS)
+        return run
 
     @property
     def groups(self) -> int:
@@ -145,6 +156,11 @@ class Sample:
         """Add up an amount for each block of the assembly, or one of its counts, over all waves."""
         each = self.prepared.code.counts(amounts) if isinstance(amounts, str) else amounts
         return float(self.weights @ self.code_runs.sum(axis=1) @ each)
+
+
+def _are_alike(run: Run) -> bool:
+    lengths = run.block_runs.sum(axis=(1, 2))
+    return bool(lengths.max() <= 2 * lengths.min())
 
 
 def ratio(part: float, whole: float) -> float:

@@ -73,7 +73,7 @@ def _blocks_touched(sample: Sample) -> Array:
     blocks = sample.total_site_cycles
     is_split = sample.sites["space"] == Space.GLOBAL
     apart = instructions * np.minimum(blocks, sample.total_site_items)
-    return np.maximum(blocks, apart * is_split)
+    return np.asarray(np.maximum(blocks, apart * is_split))
 
 
 def first_level_cache(sample: Sample) -> dict[str, float]:

@@ -96,7 +96,7 @@ def run_groups(
         if state["instructions"] - state["group_began_at"] > MOST_GROUP_INSTRUCTIONS:
             raise InputError(
                 f"one work-group had not ended after {MOST_GROUP_INSTRUCTIONS:,} instructions; "
-                "it may be waiting for another"
+                "it may be waiting for another. If it is only long, annotate its work"
             )
         state["pause_at"] = state["instructions"] + _INSTRUCTIONS_AT_ONCE
     return _results(machine, memory, computes_all)

@@ -97,6 +97,31 @@ def test_skipped_kernels_do_not_run_and_predict_as_those_that_do():
     assert predictions[0].makespan_ns == predictions[1].makespan_ns
 
 
+@needs_opencl
+@needs_clang
+def test_repeats_and_unsampled_launches_follow_work_that_grows():
+    import numpy as np
+    import pyopencl as cl
+
+    queue = cl.CommandQueue(context := cl.Context([DEVICE]))
+    source = """kernel void k(global int *n, global float *x, int more) {
+        for (int k = 0; k < n[0] + more; k++) x[get_global_id(0)] *= 3;
+    }"""
+    kernel = cl.Program(context, source).build().k
+    count, buffer = (cl.Buffer(context, cl.mem_flags.READ_WRITE, size) for size in (4, 256))
+
+    def passes(steps):
+        with wc.record(describe=True) as recording:
+            for held, given in steps:
+                cl.enqueue_copy(queue, count, np.array([held], "i"))
+                kernel(queue, (64,), (64,), count, buffer, np.int32(given)).wait()
+        return (kernels(recording.trace).flops / 64).tolist()
+
+    assert passes([(1, 0), (50, 0), (1, 0), (7, 0)]) == [1, 50, 1, 7]
+    growing = range(1, 53)  # The last of these is sampled.
+    assert sum(passes((0, each) for each in growing)) == pytest.approx(sum(growing), rel=0.02)
+
+
 def test_headers_are_put_into_the_source_once():
     texts = {"a.h": '#pragma once\n#include "a.h"\nA', "macro.h": "#include NAME"}
     source = '#include "a.h"\n/*\n#include "a.h"\n*/\n#include <macro.h>\n#include "absent.h"\n'

@@ -180,6 +180,13 @@ def test_one_long_work_group_sets_the_time():
     assert time_ns(described(body)) > 99999 * 4
 
 
+def test_long_work_groups_in_one_part_of_a_launch_are_all_counted():
+    loop = "float x = a[i]; for (int k = 0; k < (i < 30 * 256) * 80000; k++) x = x * x + 1;"
+    row, profile = row_of(described(f"{loop} b[i] = x;", (120 * 256,)))
+    assert row.flops == pytest.approx(2 * 80000 * 30 * 256, rel=0.2)
+    assert profile.longest_group == pytest.approx(4, rel=0.2)
+
+
 def test_a_kernel_that_spins_is_stopped(monkeypatch):
     monkeypatch.setattr(running, "MOST_GROUP_INSTRUCTIONS", 100_000)
     trace = described("while (!atomic_or((global int *)a, 0));", (512,), (64,))

@@ -18,7 +18,8 @@ enum {
     CL_KERNEL_PROGRAM = 0x1194,
 };
 /* Of one kernel, the first few shapes are copied, and then one for each class of size. So are the
- * first few variants, which differ only in their arguments, and then ever fewer of them. */
+ * first few variants, which differ only in their arguments, and then ever fewer of them. The same
+ * goes for repeats, which differ at most in what their buffers hold. */
 enum {
     FIRST_SHAPES = 8,
     MOST_SHAPES = 48,
@@ -207,8 +208,8 @@ static uint64_t count_one_more(enum topic counter, uint64_t code) {
     return count;
 }
 
-static bool is_variant_due(uint64_t code) {
-    uint64_t count = count_one_more(VARIANT_COUNT, code), due = FIRST_VARIANTS;
+static bool is_due(uint64_t count) {
+    uint64_t due = FIRST_VARIANTS;
     while (due < count) due += due / 4;
     return count <= FIRST_VARIANTS || (count == due && count <= LAST_VARIANT);
 }
@@ -220,13 +221,30 @@ static bool is_shape_due(uint64_t code, bool has_class) {
     return count_one_more(SHAPE_COUNT, code);
 }
 
-/* Returns whether the launch is to be copied now. `copy` becomes the copy that stands for it. */
+static bool is_first_with_contents(const arguments *all, cl_uint index) {
+    return has_contents(&all->each[index]) && first_with(all, index) == index;
+}
+
+/* Returns whether a launch that was copied before is to be copied again. `copy` becomes that. */
+static bool is_repeat_chosen(identity its, const arguments *all, uint64_t *copy) {
+    uint64_t count = count_one_more(REPEAT_COUNT, its.code);
+    if (!is_due(count)) return false;
+    size_t size = 0;
+    for (cl_uint index = 0; index < all->count; index++)
+        if (is_first_with_contents(all, index)) size += bytes_held_by(&all->each[index]);
+    if (!size || !take_room_for_repeat(size)) return false;
+    *copy = hash_of((uint64_t[]){its.exact, count}, 16);
+    remember(COPIED, its.exact, *copy);
+    return true;
+}
+
+/* Returns whether a new launch is to be copied. `copy` becomes the copy that stands for it. */
 static bool is_chosen(identity its, uint64_t *copy) {
-    if (recall(COPIED, its.exact, copy)) return false;
     bool has_shape = recall(LATEST_COPY, its.shape, copy);
     bool has_class = has_shape || recall(LATEST_COPY, its.size_class, copy);
     if (!has_class) recall(LATEST_COPY, its.code, copy);
-    if (!(has_shape ? is_variant_due(its.code) : is_shape_due(its.code, has_class))) return false;
+    if (has_shape && !is_due(count_one_more(VARIANT_COUNT, its.code))) return false;
+    if (!has_shape && !is_shape_due(its.code, has_class)) return false;
     *copy = its.exact;
     remember(COPIED, its.exact, *copy);
     remember(LATEST_COPY, its.shape, *copy);
@@ -235,10 +253,10 @@ static bool is_chosen(identity its, uint64_t *copy) {
     return true;
 }
 
-static void copy_arguments(chain *reads, const arguments *all, uint64_t copy) {
+static void copy_arguments(chain *reads, const arguments *all, uint64_t copy, bool is_repeat) {
     for (cl_uint index = 0; index < all->count; index++)
-        if (has_contents(&all->each[index]) && first_with(all, index) == index)
-            copy_contents(reads, &all->each[index], copy, index);
+        if (is_first_with_contents(all, index))
+            copy_contents(reads, &all->each[index], copy, index, is_repeat);
 }
 
 static bool is_runnable(range sizes) {
@@ -257,12 +275,14 @@ static void copy_launch(chain *reads, cl_kernel kernel, range sizes) {
     identity its = add_launch(&list, reads->queue, kernel, sizes, all);
     uint64_t copy = 0;
     pthread_mutex_lock(&choosing);
-    bool is_new = is_chosen(its, &copy);
+    bool is_repeat = recall(COPIED, its.exact, &copy);
+    bool is_new = is_repeat ? is_repeat_chosen(its, all, &copy) : is_chosen(its, &copy);
     pthread_mutex_unlock(&choosing);
-    if (is_new && save_fields(&list, copy, ".launch")) copy_arguments(reads, all, copy);
+    if (is_new && save_fields(&list, copy, ".launch"))
+        copy_arguments(reads, all, copy, is_repeat);
     close_fields(&list);
     char label[32];
-    snprintf(label, sizeof label, "%s%" PRIu64, copy == its.exact ? "" : "~", copy);
+    snprintf(label, sizeof label, "%s%" PRIu64, is_repeat || is_new ? "" : "~", copy);
     append_text(call, WORK_FROM, label);
     restart_call();
 }

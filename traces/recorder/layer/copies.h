@@ -47,6 +47,7 @@ enum topic {
     LATEST_COPY,
     SHAPE_COUNT,
     VARIANT_COUNT,
+    REPEAT_COUNT,
     CONTENTS_COPY,
     CONTENTS_INDEX,
 };
@@ -80,4 +81,8 @@ void install_contents(dispatch *table);
 size_t shared_bytes_from(const void *pointer);
 /* Add the size of a buffer or the layout of an image. */
 void add_memory(fields *list, cl_mem memory);
-void copy_contents(chain *reads, const argument *given, uint64_t copy, uint32_t index);
+size_t bytes_held_by(const argument *given);
+/* Returns whether the room for copies of repeated launches had so much left. */
+bool take_room_for_repeat(size_t size);
+void copy_contents(chain *reads, const argument *given, uint64_t copy, uint32_t index,
+                   bool is_repeat);

@@ -35,6 +35,8 @@ enum {
 static const size_t MOST_ARGUMENT_BYTES = (size_t)1 << 28, FEWER_ARGUMENT_BYTES = (size_t)1 << 26;
 /* In all: for buffers' first copies, and for their later ones. */
 static const int64_t MOST_FIRST_BYTES = (int64_t)1 << 31, MOST_LATER_BYTES = (int64_t)1 << 30;
+/* Repeats of a launch are copied whole or not at all, and take no room from other launches. */
+static const int64_t MOST_REPEAT_BYTES = (int64_t)1 << 29;
 
 typedef struct span {
     char *start;
@@ -55,7 +57,7 @@ typedef struct {
 } layout;
 
 static dispatch below;
-static _Atomic int64_t first_bytes_left, later_bytes_left;
+static _Atomic int64_t first_bytes_left, later_bytes_left, repeat_bytes_left;
 static span *allocations;
 static pthread_mutex_t allocations_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -176,12 +178,46 @@ static void link_earlier(uint64_t copy, uint32_t index, const char *path) {
     if (symlink(earlier, mark)) unlink(path);
 }
 
-void copy_contents(chain *reads, const argument *given, uint64_t copy, uint32_t index) {
+static layout layout_held_by(const argument *given) {
+    if (given->kind == MEMORY) return layout_of(given->value);
+    return (layout){.element_bytes = 1, .region = {given->size, 1, 1}};
+}
+
+size_t bytes_held_by(const argument *given) {
+    layout its = layout_held_by(given);
+    return bytes_of(&its);
+}
+
+bool take_room_for_repeat(size_t size) {
+    if ((int64_t)size > repeat_bytes_left) return false;
+    repeat_bytes_left -= (int64_t)size;
+    return true;
+}
+
+static bool read_into_file(chain *reads, const argument *given, const layout *its,
+                           const char *path) {
+    size_t size = bytes_of(its);
+    mapped_file *to = map_new_file(path, size);
+    if (to && (given->kind == MEMORY ? read_memory(reads, given->value, its, to->start)
+                                     : read_shared(reads, given->value, size, to->start))) {
+        driver.clSetEventCallback(reads->last, CL_COMPLETE, unmap, to);
+        return true;
+    }
+    if (to) unmap(NULL, CL_SUCCESS, to);
+    unlink(path);
+    return false;
+}
+
+void copy_contents(chain *reads, const argument *given, uint64_t copy, uint32_t index,
+                   bool is_repeat) {
     char ending[32], path[PATH_MAX];
     snprintf(ending, sizeof ending, "-%" PRIu32 ".bin", index);
     copy_path(path, copy, ending);
-    layout its = {.element_bytes = 1, .region = {given->size, 1, 1}};
-    if (given->kind == MEMORY) its = layout_of(given->value);
+    layout its = layout_held_by(given);
+    if (is_repeat) {
+        read_into_file(reads, given, &its, path);
+        return;
+    }
     uint64_t earlier, its_index = 0;
     uint64_t buffer = hash_of((uint64_t[]){WORD(given->value), bytes_of(&its)}, 16);
     bool is_later = recall(CONTENTS_COPY, buffer, &earlier);
@@ -194,17 +230,10 @@ void copy_contents(chain *reads, const argument *given, uint64_t copy, uint32_t 
             link_earlier(earlier, (uint32_t)its_index, path);
         return;
     }
-    mapped_file *to = map_new_file(path, size);
-    if (to && (given->kind == MEMORY ? read_memory(reads, given->value, &its, to->start)
-                                     : read_shared(reads, given->value, size, to->start))) {
-        *bytes_left -= (int64_t)size;
-        remember(CONTENTS_COPY, buffer, copy);
-        remember(CONTENTS_INDEX, buffer, index);
-        driver.clSetEventCallback(reads->last, CL_COMPLETE, unmap, to);
-        return;
-    }
-    if (to) unmap(NULL, CL_SUCCESS, to);
-    unlink(path);
+    if (!read_into_file(reads, given, &its, path)) return;
+    *bytes_left -= (int64_t)size;
+    remember(CONTENTS_COPY, buffer, copy);
+    remember(CONTENTS_INDEX, buffer, index);
 }
 
 /* OpenCL has no query for the size of shared memory, so its allocations are listed here. */
@@ -255,6 +284,7 @@ void install_contents(dispatch *table) {
     below = *table;
     first_bytes_left = MOST_FIRST_BYTES;
     later_bytes_left = MOST_LATER_BYTES;
+    repeat_bytes_left = MOST_REPEAT_BYTES;
     while (allocations) forget(allocations->start);
     table->clSVMAlloc = allocate;
     table->clSVMFree = free_now;
