@@ -112,3 +112,9 @@ def _shortened(text: str, longest: int) -> str:
         return text
     kept = longest // 4
     return f"{text[:kept]}[... {len(text) - 2 * kept:,} characters ...]{text[-kept:]}"
+
+
+def saving_words(low_ns: int, high_ns: int | None) -> str:
+    """Put the range of a saving into a sentence."""
+    low = f"costs {duration(-low_ns)}" if low_ns < 0 else f"saves {duration(low_ns)}"
+    return f"Nine times in ten it {low} at worst, and saves {duration(high_ns)} at best."

@@ -11,6 +11,8 @@ import numpy as np
 
 from wavecast.display import Shown
 from wavecast.models.analysis import diagnosis, ranges
+from wavecast.models.analysis.doubts import MOST_DOUBTS, Doubt, sampled_doubts, special_doubts
+from wavecast.models.analysis.samples import sampled_makespans
 from wavecast.models.analysis.timeline import finish_ns_by_context, timeline_of
 from wavecast.models.engine import summaries
 from wavecast.models.engine.cpu import Simulation
@@ -23,7 +25,7 @@ from wavecast.models.scenario import Scenario
 from wavecast.preparation import prepare
 from wavecast.traces.base.files import PathLike
 from wavecast.traces.reading import TraceLike
-from wavecast.traces.table.trace import Trace, to_frame
+from wavecast.traces.table.trace import Array, Trace, to_frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -112,23 +114,41 @@ class Prediction(Shown):
 
     @property
     def makespan_low_ns(self) -> int | None:
-        """The low end of the range that comes of unsure kernels and guessed code sizes."""
+        """The low end of a 90% interval, from every source of error. Reading it runs 32 samples."""
         return self._range_ns[0]
 
     @property
     def makespan_high_ns(self) -> int | None:
-        """The high end. Both ends equal the makespan if nothing is unsure."""
+        """The high end."""
         return self._range_ns[1]
+
+    @cached_property
+    def doubts(self) -> list[Doubt]:
+        """What widens the range most, each with its `cause`, `remedy` and `effect_ns`."""
+        found = list(special_doubts(self.simulation, self.explanation.other_outcomes))
+        if self.makespan_ns is not None:
+            found += sampled_doubts(self.simulation, self.source, self.samples_ns, self.makespan_ns)
+        return found[:MOST_DOUBTS]
 
     @property
     def to_narrow(self) -> str | None:
         """What would narrow the range, or settle a status that rests on a guess."""
-        return "; ".join(doubt.remedy for doubt in self._doubts) or None
+        return "; ".join(dict.fromkeys(doubt.remedy for doubt in self.doubts)) or None
 
     @property
     def range_cause(self) -> str | None:
         """Why there is a range, if there is one."""
-        return " and ".join(doubt.cause for doubt in self._doubts) or None
+        return "; ".join(doubt.cause for doubt in self.doubts) or None
+
+    @cached_property
+    def samples_ns(self) -> Array:
+        """The makespans behind the range. One that is NaN did not end."""
+        return sampled_makespans(self.simulation, self.source, {}, 1)[:, 0]
+
+    def savings_ns(self, other: Prediction) -> Array:
+        """Return by how much *other* is faster, in each of those samples."""
+        rival_ns = ranges.rival_samples_ns(other.simulation, other.source, self.machine)
+        return self.samples_ns - rival_ns
 
     @property
     def device_span_ns(self) -> int | None:
@@ -265,6 +285,7 @@ class Prediction(Shown):
             "makespan_low_ns": self.makespan_low_ns,
             "makespan_high_ns": self.makespan_high_ns,
             "to_narrow": self.to_narrow,
+            "doubts": [doubt._asdict() for doubt in self.doubts],
             "device_span_ns": self.device_span_ns,
             "finish_ns_by_context": {str(k): ns for k, ns in self.finish_ns_by_context.items()},
             "setup_ns": self.setup_ns,
@@ -281,21 +302,9 @@ class Prediction(Shown):
     def _range_ns(self) -> tuple[int | None, int | None]:
         if self.makespan_ns is None:
             return None, None
-        low_ns, high_ns = ranges.makespan_range(
-            self.simulation,
-            self.source,
-            {},
-            self.result.summaries,
-            others=self.explanation.other_outcomes,
-        )
-        return int(low_ns[0] + 0.5), int(high_ns[0] + 0.5)
-
-    @cached_property
-    def _doubts(self) -> list[ranges.Doubt]:
-        others = self.explanation.other_outcomes
-        if not others and self.makespan_low_ns == self.makespan_high_ns:
-            return []
-        return list(ranges.doubts(self.simulation, self.source, self.result.summaries, others))
+        others, samples_ns = self.explanation.other_outcomes, self.samples_ns[:, None]
+        ends_ns = ranges.range_of(self.simulation, samples_ns, self.result.summaries, others)
+        return int(ends_ns[0][0] + 0.5), int(ends_ns[1][0] + 0.5)
 
     @cached_property
     def _timed(self) -> Trace:

@@ -117,7 +117,8 @@ def _model(title: str, base: type[BaseModel] = Settings, /, **fields: Any) -> An
 
 def _description_file(model: type[BaseModel], folder: str, **more: Any) -> Any:
     origin = _key(str | None, "Documented, fitted or assumed, and how.")
-    about = {"origin": origin, "also_seen": _key(PositiveInt)}
+    spread = _key(float | tuple[float, float], "The factors by which it may be lower and higher.")
+    about = {"origin": origin, "also_seen": _key(PositiveInt), "spread": spread}
     settings = {}
     for key, field in model.model_fields.items():
         value = _setting(key, field)

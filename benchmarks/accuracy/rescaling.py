@@ -11,7 +11,7 @@ import pandas as pd
 import wavecast as wc
 from benchmarks.accuracy import gcn_data
 from benchmarks.accuracy.page import Page, error_table, errors, range_words, worst_cases
-from wavecast.models.analysis import ranges
+from wavecast.models.analysis import samples
 
 SOURCE, TARGET = "HD 7970", "R9 295X2"
 HELD_IN_FIT = 0.9
@@ -99,11 +99,9 @@ say which applies, so **read the range, not the estimate.**
 
 Time that flops and bytes do not explain scales by the geometric mean of the arithmetic and
 traffic ratios; fitting arithmetic's weight gives {blend.arithmetic_weight:.2f}.
-`makespan_low_ns` and `makespan_high_ns` take the better and the worse ratio for every kernel and
-widen them by {ranges.SPREAD:.0%}; the width that holds {HELD_IN_FIT:.0%} of these cases is {blend.spread:.0%}.
-The rest is assumed: explained time gets a quarter of that widening, and it shrinks to nothing as
-the device's rates near the source's. The range covers only the rescaling of kernels, not errors
-in transfers, in contention or in kernels that have no duration.
+The ends of a kernel's range take the better and the worse ratio, and widen them by {samples.SPREAD:.0%};
+the width that holds {HELD_IN_FIT:.0%} of these cases is {blend.spread:.0%}. The rest is assumed: explained time gets a quarter
+of that widening, and it shrinks to nothing as the device's rates near the source's.
 
 Data: [Extended OpenDwarfs](https://github.com/BeauJoh/opencl-predictions-with-aiwc).
 """

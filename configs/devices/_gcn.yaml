@@ -32,9 +32,9 @@ group_dispatch_ns: {value: 1, origin: "assumed: about one work-group a cycle"}
 memory_gb_s: {value: 264, origin: "documented: AMD OpenCL optimization guide"}
 memory_efficiency: {value: 0.835, origin: "fitted: BabelStream on an HD 7970 and an R9 290X, clpeak on three Hawaii boards"}
 memory_bytes: {value: 3 GiB, origin: "documented: AMD OpenCL optimization guide"}
-wave_bytes_per_cycle: {value: 1.2, origin: "assumed: 512 B in flight at the documented latency of 300 to 600 cycles"}
-memory_knee: {value: 1, origin: "assumed: as on the H100; mixbench cannot determine it"}
-stall_exposure: {value: 0.8, origin: "assumed: as on the H100; mixbench cannot determine it"}
+wave_bytes_per_cycle: {value: 1.2, origin: "assumed: 512 B in flight at the documented latency of 300 to 600 cycles", spread: 1.4}
+memory_knee: {value: 1, origin: "assumed: as on the H100; mixbench cannot determine it", spread: 1.5}
+stall_exposure: {value: 0.8, origin: "assumed: as on the H100; mixbench cannot determine it", spread: 1.25}
 
 l1_bytes: {value: 16 KiB, origin: "documented: AMD OpenCL optimization guide"}
 l2_bytes: {value: 768 KiB, origin: "documented: AMD PAL source"}
@@ -44,12 +44,12 @@ channel_bytes_per_cycle: {value: 64, origin: "documented: AMD OpenCL optimizatio
 scattered_efficiency: {value: 0.46, origin: "fitted: OpenDwarfs on an HD 7970 and an R9 295X2"}
 conflict_bytes_per_cycle: {value: 5.6, origin: "fitted: OpenDwarfs on an HD 7970 and an R9 295X2"}
 code_bytes_per_cycle: {value: 0.43, origin: "fitted: OpenDwarfs on an HD 7970 and an R9 295X2"}
-instruction_cycles: {value: 5, origin: "assumed: 4 by AMD's guide, and up to 8 for a long instruction by CLRX's timings"}
+instruction_cycles: {value: 5, origin: "assumed: 4 by AMD's guide, and up to 8 for a long instruction by CLRX's timings", spread: 1.25}
 l1_latency_cycles: {value: 137, origin: "fitted: OpenDwarfs on an HD 7970 and an R9 295X2"}
 l2_latency_cycles: {value: 334, origin: "fitted: OpenDwarfs on an HD 7970 and an R9 295X2"}
-dram_latency_ns: {value: 200, origin: "assumed: with the L2's, within the 300 to 600 cycles of AMD's guide"}
-local_latency_cycles: {value: 64, origin: "assumed: no measurement was found"}
-barrier_cycles: {value: 16, origin: "assumed: no measurement was found"}
+dram_latency_ns: {value: 200, origin: "assumed: with the L2's, within the 300 to 600 cycles of AMD's guide", spread: 1.3}
+local_latency_cycles: {value: 64, origin: "assumed: no measurement was found", spread: 1.5}
+barrier_cycles: {value: 4, origin: "assumed: no measurement was found"}
 
 atomics_per_cycle: {value: 64, origin: "assumed: no measurement was found"}
 atomic_cycles: {value: 4, origin: "assumed: no measurement was found"}
@@ -62,17 +62,18 @@ group_handoff_ns: {value: 1 us, origin: "assumed: two trips to memory"}
 device_enqueue: {value: false, origin: "documented: AMD's runtime source of July 2014, OpenCL 1.2"}
 child_launch_ns: {value: 5 us, origin: "assumed: no measurement was found"}
 
+contention_spread: {value: 0.3, origin: "assumed: twice the H100's, since nothing was measured on GCN"}
 compute_rings: {value: 2, origin: "documented: AMD's runtime source of July 2014"}
 dma_engines: {value: 2, origin: "documented: AMD OpenCL user guide"}
 dma_by_direction: {value: false, origin: "documented: AMD OpenCL user guide"}
 dma_keeps_queue: {value: false, origin: "assumed"}
 profiling_blocks_dma: {value: true, origin: "documented: AMD's runtime source of July 2014"}
-link_gb_s: {value: 11.5, origin: "documented: AMD OpenCL optimization guide, 11 to 12 on PCIe 3 x16"}
-duplex_share: {value: 0.9, origin: "assumed: as on the H100"}
+link_gb_s: {value: 11.5, origin: "documented: AMD OpenCL optimization guide, 11 to 12 on PCIe 3 x16", spread: [1.3, 1.05]}
+duplex_share: {value: 0.9, origin: "assumed: as on the H100", spread: 1.15}
 dram_drag: {value: 0, origin: "assumed: no measurement on GCN was found"}
-transfer_setup_ns: {value: 10.4 us, origin: "fitted: ViennaCL transfer times on a W9100"}
-host_read_gb_s: {value: 9.5, origin: "documented: AMD OpenCL optimization guide"}
-host_write_gb_s: {value: 2.5, origin: "documented: AMD OpenCL optimization guide"}
+transfer_setup_ns: {value: 10.4 us, origin: "fitted: ViennaCL transfer times on a W9100", spread: 1.5}
+host_read_gb_s: {value: 9.5, origin: "documented: AMD OpenCL optimization guide", spread: [1.3, 1.05]}
+host_write_gb_s: {value: 2.5, origin: "documented: AMD OpenCL optimization guide", spread: 1.3}
 
 is_cpu: {value: false, origin: "documented: a GPU"}
 shares_host_memory: {value: false, origin: "documented: a discrete board"}

@@ -25,10 +25,10 @@ alu_efficiency: {value: 0.785, origin: "measured: the H100 programs"}
 wave_issue_share: {value: 0.82, origin: "measured: the H100 programs"}
 greedy_waves: {value: 2, origin: "measured: start and end times of single work-groups"}
 starved_share: {value: 0.03, origin: "fitted: the H100 programs"}
-cache_bytes_per_cycle: {value: 128, origin: "assumed"}
+cache_bytes_per_cycle: {value: 128, origin: "assumed", spread: 1.1}
 local_bytes_per_cycle: {value: 128, origin: "documented: NVIDIA's figures"}
-kernel_overhead_ns: {value: 5 us, origin: "assumed"}
-group_dispatch_ns: {value: 0.6, origin: "assumed"}
+kernel_overhead_ns: {value: 5 us, origin: "assumed", spread: 1.25}
+group_dispatch_ns: {value: 0.6, origin: "assumed", spread: 1.1}
 
 memory_gb_s: {value: 3352, origin: "documented: NVIDIA's figures"}
 memory_efficiency: {value: 0.87, origin: "measured: the H100 programs"}
@@ -40,24 +40,25 @@ stall_exposure: {value: 0.8, origin: "fitted: the H100 programs"}
 l1_bytes: {value: 192 KiB, origin: "measured: the H100 probes"}
 l2_bytes: {value: 50 MiB, origin: "documented: NVIDIA's figures"}
 l2_kept_share: {value: 0.64, origin: "measured: the H100 probes"}
-memory_channels: {value: 80, origin: "assumed: 16 for each of 5 stacks of memory"}
+memory_channels: {value: 80, origin: "assumed: 16 for each of 5 stacks of memory", spread: 1.1}
 channel_bytes_per_cycle: {value: 50, origin: "measured: the H100 probes"}
 scattered_efficiency: {value: 0.65, origin: "measured: the H100 probes"}
 code_bytes_per_cycle: {value: 16, origin: "assumed: its caches keep code from launch to launch"}
-instruction_cycles: {value: 3, origin: "assumed: between the 1 of independent instructions and the 4 of dependent ones in the H100 probes"}
+instruction_cycles: {value: 3, origin: "assumed: between the 1 of independent instructions and the 4 of dependent ones in the H100 probes", spread: 1.3}
 l1_latency_cycles: {value: 36, origin: "measured: the H100 probes"}
 l2_latency_cycles: {value: 276, origin: "measured: the H100 probes"}
 dram_latency_ns: {value: 215, origin: "measured: the H100 probes"}
 local_latency_cycles: {value: 29, origin: "measured: the H100 probes"}
-barrier_cycles: {value: 30, origin: "measured: the H100 probes"}
+barrier_cycles: {value: 2.5, origin: "measured: the H100 probes"}
 
+contention_spread: {value: 0.15, origin: "fitted: the H100 programs"}
 compute_rings: {value: 8, origin: "measured: the H100 programs"}
 dma_engines: {value: 2, origin: "measured: the H100 programs"}
 dma_by_direction: {value: true, origin: "measured: the H100 programs"}
 dma_keeps_queue: {value: true, origin: "measured: the H100 programs"}
 profiling_blocks_dma: {value: false, origin: "measured: the H100 programs"}
-link_gb_s: {value: 54.5, origin: "measured: the H100 programs"}
-duplex_share: {value: 0.86, origin: "fitted: the H100 programs"}
+link_gb_s: {value: 54.5, origin: "measured: the H100 programs", spread: [1.2, 1.02]}
+duplex_share: {value: 0.86, origin: "fitted: the H100 programs", spread: 1.1}
 dram_drag: {value: 0.1, origin: "fitted: the H100 programs"}
 transfer_setup_ns: {value: 2.5 us, origin: "measured: the H100 programs"}
 
@@ -71,5 +72,5 @@ gds_counters: {value: false, origin: "documented: an AMD extension"}
 svm: {value: true, origin: "assumed: coarse-grained buffers, as OpenCL 2.0 has them"}
 svm_atomics: {value: false, origin: "documented: device query"}
 device_enqueue: {value: false, origin: "documented: device query"}
-host_read_gb_s: {value: 45, origin: "assumed: a little below the link"}
-host_write_gb_s: {value: 45, origin: "assumed: a little below the link"}
+host_read_gb_s: {value: 45, origin: "assumed: a little below the link", spread: 1.2}
+host_write_gb_s: {value: 45, origin: "assumed: a little below the link", spread: 1.2}

@@ -6,7 +6,7 @@ compute_units: {value: 8, origin: "documented: AMD device_info table"}
 clock_mhz: {value: 720, origin: "documented: a clpeak log"}
 f64_rate: {value: 0.0625, origin: "documented: AMD OpenCL optimization guide"}
 memory_gb_s: {value: 34.1, origin: "documented: DDR3-2133 in the press, on a bus recalled to be 128 bits"}
-memory_efficiency: {value: 0.848, origin: "fitted: clpeak, if its memory was DDR3-2133; BabelStream reached only 60% of that rate"}
+memory_efficiency: {value: 0.848, origin: "fitted: clpeak, if its memory was DDR3-2133; BabelStream reached only 60% of that rate", spread: [1.7, 1.05]}
 memory_bytes: {value: 4 GiB, origin: "assumed: the GPU's part of system memory"}
 link_gb_s: {value: 10, origin: "assumed: the coherent bus of Trinity, as measured by Chips and Cheese"}
 shares_host_memory: {value: true, origin: "documented: an APU"}

@@ -19,15 +19,18 @@ max_queues: {value: 79, origin: "documented: AMD's runtime source of July 2014, 
 
 staged_bytes: {value: 512 KiB, origin: "documented: AMD's runtime source of July 2014"}
 pin_piece_bytes: {value: 16 MiB, origin: "documented: AMD's runtime source of July 2014"}
-pin_gb_s: {value: 5.13, origin: "fitted: ViennaCL transfer times on a W9100, taken to be pageable"}
+# Nothing has checked this against pinned transfers, and drivers after 2014 reuse what they pinned.
+pin_gb_s: {value: 5.13, origin: "fitted: ViennaCL transfer times on a W9100, taken to be pageable", spread: [2, 50]}
 transfers_hold_worker: {value: true, origin: "documented: AMD's runtime source of July 2014"}
 
-kernel_call_ns: {value: 2.7 us, origin: "fitted: cltorch launch times on a W9100"}
+kernel_call_ns: {value: 2.7 us, origin: "fitted: cltorch launch times on a W9100", spread: [1.5, 2.5]}
 transfer_call_ns: {value: 2.7 us, origin: "assumed: about as a kernel"}
 other_call_ns: {value: 1 us, origin: "assumed"}
-profiling_ns: {value: 22.7 us, origin: "fitted: clpeak launch latency on six hosts, less the other overheads"}
+# AMD's guide gives 10 to 40 us.
+profiling_ns: {value: 22.7 us, origin: "fitted: clpeak launch latency on six hosts, less the other overheads", spread: [2.3, 1.8]}
 record_ns: {value: 2 us, origin: "assumed"}
-launch_ns: {value: 11.1 us, origin: "fitted: ViennaCL's launch plus finish on an HD 7970, less the other overheads"}
+# With record_ns, its spread gives the 5 to 34 us of public reports for Hawaii.
+launch_ns: {value: 11.1 us, origin: "fitted: ViennaCL's launch plus finish on an HD 7970, less the other overheads", spread: [3.7, 2.9]}
 kernel_gap_ns: {value: 1 us, origin: "assumed"}
 event_ns: {value: 3 us, origin: "assumed"}
 wake_ns: {value: 5 us, origin: "assumed"}

@@ -12,7 +12,7 @@ from wavecast.models.analysis.cures import Flaw
 from wavecast.models.analysis.findings import FAR_SHARE, UNEXPLAINED, Reach, Remedy, finding
 from wavecast.models.analysis.pricing import WORTHWHILE_SHARE, is_unexplained, priced_cures
 from wavecast.models.analysis.provenance import time_from
-from wavecast.models.analysis.ranges import spread_of
+from wavecast.models.analysis.samples import spread_of
 from wavecast.models.analysis.timeline import solo_times
 from wavecast.models.engine.cpu import Simulation
 from wavecast.models.engine.result import Result
@@ -124,7 +124,7 @@ class _Launches:
 
     @cached_property
     def limits(self) -> Array:
-        return self.result.limits(self.rows, spread_of(self.simulation.machine, self.source))
+        return self.result.limits(self.rows, spread_of(self.simulation.machine, self.source, {})[0])
 
     @cached_property
     def owners(self) -> Array:

@@ -22,7 +22,8 @@ def time_from(work_from: str | None, is_measured: bool, is_same_device: bool) ->
 def with_sizing_note(program: Trace, source: Machine, target: Machine) -> Trace:
     """Add a note if a launch seems sized for the source device, and leaves *target* half idle."""
     there, here = source.device.values, target.device.values
-    if there.compute_units == here.compute_units or not program.has("arguments"):
+    was_told = program.metadata.as_device == target.name
+    if was_told or there.compute_units == here.compute_units or not program.has("arguments"):
         return program
     items, size = program.values("work_items"), program.values("group_size")
     groups, slots = items // np.maximum(size, 1), here.waves_per_cu * here.wave_size

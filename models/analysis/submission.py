@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from wavecast.models.analysis.samples import Backend
 from wavecast.models.compiled.records import Table
 from wavecast.models.engine.cpu import Simulation
 from wavecast.models.engine.state import Verdict
@@ -13,8 +14,6 @@ from wavecast.models.lowering.program import MILESTONES, Action, Kind, Milestone
 from wavecast.traces.table.ops import LAST_COMMAND, Op
 from wavecast.traces.table.searches import first_of_queue
 from wavecast.traces.table.trace import Array
-
-Backend = Callable[[Simulation, Mapping[str, Any], int], Array]
 
 CODE_KEY = "runtime.unknown_code_bytes"
 CODE_FACTOR = 16

@@ -71,7 +71,9 @@ class Record:
         return np.full(size * cls.dtype.itemsize // field.itemsize, value, field).view(cls.dtype)
 
 
-NUMBER_NAMES = (*Device.model_fields, *Runtime.model_fields, "bias", "spread")
+SAMPLE_NAMES = ("bias", "spread", "keeps_kernels", "keeps_transfers")
+"""What only the samples behind a range set. All are 0 for the estimate."""
+NUMBER_NAMES = (*Device.model_fields, *Runtime.model_fields, *SAMPLE_NAMES)
 
 if TYPE_CHECKING:
 
@@ -79,9 +81,13 @@ if TYPE_CHECKING:
         """A design point. Every field is a float, so that a sweep can set any by its index."""
 
         bias: float
-        """Which end of their range kernels' times take: -1 low, 0 the estimate, 1 high."""
+        """Where in their range kernels' times lie: -1 at the low end, and 1 at the high one."""
         spread: float
         """How far the ends lie outside what the model can explain, as a share."""
+        keeps_kernels: bool
+        """Kernels' durations were measured on this device, so they stay whatever the numbers."""
+        keeps_transfers: bool
+        """The same for transfers and host work."""
         by_index: Vector[float]
 
 else:

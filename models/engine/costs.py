@@ -16,6 +16,7 @@ from wavecast.models.engine.roofline import (
     rounds_ns,
     set_bus_work,
     set_shape,
+    towards,
     widening,
 )
 from wavecast.models.engine.state import Cost, Verdict
@@ -27,6 +28,8 @@ MOST_INEFFICIENCY = 2.0
 STEADY_STALL_SHARE = 0.05
 EXPLAINED_SPREAD = 0.25
 """How much of a point's spread applies to time that the roofline explains. Assumed."""
+STATED_SPREAD = 0.15
+"""How far off a time from stated work may be: nine in ten such cases on GCN are within this."""
 DESCRIBED_SPREAD = 0.7
 """The same, for a described kernel. Fitted: see docs/accuracy.md."""
 OLDER_DESCRIPTION_FACTOR = 16.0
@@ -120,6 +123,14 @@ def _rescaled_ns(
 
 
 @compiled
+def _carried_ns(kind: Kind, overhead_ns: float, model_ns: float, hw: Numbers) -> float:
+    """Return the measured duration of a transfer or of host work, on this device."""
+    if hw.keeps_transfers:
+        return kind.solo_ns
+    return _rescaled_ns(kind, overhead_ns, model_ns, 1.0, 1.0)
+
+
+@compiled
 def modelled_ns(cost: Cost, kind: Kind, hw: Numbers) -> float:
     """Fill in the kernel's demands and return its time alone, without the fixed overhead."""
     return described_ns(cost, kind, hw) if kind.has_profile else roofline_ns(cost, kind, hw)
@@ -137,13 +148,16 @@ def _set_launch(cost: Cost, kind: Kind, hw: Numbers) -> None:
             known_ratio = widening(DESCRIBED_SPREAD * hw.spread, hw)
             other_ratio = known_ratio * model_ns / kind.source_ns
         cost.solo_ns = _rescaled_ns(kind, hw.kernel_overhead_ns, model_ns, known_ratio, other_ratio)
+        cost.solo_ns = kind.solo_ns if hw.keeps_kernels else cost.solo_ns
         if kind.bus_unmeasured:
             set_bus_work(cost, kind, hw)
             bus_ns = floor(hw.kernel_overhead_ns + cost.groups * cost.bus_ns + 0.5)
             cost.solo_ns = max(cost.solo_ns, bus_ns) if cost.bus_ns > 0 else cost.solo_ns
     else:
         if kind.has_older_description and hw.bias > 0:
-            model_ns *= OLDER_DESCRIPTION_FACTOR
+            model_ns *= towards(OLDER_DESCRIPTION_FACTOR, hw)
+        elif not kind.has_profile:
+            model_ns *= widening(STATED_SPREAD, hw)
         cost.solo_ns = floor(hw.kernel_overhead_ns + model_ns + 0.5)
     _account_for_duration(cost, hw)
     cost.spin_slack = 1.0 if kind.waits_for_all else kind.wait_ahead
@@ -160,11 +174,12 @@ def _unexplained_ratio(cost: Cost, kind: Kind, hw: Numbers) -> float:
     alu_bound_ns, dram_bound_ns = bounds_ns(cost, kind, hw)
     by_alu = alu_bound_ns / kind.source_alu_bound_ns
     by_dram = dram_bound_ns / kind.source_dram_bound_ns
+    # Fitting the weights to measured kernels gives even ones: see docs/accuracy.md.
+    middle = math.sqrt(by_alu * by_dram)
     if hw.bias == 0:
-        # Fitting the weights to measured kernels gives even ones: see docs/accuracy.md.
-        return math.sqrt(by_alu * by_dram)
+        return middle
     end = max(by_alu, by_dram) if hw.bias > 0 else min(by_alu, by_dram)
-    return end * widening(hw.spread, hw)
+    return middle * towards(end / middle, hw) * widening(hw.spread, hw)
 
 
 @compiled
@@ -235,7 +250,7 @@ def _set_transfer(cost: Cost, kind: Kind, hw: Numbers) -> None:
     if kind.host_memory == HostMemory.PAGEABLE:
         moving_ns = _set_pageable_path(cost, size, is_upload, hw)
     if kind.solo_ns >= 0:
-        cost.solo_ns = _rescaled_ns(kind, hw.transfer_setup_ns, link_ns, 1.0, 1.0)
+        cost.solo_ns = _carried_ns(kind, hw.transfer_setup_ns, link_ns, hw)
     else:
         cost.solo_ns = floor(hw.transfer_setup_ns + moving_ns + 0.5)
     link_share = min(1.0, link_ns / max(cost.solo_ns, 1.0)) if kind.bytes >= 0 else 1.0
@@ -304,9 +319,7 @@ def _host_ns(kind: Kind, hw: Numbers) -> float:
 @compiled
 def _host_solo_ns(kind: Kind, hw: Numbers) -> float:
     model_ns = _host_ns(kind, hw)
-    return (
-        floor(model_ns + 0.5) if kind.solo_ns < 0 else _rescaled_ns(kind, 0.0, model_ns, 1.0, 1.0)
-    )
+    return floor(model_ns + 0.5) if kind.solo_ns < 0 else _carried_ns(kind, 0.0, model_ns, hw)
 
 
 @compiled

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from wavecast.models.compiled.compiler import EntryPoint
-from wavecast.models.compiled.records import NUMBERS_DTYPE, Record
+from wavecast.models.compiled.records import NUMBERS_DTYPE, SAMPLE_NAMES, Record
 from wavecast.models.engine import state as records
 from wavecast.models.engine.costs import note_source
 from wavecast.models.engine.points import Batch, run_batch
@@ -18,7 +18,7 @@ from wavecast.models.lowering import lower, rules_of
 from wavecast.models.lowering.program import Program
 from wavecast.traces.table.trace import Array, Trace
 
-POINT_KEYS = (*SETTING_KEYS, "bias", "spread")
+POINT_KEYS = (*SETTING_KEYS, *SAMPLE_NAMES)
 LOG_ENTRIES_PER_STEP = 4
 
 _run_batch = EntryPoint(run_batch)
@@ -124,4 +124,4 @@ def set_source(program: Program, source: Machine) -> None:
 
 
 def numbers_of(machine: Machine) -> Array:
-    return np.array([*machine.numbers, 0, 0], np.float64).view(NUMBERS_DTYPE)
+    return np.array(machine.numbers + (0,) * len(SAMPLE_NAMES), np.float64).view(NUMBERS_DTYPE)

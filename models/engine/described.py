@@ -89,7 +89,7 @@ def set_described_demands(cost: Cost, kind: Kind, hw: Numbers) -> Demands:
     irregular = max(kind.scattered_share, kind.dram_hot_share)
     dram_spread = STREAMING_SPREAD + irregular * (SCATTERED_SPREAD - STREAMING_SPREAD)
     return Demands(
-        _issue_cycles(kind, instructions, hw) * on_cu_ns,
+        _issue_cycles(cost, kind, instructions, hw) * on_cu_ns,
         waiting_ns * _unsure(LATENCY_SPREAD, kind, hw),
         cost.issue_ns * hw.wave_issue_share * _unsure(INSTRUCTION_SPREAD, kind, hw),
         kind.local_bytes / (cost.groups * hw.local_bytes_per_cycle) * on_cu_ns,
@@ -158,9 +158,10 @@ def _vector_instructions(kind: Kind, hw: Numbers) -> float:
 
 
 @compiled
-def _issue_cycles(kind: Kind, instructions: float, hw: Numbers) -> float:
+def _issue_cycles(cost: Cost, kind: Kind, instructions: float, hw: Numbers) -> float:
     cycles = (instructions + kind.chain_ops) * hw.instruction_cycles
-    cycles += kind.local_waits * hw.local_latency_cycles + kind.barriers * hw.barrier_cycles
+    cycles += kind.local_waits * hw.local_latency_cycles
+    cycles += kind.barriers * cost.waves * hw.barrier_cycles
     return cycles / kind.work_items
 
 

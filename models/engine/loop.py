@@ -112,6 +112,7 @@ def _add_busy_time(state: State, passed_ns: float) -> None:
     loop, chip, summary = state.loop[0], state.chip[0], state.summary[0]
     kernel_ns = passed_ns if chip.kernels > 0 else 0.0
     summary.kernel_ns += kernel_ns
+    summary.together_ns += passed_ns if chip.kernels > 1 else 0.0
     summary.slots_ns += passed_ns * chip.slots_held
     if loop.transfers > 0:
         summary.transfer_ns += passed_ns

@@ -94,7 +94,7 @@ def _clear_summary(summary: Summary) -> None:
     summary.span_ns = summary.atomics_ns = summary.dma_ns = summary.upload_ns = (
         summary.download_ns
     ) = 0.0
-    summary.most_kernels, summary.culprit = 0, NONE
+    summary.together_ns, summary.most_kernels, summary.culprit = 0.0, 0, NONE
 
 
 @compiled

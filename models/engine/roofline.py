@@ -76,7 +76,7 @@ def dram_traffic(kind: Kind, hw: Numbers) -> float:
     dram_bytes = kind.dram_bytes
     share = kind.dram_high_share if hw.bias > 0 else kind.dram_low_share
     if hw.bias != 0 and share >= 0 and kind.solo_ns < 0:
-        dram_bytes *= share
+        dram_bytes *= towards(share, hw)
     return max(dram_bytes, on_host if hw.shares_host_memory else 0.0)
 
 
@@ -202,8 +202,14 @@ def dispatch_ns(cost: Cost, kind: Kind, hw: Numbers) -> float:
 
 @compiled
 def widening(spread: float, hw: Numbers) -> float:
-    """Return the factor that takes an unsure amount to the point's end of its range."""
-    return 1.0 if hw.bias == 0 else 1 + spread if hw.bias > 0 else 1 / (1 + spread)
+    """Return the factor that takes an unsure amount to the point's place in its range."""
+    return 1 + spread * hw.bias if hw.bias >= 0 else 1 / (1 - spread * hw.bias)
+
+
+@compiled
+def towards(end: float, hw: Numbers) -> float:
+    """Return the same for an amount whose end, on the point's side, is at this factor."""
+    return 1 + (end - 1) * abs(hw.bias) if end >= 1 else end / (end + (1 - end) * abs(hw.bias))
 
 
 @compiled

@@ -248,6 +248,8 @@ class Summary(Record):
     kernel_ns: float
     transfer_ns: float
     overlap_ns: float
+    together_ns: float
+    """For how long several kernels have started and not ended."""
     host_ns: float
     slots_ns: float
     alu_ns: float

@@ -8,7 +8,7 @@ from typing import Any, Generic, Self, TypeVar
 
 from pydantic import ValidationError
 
-from wavecast.models.hardware.origins import SettingOrigin
+from wavecast.models.hardware.origins import SettingOrigin, Spread
 from wavecast.models.hardware.settings import Description, Device, Runtime
 from wavecast.traces.base.documents import Place, describe_failure, read_yaml
 from wavecast.traces.base.errors import InputError, quote, suggest
@@ -262,7 +262,7 @@ def _spec(
     origins = dict(base.origins) if base else dict.fromkeys(kind.model_fields, default)
     for key, entry in data.items():
         entry = entry if isinstance(entry, dict) else {"value": entry}
-        if "value" not in entry or not entry.keys() <= {"value", "origin", "also_seen"}:
+        if "value" not in entry or not entry.keys() <= {"value", "origin", "also_seen", "spread"}:
             raise place.at(key).error("expected a value, or `{value: ..., origin: ...}`")
         also_seen = entry.get("also_seen")
         is_count = type(also_seen) is int and also_seen > 0
@@ -270,6 +270,17 @@ def _spec(
             raise place.at(key).error("`also_seen` is a count above 0, for `compute_rings` only")
         values[key] = entry["value"]
         text = str(entry.get("origin") or f"given in {path.name}")
-        origins[key] = SettingOrigin.parse(text, also_seen)
+        origins[key] = SettingOrigin.parse(
+            text, also_seen, _spread(entry.get("spread"), place.at(key))
+        )
     files = (*(base.files if base else ()), path)
     return Spec(name, summary, place.check(kind, values), origins, files)
+
+
+def _spread(given: Any, place: Place) -> Spread | None:
+    if given is None:
+        return None
+    ends = given if isinstance(given, list) else [given, given]
+    if len(ends) != 2 or not all(type(end) in (int, float) and 1 <= end <= 1e3 for end in ends):
+        raise place.error("`spread` is a factor from 1 to 1000, or two of them: `[below, above]`")
+    return ends[0], ends[1]

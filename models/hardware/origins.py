@@ -5,6 +5,11 @@ from enum import Enum
 from functools import lru_cache
 from typing import Self
 
+Spread = tuple[float, float]
+"""The factors by which a value may be smaller and larger: the ends of a 90% interval."""
+ASSUMED_SPREAD = (2, 2)
+"""That of an assumed value whose origin states none."""
+
 
 class OriginKind(Enum):
     """In a device file, an origin opens with its kind. The longest match counts, in any case.
@@ -39,13 +44,18 @@ class SettingOrigin:
     """As it is written and shown."""
     also_seen: int | None = None
     """Another value that the same chip was seen to have, under another driver."""
+    stated_spread: Spread | None = None
 
     @classmethod
     @lru_cache  # Every override has an origin, and a sweep may make one for each point.
-    def parse(cls, text: str, also_seen: int | None = None) -> Self:
+    def parse(cls, text: str, also_seen: int | None = None, spread: Spread | None = None) -> Self:
         opening = text.lstrip().lower()
         kind = next(kind for kind in _LONGEST_FIRST if opening.startswith(kind.value))
-        return cls(kind, text, also_seen)
+        return cls(kind, text, also_seen, spread)
+
+    @property
+    def spread(self) -> Spread:
+        return self.stated_spread or (ASSUMED_SPREAD if self.is_assumed else (1, 1))
 
     @property
     def is_placeholder(self) -> bool:

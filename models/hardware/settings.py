@@ -160,8 +160,8 @@ class Device(Description):
     """What a miss in that cache adds, when DRAM is idle."""
     local_latency_cycles: Rate = 64
     """A wave's wait for local memory, or for a scalar load."""
-    barrier_cycles: Delay = 16
-    """From the last wave's arrival at a barrier until all go on."""
+    barrier_cycles: Delay = 4
+    """What a barrier takes, for each wave of the work-group."""
 
     atomics_per_cycle: Rate
     """Global atomics on distinct addresses, over the whole chip."""
@@ -184,6 +184,8 @@ class Device(Description):
     child_launch_ns: Delay
     """Time for the device to launch one."""
 
+    contention_spread: Annotated[float, Field(ge=0, le=10)] = 0.3
+    """The share by which time with several kernels running may be off. It only widens the range."""
     compute_rings: Units
     """Hardware compute queues. Queue N uses ring N modulo this."""
     dma_engines: Units

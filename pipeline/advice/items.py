@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from wavecast.advice.doubts import saving_range
 from wavecast.advice.search import LEAST_SAVING
 from wavecast.display import Shown
 from wavecast.formatting import duration
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 TABLE_COLUMNS = (
     *("title", "saving_ns", "saving_share", "makespan_ns"),
     *("edits", "steps", "assumptions", "flips_with"),
+    *("saving_low_ns", "saving_high_ns", "uncertain"),
 )
 
 
@@ -52,6 +54,11 @@ class Suggestion:
     """The assumed settings under which the saving is lost."""
     trace: Trace = field(repr=False)
     """The changed program."""
+    saving_low_ns: int | None = None
+    saving_high_ns: int | None = None
+    """A 90% interval for the saving."""
+    uncertain: str | None = None
+    """Why the saving may be nothing, if it may."""
 
     @property
     def saves_time(self) -> bool:
@@ -94,7 +101,7 @@ def suggestion(
     if has_durations(program) and not program.recorded_on:
         program = with_source(program, before.source)
     known = original.program.metadata.notes
-    return Suggestion(
+    item = Suggestion(
         title=", ".join(dict.fromkeys(step.title for step in steps)),
         saving_ns=saving_ns,
         saving_share=share,
@@ -105,6 +112,9 @@ def suggestion(
         flips_with=tuple(flips_with),
         trace=program,
     )
+    if saving_ns is None or not item.saves_time:
+        return item
+    return replace(item, **saving_range(before, after, flips_with)._asdict())
 
 
 @dataclass(frozen=True, eq=False, repr=False)

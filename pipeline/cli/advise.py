@@ -16,7 +16,7 @@ from wavecast.cli.options import (
     trace_output,
 )
 from wavecast.cli.terminal import say, show_json, show_notes
-from wavecast.formatting import duration
+from wavecast.formatting import duration, saving_words
 
 if TYPE_CHECKING:
     from wavecast.advice import Advice, Suggestion
@@ -69,12 +69,11 @@ def _show_item(number: int, item: Suggestion) -> None:
         verb = "saves up to" if item.is_cure else "saves"
         result = f"{verb} {duration(item.saving_ns)} ({item.saving_share:.0%}), {result}"
     say(f"{number}. {item.title[:1].upper()}{item.title[1:]}: {result}", "bold")
+    if item.saving_low_ns is not None:
+        say(f"   {saving_words(item.saving_low_ns, item.saving_high_ns)}")
     for step in item.steps:
         say(f"   - {step.text}")
     for assumption in item.assumptions:
         say(f"   {assumption}", "dim")
-    if item.flips_with:
-        say(
-            f"   Uncertain: the saving is lost with {' or '.join(item.flips_with)}.",
-            "yellow",
-        )
+    if item.uncertain:
+        say(f"   {item.uncertain}", "yellow")

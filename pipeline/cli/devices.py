@@ -13,6 +13,7 @@ from wavecast.traces.base import files
 
 if TYPE_CHECKING:
     from wavecast.models.hardware.machine import Spec
+    from wavecast.models.hardware.origins import SettingOrigin
 
 _HEADLINES = ("compute_units", "clock_mhz", "memory_gb_s", "compute_rings")
 
@@ -41,10 +42,22 @@ def devices(
     for part, spec in specs.items():
         say(f"{spec.name}: {spec.summary}" if spec.summary else spec.name, "bold")
         rows = [
-            (f"{part}.{key}", setting(value), spec.origins[key].text) for key, value in spec.values
+            (
+                f"{part}.{key}",
+                setting(value),
+                _spread(value, spec.origins[key]),
+                spec.origins[key].text,
+            )
+            for key, value in spec.values
         ]
-        show_table(TextTable(["key", "value", "origin"], rows, ["value"]))
+        show_table(TextTable(["key", "value", "spread", "origin"], rows, ["value"]))
         say()
+
+
+def _spread(value: object, origin: SettingOrigin) -> str:
+    below, above = origin.spread
+    is_number = type(value) in (int, float) and value != 0
+    return f"/{below:g} x{above:g}" if is_number and (below, above) != (1, 1) else ""
 
 
 def examples() -> None:

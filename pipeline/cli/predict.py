@@ -120,13 +120,19 @@ def _show_prediction(predicted: Prediction, why: bool) -> None:
     show_notes(predicted.notes)
 
 
+def _show_range(predicted: Prediction) -> None:
+    low, high = duration(predicted.makespan_low_ns), duration(predicted.makespan_high_ns)
+    say(f"range        {low} to {high}, nine times in ten")
+    for doubt in predicted.doubts:
+        effect = f" ({duration(doubt.effect_ns)} each way)" if doubt.effect_ns else ""
+        say(f"  from       {doubt.cause}{effect}")
+        say(f"  to narrow  {doubt.remedy}", "dim")
+
+
 def _show_figures(predicted: Prediction) -> None:
     busy = ", ".join(f"{name} {share:.0%}" for name, share in predicted.utilisation.items())
     say(f"makespan     {duration(predicted.makespan_ns)}")
-    if predicted.to_narrow:
-        low, high = duration(predicted.makespan_low_ns), duration(predicted.makespan_high_ns)
-        say(f"range        {low} to {high}, as {predicted.range_cause}")
-        say(f"to narrow    {predicted.to_narrow}")
+    _show_range(predicted)
     span_ns = predicted.device_span_ns
     if span_ns is not None and span_ns < 0.9 * (predicted.makespan_ns or 0):
         say(f"device work  spans {duration(span_ns)} (see --window and --host-time)")

@@ -135,6 +135,7 @@ def show_results(results: Results, brief: bool = False) -> None:
     _show_reasons(results)
     if "ok" in results.statuses:
         _show_by_trace("Best for", results.best(POINTS_SHOWN), results, POINTS_SHOWN)
+        _show_ties(results)
         if results.manifest["study"]["aggregate"]:
             best = results.best(POINTS_SHOWN, "aggregate")
             _show_points("Best over all traces (geometric mean)", best, results)
@@ -143,6 +144,13 @@ def show_results(results: Results, brief: bool = False) -> None:
         if all(trace["measured"] for trace in results.manifest["traces"]):
             _show_accuracy(results)
     show_notes(results.notes)
+
+
+def _show_ties(results: Results) -> None:
+    for trace, (best, *tied) in list(results.ties(POINTS_SHOWN).items())[:MOST_TRACES_SHOWN]:
+        if tied:
+            listed = f"point{'s' * (len(tied) > 1)} {', '.join(map(str, tied))}"
+            say(f"For {trace}, point {best} cannot be told apart from {listed}.", "yellow")
 
 
 def _show_reasons(results: Results) -> None:

@@ -13,7 +13,7 @@ from wavecast.figures.figure import PALETTE, Figure, Spec, label, layer, number,
 from wavecast.figures.page import Page, Section, Tile, table_of
 from wavecast.figures.panels import Forecast, Panel
 from wavecast.figures.timeline import timeline, utilisation
-from wavecast.formatting import cell, duration
+from wavecast.formatting import cell, duration, saving_words
 from wavecast.kernel_table import findings, kernel_table
 from wavecast.traces.table.trace import Trace
 
@@ -174,8 +174,9 @@ def advice_section(advice: dict[str, Any]) -> Section:
         verb = "saves up to" if "cure" in item["edits"] else "saves"
         gain = f"{verb} {duration(item['saving_ns'])} ({item['saving_share'] or 0:.0%})"
         lines = [*(step["text"] for step in item["steps"]), *item["assumptions"]]
-        if item["flips_with"]:
-            lines.append(f"Uncertain: the saving is lost with {' or '.join(item['flips_with'])}.")
+        if item["saving_low_ns"] is not None:
+            lines.append(saving_words(item["saving_low_ns"], item["saving_high_ns"]))
+        lines += filter(None, [item["uncertain"]])
         then = f"then it takes {duration(item['makespan_ns'])}"
         name = item["title"][:1].upper() + item["title"][1:]
         cards.append((Tile(name, "fix" if item["saving_ns"] is None else gain, then), lines))

@@ -125,6 +125,9 @@ def stored_form(thing: Any) -> Any:
         "values": thing.values.model_dump(),
         "origins": {key: origin.text for key, origin in thing.origins.items()},
         "also_seen": {key: each.also_seen for key, each in thing.origins.items() if each.also_seen},
+        "spreads": {
+            k: each.stated_spread for k, each in thing.origins.items() if each.stated_spread
+        },
         "files": files,
     }
 
@@ -142,8 +145,9 @@ def _load_spec(stored: Mapping[str, Any], base: Spec[Any]) -> Spec[Any]:
     """Return a stored device or runtime. Settings added since the sweep ran come from *base*."""
     known = {key: value for key, value in stored["values"].items() if key in base.origins}
     also_seen = stored.get("also_seen", {})
+    spreads = {key: tuple(ends) for key, ends in stored.get("spreads", {}).items()}
     origins = {
-        key: SettingOrigin.parse(text, also_seen.get(key))
+        key: SettingOrigin.parse(text, also_seen.get(key), spreads.get(key))
         for key, text in stored["origins"].items()
     }
     if "also_seen" not in stored:

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from wavecast.models.analysis import diagnosis
-from wavecast.models.analysis.ranges import Backend, makespan_range
+from wavecast.models.analysis.ranges import makespan_range
+from wavecast.models.analysis.samples import Backend
 from wavecast.models.engine import summaries as results
 from wavecast.models.engine.cpu import Simulation
 from wavecast.models.engine.state import Summary, Verdict
@@ -45,8 +46,8 @@ class Outcomes:
         makespan_ns = np.where(ends, self.summaries["makespan_ns"], 0)
         times = {
             "makespan_ns": makespan_ns,
-            "makespan_low_ns": np.fmin(self.low_ns, makespan_ns),
-            "makespan_high_ns": np.fmax(self.high_ns, makespan_ns),
+            "makespan_low_ns": np.nan_to_num(self.low_ns),
+            "makespan_high_ns": np.nan_to_num(self.high_ns),
         }
         numbers = {
             **{name: (values + 0.5).astype(np.int64) for name, values in times.items()},
@@ -55,6 +56,8 @@ class Outcomes:
             **{f"{name}_utilisation": share for name, share in busy.items()},
         }
         columns = {name: where_known(values, ends) for name, values in numbers.items()}
+        for name, values in (("makespan_low_ns", self.low_ns), ("makespan_high_ns", self.high_ns)):
+            columns[name] = where_known(numbers[name], ends & ~np.isnan(values))
         bottlenecks = where_known(results.bottleneck_codes(busy), ends)
         columns["bottleneck"] = pa.array(results.BOTTLENECKS).take(bottlenecks)
         columns["status"] = pa.array(results.STATUSES).take(results.status_codes(self.summaries))

@@ -147,6 +147,22 @@ class Results(Shown):
             self.folder, rows[0]
         )
 
+    def ties(self, count: int = 5) -> dict[str, list[int]]:
+        """For each trace, its best point and then those of its *count* best that may be as fast.
+
+        It is empty unless the study has `ranges`, and minimises the makespan first.
+        """
+        from wavecast.sweeps.ties import tied_with_first
+
+        by_time = next(iter(self.objectives.items())) == ("makespan_ns", "min")
+        if not (by_time and self.manifest["study"]["ranges"] and "ok" in self.statuses):
+            return {}
+        by_trace = self.best(count).groupby("trace", sort=False)["point"].agg(list)
+        return {
+            str(trace): [points[0], *tied_with_first(points, self.predict)]
+            for trace, points in by_trace.items()
+        }
+
     @property
     def is_measured(self) -> bool:
         """Whether any of the traces has measured times."""
@@ -173,6 +189,7 @@ class Results(Shown):
             "statuses": self.statuses,
             "best": best["points"],
             "best_aggregate": best["aggregate"],
+            "ties": self.ties(count),
             "notes": list(self.notes),
         }
 

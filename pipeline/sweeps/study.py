@@ -63,8 +63,8 @@ class Study(TraceOptions):
     """Also write each design's geometric mean over the traces."""
     family: re.Pattern[str] | None = None
     """For measured traces: those whose names give the same match are variants of one program."""
-    ranges: bool = True
-    """Work out the low and high makespans, which takes two more runs where durations rescale."""
+    ranges: bool = False
+    """Work out the low and high makespans, which takes 32 more runs of each point."""
     timelines: bool = False
     """Keep every point's whole timeline."""
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wavecast.models.analysis.ranges import Backend
+from wavecast.models.analysis.samples import Backend
 from wavecast.models.analysis.timeline import finish_ns_by_context, timeline_of
 from wavecast.models.engine.cpu import Simulation
 from wavecast.models.engine.state import Verdict

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from wavecast.models.analysis.ranges import Backend
+from wavecast.models.analysis.samples import Backend
 from wavecast.models.engine import cuda
 from wavecast.models.engine.cpu import Simulation
 from wavecast.sweeps.fingerprints import release

@@ -17,7 +17,7 @@ from benchmarks.accuracy import (
 )
 from benchmarks.accuracy.__main__ import write_page
 from benchmarks.accuracy.page import errors, is_held
-from wavecast.models.analysis import ranges
+from wavecast.models.analysis import samples
 
 from helpers import ROOT, SHARED, needs_clang, needs_shared
 
@@ -50,7 +50,7 @@ def test_the_range_holds_applications_left_out_of_the_fit():
     assert is_held(cases).mean() >= 0.8
     weight, spread = rescaling.fit_blend(cases)
     assert weight == pytest.approx(0.5, abs=0.1)
-    assert spread == pytest.approx(ranges.SPREAD, abs=0.02)
+    assert spread == pytest.approx(samples.SPREAD, abs=0.02)
 
 
 def sizes_of_errors(cases):

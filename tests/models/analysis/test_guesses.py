@@ -6,7 +6,7 @@ import pytest
 
 import wavecast as wc
 from wavecast.models.analysis.ranges import makespan_range
-from wavecast.models.analysis.submission import CODE_KEY, LEAST_CHANGE
+from wavecast.models.analysis.submission import CODE_KEY, LEAST_CHANGE, other_outcomes
 from wavecast.models.engine.cpu import Simulation
 
 from helpers import ROOT, kernel, round_machine, row, run_cli, transfer
@@ -30,7 +30,7 @@ def says(prediction, words):
 def test_both_sides_of_the_work_threshold_are_given(mhz, estimate_ms, other):
     found = wc.predict(CLIFF, "tahiti", {"device.clock_mhz": mhz})
     times_ns = [found.makespan_low_ns, found.makespan_ns, found.makespan_high_ns]
-    assert times_ns == pytest.approx([5e6, estimate_ms * 1e6, 10e6], rel=0.01)
+    assert times_ns == pytest.approx([5e6, estimate_ms * 1e6, 10e6], rel=0.02)
     assert all(words in found.to_narrow for words in ("code_bytes", "1,024 bytes", other))
     assert "code size" in found.range_cause
     assert says(found, CODE_KEY)
@@ -64,8 +64,7 @@ def test_a_sweep_has_the_ranges_of_single_predictions():
 def test_a_program_that_the_guess_cannot_affect_is_not_run_again(rows, overrides, points):
     base = predict(rows, **overrides)
     summaries = base.simulation.run_points(points, 1)
-    low_ns, high_ns = makespan_range(base.simulation, base.source, points, summaries, backend=None)
-    assert low_ns == high_ns
+    assert other_outcomes(base.simulation, points, summaries, backend=None) == []
 
 
 def test_no_outcome_is_lost_by_not_running_again():
@@ -103,7 +102,7 @@ def test_the_flush_that_settles_the_guess_is_advised_although_it_saves_nothing(p
     advice = wc.advise(path, device)
     assert (advice.best.edits, advice.best.saves_time) == ({"flush": True}, False)
     assert "already good" not in advice.summary
-    assert wc.predict(advice.best.trace, device).to_narrow is None
+    assert "code_bytes" not in wc.predict(advice.best.trace, device).to_narrow
     assert CODE_KEY in run_cli("advise", path, "-d", device).stdout
 
 

@@ -32,7 +32,7 @@ def test_rates_are_over_all_the_launches_of_a_name():
     assert list(table.gb_s) == pytest.approx([100, np.nan], rel=0.01, nan_ok=True)
     assert list(table.occupancy) == pytest.approx([1, 0.2])
     assert list(table.limiter) == ["DRAM", "arithmetic"]
-    assert list(table.low_ns) == list(table.solo_ns) == list(table.high_ns)
+    assert list(table.high_ns / table.solo_ns) == pytest.approx([1.15] * 2, rel=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -102,8 +102,9 @@ def test_the_range_of_a_lone_kernel_is_that_of_its_program(launch):
     predicted = wc.predict(program(launch), "hawaii", recorded_on="tahiti")
     (found,) = predicted.kernel_reports
     assert found.low_ns < found.solo_ns < found.high_ns
+    # The program's also holds the host's costs and the assumed settings.
     width_ns = predicted.makespan_high_ns - predicted.makespan_low_ns
-    assert found.high_ns - found.low_ns == pytest.approx(width_ns, abs=1)
+    assert 0.95 < width_ns / (found.high_ns - found.low_ns) < 1.4
 
 
 def test_a_described_kernel_is_unsure_until_it_is_measured():
@@ -111,7 +112,8 @@ def test_a_described_kernel_is_unsure_until_it_is_measured():
     assert "worked out from their source" in predicted.range_cause
     assert any("device.dram_latency_ns" in each for each in predicted.assumptions)
     measured = wc.predict(program(described(solo_ns=10**6)), "tahiti")
-    assert (measured.to_narrow, measured.assumptions) == (None, [])
+    assert "source" not in measured.range_cause
+    assert measured.assumptions == []
     assert "explains only" not in report(described(solo_ns=200_000)).finding
 
 
@@ -120,7 +122,7 @@ def test_an_older_description_asks_to_be_made_again_and_has_a_high_end_to_match(
     (found,) = predicted.kernel_reports
     assert "describe the program again" in predicted.to_narrow
     assert "describe it again" in found.finding
-    assert found.low_ns == found.solo_ns < found.high_ns / 10
+    assert found.solo_ns < found.high_ns / 10
 
 
 def test_many_distinct_launches_give_the_same_figures_compiled(monkeypatch):

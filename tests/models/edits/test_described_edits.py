@@ -58,7 +58,7 @@ def test_a_sweep_takes_cures_and_caches_and_gives_the_predictions_range(tmp_path
     path = tmp_path / "app.parquet"
     wc.edit(program(FLAWED["channel_conflicts"], FLAWED["cache_misses"]), {}).save(path)
     parameters = {"edit.cure": [None, "channel_conflicts"], "device.l2_bytes": [2**19, 2**26]}
-    study = {"trace": str(path), "parameters": {"device": "tahiti", **parameters}}
+    study = {"trace": str(path), "parameters": {"device": "tahiti", **parameters}, "ranges": True}
     points = wc.sweep(study, tmp_path / "out").to_pandas()
     assert points.makespan_ns.nunique() == 4
     for point in points.fillna({"edit.cure": ""}).to_dict("records"):

@@ -63,7 +63,7 @@ def test_a_misplaced_other_value_is_refused(tmp_path, setting):
 @pytest.mark.parametrize("only_text", [False, True])
 def test_a_sweep_keeps_the_origins_of_its_devices(only_text):
     hawaii = wc.load_machine("hawaii")
-    stored = json.loads(json.dumps(inputs._store(hawaii)))
+    stored = json.loads(json.dumps(inputs.stored_form(hawaii)))
     if only_text:
         del stored["device"]["also_seen"], stored["runtime"]["also_seen"]
-    assert inputs._load_machine(stored).device.origins == hawaii.device.origins
+    assert inputs.restored_machine(stored).device.origins == hawaii.device.origins

@@ -135,8 +135,9 @@ def test_advice_varies_the_assumed_settings_that_a_prediction_lists():
     rows = [kernel(3000, svm_atomics=10), transfer("read", 1000), FINISH]
     predicted = wc.predict(pd.DataFrame(rows), "kaveri")
     varied = {key for key, _ in doubts._variations(predicted)}
-    assert varied == {"device.svm_atomic_ns", "device.link_gb_s"}
-    assert all(any(key in each for each in predicted.assumptions) for key in varied)
+    listed = {"device.svm_atomic_ns", "device.link_gb_s"}
+    assert varied == {*listed, "device.dma_keeps_queue"}
+    assert all(any(key in each for each in predicted.assumptions) for key in listed)
 
 
 @pytest.mark.parametrize("flaw", ["channel_conflicts", "registers", "few_items"])

@@ -173,7 +173,7 @@ def test_any_point_is_rerun_from_the_folder_alone(tmp_path):
     (tmp_path / "study").mkdir()
     for name, text in FILES.items():
         (tmp_path / "study" / name).write_text(text)
-    wc.sweep(tmp_path / "study" / "study.yaml", tmp_path / "first")
+    wc.sweep(tmp_path / "study" / "study.yaml", tmp_path / "first", overrides={"ranges": True})
     shutil.rmtree(tmp_path / "study")
     results = wc.load_results((tmp_path / "first").rename(tmp_path / "moved"))
     timelines, notes = results.to_pandas(["point", "end_ns"], "timelines"), set()

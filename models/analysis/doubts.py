@@ -1,0 +1,102 @@
+"""What widens a prediction's range most, and what would narrow it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from wavecast.models.analysis.samples import distance_of, effects
+from wavecast.models.analysis.submission import CODE_KEY, Outcome, in_words
+from wavecast.models.analysis.topics import KERNELS, TOPICS
+from wavecast.models.engine.cpu import Simulation
+from wavecast.models.hardware.machine import Machine
+from wavecast.traces.table.ops import LAST_LAUNCH
+from wavecast.traces.table.trace import Array
+
+MOST_DOUBTS = 3
+LEAST_OF_LARGEST = 0.25
+"""A topic is named if it moves the result by this share of what the largest does."""
+
+OLDER_REMEDY = (
+    "describe the program again: the older kind of description has only arithmetic and traffic, "
+    "and its times are usually several times too short"
+)
+
+
+class Doubt(NamedTuple):
+    """One reason for a range."""
+
+    cause: str
+    remedy: str
+    effect_ns: int | None = None
+    """How far it alone moves the result, each way. None for a guess with outcomes of its own."""
+
+
+def special_doubts(simulation: Simulation, others: list[Outcome]) -> Iterator[Doubt]:
+    """Yield the reasons that are not sampled, and that the range holds whole."""
+    if others:
+        assumed = simulation.machine.get(CODE_KEY)
+        yield Doubt(
+            "a guessed code size, which decides when the driver submits",
+            "flush after enqueueing, or give the kernels' code_bytes: their code is guessed to "
+            f"be {assumed:,} bytes, and {in_words(others)}",
+        )
+    if simulation.program.outline["replay_error"][0]:
+        yield Doubt(
+            "times alone that are worked out from commands that ran together",
+            "measure the commands one at a time, and give those times as solo_ns",
+        )
+
+
+def sampled_doubts(
+    simulation: Simulation, source: Machine, samples_ns: Array, estimate_ns: float
+) -> Iterator[Doubt]:
+    """Yield the topics that move the samples most, the largest first."""
+    sizes_ns = np.abs(effects(samples_ns, estimate_ns))
+    for index in np.argsort(-sizes_ns, kind="stable")[:MOST_DOUBTS].tolist():
+        topic, size_ns = TOPICS[index], round(sizes_ns[index])
+        if size_ns >= max(LEAST_OF_LARGEST * sizes_ns.max(), 1):
+            found = [topic] if topic is not KERNELS else list(_kernel_doubts(simulation, source))
+            if found:
+                cause = " and ".join(each.cause for each in found)
+                yield Doubt(cause, "; ".join(each.remedy for each in found), size_ns)
+
+
+def _kernel_doubts(simulation: Simulation, source: Machine) -> Iterator[Doubt]:
+    kinds = np.asarray(simulation.program.kinds)
+    kinds = kinds[kinds["op"] <= LAST_LAUNCH]
+    measured, untimed = kinds[kinds["solo_ns"] >= 0], kinds[kinds["solo_ns"] < 0]
+    if len(measured) and distance_of(simulation.machine, source, {}).any():
+        yield Doubt(f"durations that come from {source.name}", _narrowing(measured))
+    if untimed["is_described"].any():
+        yield Doubt(
+            "kernels' times that are worked out from their source",
+            "record with --describe on a GPU, which adds the kernels' measured durations",
+        )
+    if untimed["has_older_description"].any():
+        yield Doubt("descriptions of an older kind", OLDER_REMEDY)
+    stated = untimed[~untimed["is_described"] & ~untimed["has_older_description"]]
+    low, high = stated["dram_low_share"], stated["dram_high_share"]
+    if (((low >= 0) & (low < 1)) | (high > 1)).any():
+        yield Doubt(
+            "the kernels' DRAM traffic",
+            "annotate dram_bytes: how much of the traffic the cache saves is not known",
+        )
+    elif len(stated):
+        yield Doubt(
+            "kernels' times that are worked out from their stated work",
+            "give their measured solo_ns",
+        )
+
+
+def _narrowing(kinds: Array) -> str:
+    """Say what would narrow the range that the rescaling of these measured launches causes."""
+    work = ("flops", "flops_f64", "alu_ops", "dram_bytes", "cache_bytes", "local_bytes")
+    if not np.any([kinds[column] > 0 for column in work], axis=0).all():
+        return "give the kernels' flops and dram_bytes, or measure on a device more like this one"
+    if (kinds["source_ns"] < (kinds["solo_ns"] - kinds["source_overhead_ns"]) / 2).any():
+        return (
+            "the stated work explains under half of some durations; "
+            "add alu_ops, cache_bytes or local_bytes, or measure on a device more like this one"
+        )
+    return "measure on a device more like this one"
