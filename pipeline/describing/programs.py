@@ -8,6 +8,7 @@ from contextvars import copy_context
 from functools import partial
 from math import prod
 from pathlib import Path
+from threading import Event
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from wavecast.describing.families import GCN, family_of
 from wavecast.describing.launches import describe_launch
 from wavecast.describing.repeats import has_other_contents, nearest_samples, without_contents
 from wavecast.describing.sampling import Prepared
+from wavecast.interpreter.running import CANCELLED
 from wavecast.models.hardware.chips import chip_of, required_chip
 from wavecast.models.hardware.machine import Machine, load_machine
 from wavecast.models.kernels.profiles import REGISTERS
@@ -90,10 +92,11 @@ def describe(
         results = {number: job.result() for number, job in jobs.items()}
     found = {number: facts.columns for number, facts in results.items()}
     notes = [*_target_notes(machine), *(note for own in results.values() for note in own.notes)]
-    notes += [
-        f"Guessed: {name} has too many different launches, so some take the work of others."
-        for name in trace.column("name").filter(similar & ~has_work).unique().to_pylist()
-    ]
+    if names := trace.column("name").filter(similar & ~has_work).unique().to_pylist():
+        notes.append(
+            f"Guessed: there are too many different launches of {', '.join(map(str, names))}, "
+            "so some take the work of others."
+        )
     return _with_facts(trace, found, numbers, has_work).with_notes(*notes)
 
 
@@ -101,15 +104,18 @@ def describe(
 def _threads() -> Iterator[Submit]:
     """Yield a function that starts a job. Jobs start in order, so one may wait for earlier ones."""
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS))
+    cancelled = Event()
 
     def submit(job: Callable[..., Any], *arguments: Any) -> Future[Any]:
         # The context holds the guard that keeps outputs from replacing the headers that are read.
         context = copy_context()
+        context.run(CANCELLED.set, cancelled)
         return pool.submit(lambda: context.run(job, *arguments))
 
     try:
         yield submit
     finally:
+        cancelled.set()
         pool.shutdown(cancel_futures=True)
 
 

@@ -1,7 +1,10 @@
 """Running chosen work-groups of a launch, and what is learnt from it."""
 
+from concurrent.futures import CancelledError
+from contextvars import ContextVar
 from dataclasses import dataclass
 from math import prod
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -23,6 +26,9 @@ FULL_LOG_LINES = 1 << 22
 _INSTRUCTIONS_AT_ONCE = 100_000
 """Python handles Ctrl-C only between calls of compiled code."""
 _NEVER = 1 << 62
+
+CANCELLED: ContextVar[Event] = ContextVar("cancelled")
+"""Ctrl-C reaches only the main thread, which ends the runs of other threads with this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +98,10 @@ def run_groups(
     state["local_size"] = in_three_dimensions(launch.local_size or ())
     state["global_size"] = in_three_dimensions(launch.global_size)
     state["grid"] = in_three_dimensions(launch.grid)
+    cancelled = CANCELLED.get(Event())
     while not advance(machine):
+        if cancelled.is_set():
+            raise CancelledError
         if state["instructions"] - state["group_began_at"] > MOST_GROUP_INSTRUCTIONS:
             raise InputError(
                 f"one work-group had not ended after {MOST_GROUP_INSTRUCTIONS:,} instructions; "

@@ -1,5 +1,7 @@
 """What a description counts, and that each mechanism shows in the predicted time."""
 
+import signal
+import threading
 from functools import cache
 
 import numpy as np
@@ -185,6 +187,24 @@ def test_long_work_groups_in_one_part_of_a_launch_are_all_counted():
     row, profile = row_of(described(f"{loop} b[i] = x;", (120 * 256,)))
     assert row.flops == pytest.approx(2 * 80000 * 30 * 256, rel=0.2)
     assert profile.longest_group == pytest.approx(4, rel=0.2)
+
+
+def test_an_interruption_ends_the_samples_that_are_running(monkeypatch):
+    def press_ctrl_c(machine):
+        if len(steps) == 3:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        steps.append(machine)
+        return advance(machine)
+
+    steps, advance = [], running.advance
+    monkeypatch.setattr(running, "advance", press_ctrl_c)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            described("while (!atomic_or((global int *)b, 0));", (512,), (64,))
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert steps[-1].state[0]["instructions"] < running.MOST_GROUP_INSTRUCTIONS / 2
 
 
 def test_a_kernel_that_spins_is_stopped(monkeypatch):
