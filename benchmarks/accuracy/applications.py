@@ -9,7 +9,7 @@ import pandas as pd
 
 import wavecast as wc
 from benchmarks.accuracy import gcn_data, opendwarfs
-from benchmarks.accuracy.opendwarfs import FLOORS_NS, LEAST_NS, Case, Fit
+from benchmarks.accuracy.opendwarfs import LEAST_NS, PAIR, Case, Fit
 from benchmarks.accuracy.page import Page, error_table, errors, range_words, table
 
 
@@ -41,7 +41,7 @@ def carried(cases: list[Case], fits: dict[str, Fit] | None = None) -> pd.DataFra
     for there, here in zip(cases[::2], cases[1::2], strict=True):
         if there.measured_ns > LEAST_NS:
             fit = fits[there.application] if fits else {}
-            source, target = (gcn_data.machine_of(b, fit.get(b)) for b in FLOORS_NS)
+            source, target = (gcn_data.machine_of(b, fit.get(b)) for b in PAIR)
             is_kernel = there.calls.op == "kernel"
             # Only a sum was measured, so it is divided among the launches as the model would.
             model_ns = wc.predict(there.calls, source).timeline.solo_ns.astype(float)[is_kernel]
@@ -89,6 +89,10 @@ def section(page: Page) -> str:
         "The same, with the preset's cost of a launch": as_recorded_errors(long_cases(page.data)),
         "Held out, the cases under 100 us": _errors(held_out[~is_long]),
     }
+    elsewhere = predicted(opendwarfs.on_other_boards(page.data)).query("measured_ns > @LEAST_NS")
+    by_board = {name: _errors(own) for name, own in elsewhere.groupby("board")}
+    longest = elsewhere[elsewhere.predicted_ns > 3 * LEAST_NS]
+    by_board["Both, where over 300 us is predicted"] = _errors(longest)
     by_application = {name: _errors(own) for name, own in unseen.groupby("application")}
     moved = carried(cases, fits)
     ratios = {"Application held out": _errors(moved), "As shipped": _errors(carried(cases))}
@@ -129,6 +133,16 @@ Held out, {np.mean(np.abs(np.log2(1 + _errors(unseen))) < 1):.0%} are within a f
 {_every_case(held_out, shipped)}
 
 </details>
+
+### On other boards
+
+The same programs were also timed on two more Hawaii boards, each in another host. No setting was fitted to these.
+
+{error_table(by_board, "Board")}
+
+**The range holds only {range_words(elsewhere)}, and {range_words(longest)} of the long ones,**
+although its high end for scattered lines was widened with these in view. Both boards are slower than the R9 295X2 by far more than their clocks:
+twice on srad, over four times on large nw, and by up to 250 us on short launches. No source says why.
 
 ### From one chip to the other
 

@@ -15,13 +15,14 @@ from wavecast.models.kernels.profiles import REGISTERS
 from wavecast.traces.table.schema import TOTALS
 
 # Preset, CUs, MHz and peak GB/s. No log states its memory clock, so each peak is the board's
-# nominal one; those of the R9 390, W8100, R9 295X2 and R7 260X are recalled.
+# nominal one; those of the R9 390, W8100, R9 295X2, S9150 and R7 260X are recalled.
 BOARDS = {
     "HD 7970": ("tahiti", 32, 925, 264),
     "Tahiti, clocks unknown": ("tahiti", 32, 925, 264),
     "R9 290X": ("hawaii", 44, 1000, 320),
     "R9 290X at 1040 MHz": ("hawaii", 44, 1040, 320),
     "R9 295X2": ("hawaii", 44, 1018, 320),
+    "S9150": ("w9100", 44, 900, 320),
     "R9 390": ("hawaii", 40, 1000, 384),
     "W8100": ("w9100", 40, 824, 320),
     "W9100": ("w9100", 44, 930, 320),

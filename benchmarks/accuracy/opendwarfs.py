@@ -7,7 +7,7 @@ named as in `lud-large.parquet` and made with `record --describe --as-device haw
 import sys
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -22,7 +22,10 @@ from benchmarks.accuracy.page import ROOT, required
 LAUNCHES = ROOT / "tests" / "data" / "opendwarfs-described.parquet"
 LEAST_NS = 100_000
 """Shorter cases mostly time the host."""
-FLOORS_NS = {"HD 7970": 28_000, "R9 295X2": 35_000}
+PAIR = ("HD 7970", "R9 295X2")
+"""These two were in one host, and the settings are fitted to them."""
+OTHER_BOARDS = {"R9 290X": "hawaii-r9-290x", "S9150": "firepro-s9150"}
+FLOORS_NS = {"HD 7970": 28_000, "R9 295X2": 35_000, "R9 290X": 38_000, "S9150": 46_000}
 """The shortest launch and finish that each board's runs hold."""
 FITTED = {
     "device.l1_latency_cycles": 120,
@@ -95,6 +98,19 @@ def cases(data: Path) -> list[Case]:
     return found
 
 
+def on_other_boards(data: Path) -> list[Case]:
+    """Return the same cases as measured on two more Hawaii boards, in other hosts."""
+    runs = pd.read_csv(required(data, "gcn/opendwarfs/times_mit.csv"))
+    medians_us = runs.groupby(["device", "kernel", "size"]).kernel_time.median()
+    return [
+        replace(case, board=board, measured_ns=1e3 * medians_us[key])
+        for case in cases(data)[::2]
+        for board, device in OTHER_BOARDS.items()
+        # fft's total is repeated under each of its kernels' names.
+        if (key := (device, case.kernel.partition("+")[0], case.size)) in medians_us
+    ]
+
+
 def _timed_calls(launches: pd.DataFrame, application: str, kernel: str) -> pd.DataFrame:
     """fft is timed as a whole. Other launches each have a finish, which waits for any copy too."""
     finish, calls = {"op": "finish"}, []
@@ -132,7 +148,7 @@ def _settings(logs: np.ndarray) -> Fit:
     apart = {key: factor for keys, factor in factors for key in keys}
     return {
         board: {key: value * apart.get(key, 1) ** sign for key, value in shared.items()}
-        for board, sign in zip(FLOORS_NS, (-1, 1), strict=True)
+        for board, sign in zip(PAIR, (-1, 1), strict=True)
     }
 
 

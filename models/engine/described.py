@@ -29,6 +29,8 @@ LATENCY_SPREAD = 0.5
 CACHE_SPREAD = 0.5
 STREAMING_SPREAD = 0.15
 SCATTERED_SPREAD = 0.5
+SLOW_SCATTERED_SPREAD = 1.3
+"""Scattered lines take twice as long on some boards as on others with the same chip."""
 
 
 class Demands(NamedTuple):
@@ -87,7 +89,8 @@ def set_described_demands(cost: Cost, kind: Kind, hw: Numbers) -> Demands:
     l2_cycles = kind.l2_traffic_bytes / (hw.memory_channels * hw.channel_bytes_per_cycle)
     l2_cycles *= l2_multiple * _crowding(kind.l2_hot_share, hw)
     irregular = max(kind.scattered_share, kind.dram_hot_share)
-    dram_spread = STREAMING_SPREAD + irregular * (SCATTERED_SPREAD - STREAMING_SPREAD)
+    widest = SLOW_SCATTERED_SPREAD if hw.bias > 0 else SCATTERED_SPREAD
+    dram_spread = STREAMING_SPREAD + irregular * (widest - STREAMING_SPREAD)
     return Demands(
         _issue_cycles(cost, kind, instructions, hw) * on_cu_ns,
         waiting_ns * _unsure(LATENCY_SPREAD, kind, hw),
