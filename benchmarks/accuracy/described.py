@@ -99,6 +99,27 @@ def strided_cases(data: Path) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["case", "measured_ns", "predicted_ns"])
 
 
+def wide_cases(data: Path) -> pd.DataFrame:
+    """A stream of clpeak's shape, in which a work-item sums 16 vectors. The size is nominal."""
+    size, rows = 2**27, []
+    for width in (1, 4, 8, 16):
+        kind = f"float{width}".removesuffix("1")
+        parts = "+".join(f"sum.s{part:x}" for part in range(width)) if width > 1 else "sum"
+        source = f"""kernel void k(global {kind} *in, global float *out) {{
+            {kind} sum = 0;
+            in += get_group_id(0) * 4096 + get_local_id(0);
+            for (int k = 0; k < 16; k++) sum += in[k * 256];
+            out[get_global_id(0)] = {parts};
+        }}"""
+        buffers = [Value("buffer", size)] * 2
+        trace = described_launch(source, (size // 64 // width,), (256,), *buffers, device="hawaii")
+        rates = gcn_data.clpeak(data, rf"Global memory bandwidth[\s\S]*?{kind}\b")
+        for board in ("R9 290X at 1040 MHz", "R9 390", "W8100", "A10-7850K"):
+            predicted_ns = wc.predict(trace, gcn_data.machine_of(board)).kernels.solo_ns[0]
+            rows.append((f"{kind}, {board}", size / rates[board], predicted_ns))
+    return pd.DataFrame(rows, columns=["case", "measured_ns", "predicted_ns"])
+
+
 def _every_case(cases: pd.DataFrame) -> str:
     return table(
         [
@@ -120,6 +141,7 @@ def _errors_of(sets: dict[str, pd.DataFrame]) -> str:
 
 def section(page: Page) -> str:
     streams = {"STREAM": stream_cases(page.data), "Strides 1 to 16": strided_cases(page.data)}
+    streams["clpeak's reads, `float` to `float16`"] = wide_cases(page.data)
     sets = {title: h100_cases(name) for name, (title, _) in H100_SETS.items()}
     unseen, *others = sets.values()
     every = pd.concat([each.assign(set=title) for title, each in sets.items()])
@@ -131,6 +153,7 @@ def section(page: Page) -> str:
 The four STREAM kernels run on 52,428,800 doubles, against BabelStream's logs of an HD 7970 and an
 R9 290X. **The presets' memory efficiency was fitted to those logs**, so they check the description
 and not the bandwidth. The strided additions are ViennaCL's on a W9100; nothing was fitted to them.
+The rule for wide types was chosen on clpeak's logs, of three Hawaii boards and Kaveri.
 
 ## Kernels from their source, on an H100
 

@@ -87,7 +87,7 @@ def _text(data: Path, name: str) -> str:
     return required(data, f"gcn/{name}").read_text(encoding="utf-8")
 
 
-def _clpeak(data: Path, label: str) -> dict[str, float]:
+def clpeak(data: Path, label: str) -> dict[str, float]:
     """Return each board's first figure after *label*; an APU's log lists its GPU first."""
     pattern = re.compile(rf"{label}[^:]*: ([\d.]+)")
     logs = {board: _text(data, f"clpeak/{name}.log") for board, name in CLPEAK_LOGS.items()}
@@ -98,19 +98,19 @@ def clpeak_reads(data: Path) -> list[Case]:
     """An item reads 16 floats and writes one; the rate counts the reads. The size is nominal."""
     items = 2**23
     row = {"work_items": items, "dram_bytes": 68 * items, "flops": 16 * items}
-    rates = _clpeak(data, "Global memory bandwidth")
+    rates = clpeak(data, "Global memory bandwidth")
     return [Case("read", board, row, 64 * items / rates[board], "duration") for board in rates]
 
 
 def clpeak_arithmetic(data: Path) -> list[Case]:
     items = 2**24
     row = {"work_items": items, "dram_bytes": 4 * items, "flops": 4096 * items}
-    rates = _clpeak(data, "Single-precision compute")
+    rates = clpeak(data, "Single-precision compute")
     return [Case("mad", board, row, row["flops"] / rates[board], "duration") for board in rates]
 
 
 def clpeak_latency(data: Path) -> list[Case]:
-    row, times = {"work_items": 256, "flops": 256}, _clpeak(data, "Kernel launch latency")
+    row, times = {"work_items": 256, "flops": 256}, clpeak(data, "Kernel launch latency")
     return [Case("latency", board, row, 1e3 * times[board], "latency") for board in times]
 
 

@@ -73,6 +73,8 @@ class Requests(NamedTuple):
     """The instruction that made it."""
     groups: Array
     steps: Array
+    turns: Array
+    """Within a tick, every wave's requests of one turn come before any of the next."""
 
     def take(self, chosen: Array | slice) -> "Requests":
         return Requests(*(column[chosen] for column in self))
@@ -97,7 +99,7 @@ class Traffic(NamedTuple):
 
 def traffic_of(given: Requests, sites: int, chip: Chip) -> Traffic:
     ticks = given.groups // chip.resident_groups * (given.steps.max(initial=0) + 1) + given.steps
-    order = np.argsort(ticks, kind="stable")
+    order = np.argsort(ticks * (given.turns.max(initial=0) + 1) + given.turns, kind="stable")
     given, geometry = given.take(order), chip.geometry
     line_bytes, ticks = geometry.line_bytes, ticks[order]
 
@@ -193,7 +195,7 @@ def _curve(traffic_at: Callable[[float], Array], smallest_bytes: float) -> Array
 
 def _isolation(moved: Requests, geometry: Geometry) -> Array:
     """Return 1 for a line that its work-group moves alone, and 0 for one in a full burst."""
-    moment = np.cumsum(np.diff(moved.steps + (moved.groups << 32), prepend=-1) != 0)
+    moment = moved.groups * (moved.steps.max(initial=0) + 1) + moved.steps
     # Two unrelated lines that come to be adjacent in this hash are too rare to matter.
     places = moved.addresses // geometry.line_bytes + moment * 0x9E3779B97F
     order = np.argsort(places)

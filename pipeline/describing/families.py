@@ -34,6 +34,8 @@ class Family(NamedTuple):
     """Its time in the chain of one wave."""
     waits_for_stores: bool
     """A wait for a load is also a wait for the stores before it."""
+    most_pieces: int
+    """Of a wide access's instructions, this many touch the same lines, with other waves between."""
     merges_atomics: bool
     """The compiler makes one atomic of a wave's atomics on one address."""
     has_one_cache: bool
@@ -58,6 +60,7 @@ GCN = Family(
     units=(_VECTOR, Slots(scalar=1, branch=1)),
     chain=_VECTOR._replace(scalar=1, branch=3, memory=1),
     waits_for_stores=True,
+    most_pieces=4,
     merges_atomics=False,
     has_one_cache=False,
     further_block_cycles=1,
@@ -77,6 +80,7 @@ NVIDIA = Family(
     units=(_ISSUE, Slots(special=8), Slots(multiply=2)),
     chain=_ISSUE._replace(branch=2),
     waits_for_stores=False,
+    most_pieces=1,
     merges_atomics=True,
     has_one_cache=True,
     further_block_cycles=0.4,

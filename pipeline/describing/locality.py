@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wavecast.describing.sampling import Sample
-from wavecast.describing.units import WORD_BYTES
+from wavecast.describing.units import WIDEST_ACCESS_BYTES, WORD_BYTES
 from wavecast.describing.windows import (
     WINDOW_INSTRUCTIONS,
     chip_for,
@@ -99,6 +99,7 @@ class _Follower:
         self.near = sample.run(self.window.groups, self.window.steps, True, 3 * WINDOW_INSTRUCTIONS)
         family, scratch_bytes = sample.prepared.family, sample.prepared.resources.scratch_bytes
         self.wave_scratch_bytes = scratch_bytes * family.wave_size
+        self.pieces = _pieces(sample)
         self.whole = self._requests(sample.whole, chip)
 
     def _requests(self, run: Run, chip: Chip) -> Requests:
@@ -115,7 +116,8 @@ class _Follower:
         uses = np.array([_USES[each] for each in self.sample.sites["access"]], np.int8)[sites]
         # An atomic is logged for each lane.
         is_new = (np.diff(addresses, prepend=-1) != 0) | (np.diff(numbers, prepend=-1) != 0)
-        return Requests(addresses, uses, numbers, sites, groups, steps).take(is_new)
+        found = Requests(addresses, uses, numbers, sites, groups, steps, 0 * sites).take(is_new)
+        return _in_pieces(found, self.pieces)
 
     def traffic(self, chip: Chip) -> Traffic:
         """Return the window's traffic on *chip*, corrected for what comes after its end."""
@@ -128,6 +130,9 @@ class _Follower:
             start = whole.take(whole.steps <= self.window.steps)
             life, early = (traffic_of(each, count, apart) for each in (whole, start))
             found = _corrected(found, life, early, in_window)
+        found = found._replace(
+            l2_bytes=found.l2_bytes * self.pieces, dram_bytes=found.dram_bytes * self.pieces
+        )
         return self._with_late_sites(found, ~in_window & ~in_whole)
 
     def _with_late_sites(self, found: Traffic, is_unseen: Array) -> Traffic:
@@ -183,6 +188,33 @@ class _Follower:
         other += curve[-1] - other[-1]
         expected = [np.interp(points - np.log2(1 - 3 / 4 * each), points, curve) for each in shares]
         return float(shares[np.abs(np.array(expected) - other).sum(axis=1).argmin()])
+
+
+def _pieces(sample: Sample) -> Array:
+    """Return how often each site asks for its lines, with other waves' requests in between.
+
+    A wide access is several instructions. They follow each other closely, unless each touches more
+    lines than a coalesced one can. This is what halves the rate of clpeak's float8 streams.
+    """
+    family = sample.prepared.family
+    coalesced = family.wave_size * WIDEST_ACCESS_BYTES / family.geometry.request_bytes
+    counts = np.clip(sample.sites["bytes"] // WIDEST_ACCESS_BYTES, 1, family.most_pieces)
+    return np.where(sample.whole.site_cycles > coalesced * sample.site_runs, counts, 1)
+
+
+def _in_pieces(whole: Requests, pieces: Array) -> Requests:
+    """Repeat the requests of each site for each of its instructions, in turns of their own."""
+    counts = pieces[whole.sites]
+    if (most := int(counts.max(initial=1))) == 1:
+        return whole
+    parts = [
+        whole._replace(requests=whole.requests * most + turn, turns=whole.turns + turn).take(
+            counts > turn
+        )
+        for turn in range(most)
+    ]
+    joined = Requests(*map(np.concatenate, zip(*parts, strict=True)))
+    return joined.take(np.argsort(joined.requests, kind="stable"))
 
 
 def _shared_out(chip: Chip, groups: int) -> Chip:

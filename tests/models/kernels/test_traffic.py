@@ -40,7 +40,7 @@ def loads(address_of, steps=8, lines=4):
     group, step, line = (each.ravel() for each in np.indices((16, steps, lines)))
     uses, addresses = np.full(len(group), READS, np.int8), address_of(group, step, line)
     return traffic_of(
-        Requests(addresses, uses, group * steps + step, 0 * group, group, step), 1, CHIP
+        Requests(addresses, uses, group * steps + step, 0 * group, group, step, 0 * step), 1, CHIP
     )
 
 

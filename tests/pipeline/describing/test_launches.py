@@ -124,6 +124,13 @@ def test_each_quarter_of_a_float16_touches_every_lanes_line():
     assert found == [1, 2, 4]
 
 
+def test_a_stream_of_float16_fetches_its_lines_again():
+    body = "float{0} x = ((global float{0} *)a)[i]; b[i] = {1};"
+    sums = {4: "dot(x, x)", 16: "dot(x.lo.lo, x.lo.hi) + dot(x.hi.lo, x.hi.hi)"}
+    traffic = [row_of(described(body.format(*each)))[0].dram_bytes for each in sums.items()]
+    assert np.divide(traffic, MILLION) == pytest.approx([16 + 4, 4 * 64 + 4], rel=0.02)
+
+
 def test_bank_conflicts():
     body = "local float t[8192]; t[me * {0}] = a[i]; barrier(1); b[i] = t[(255 - me) * {0}];"
     conflicts = [row_of(described(body.format(step)))[1].bank_conflicts for step in (1, 32, 31)]
