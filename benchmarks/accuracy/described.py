@@ -27,7 +27,7 @@ from wavecast.traces.capture.launches import Launch, Unit, Value
 
 DATA = ROOT / "tests" / "data"
 H100_SETS = {
-    "unseen": ("Written after the model was fixed", "h100-unseen.csv"),
+    "unseen": ("Unseen kernels", "h100-unseen.csv"),
     "everyday": ("Everyday kernels", "h100-everyday-alone.csv"),
     "varied": ("Ten varied kernels", "h100-varied.csv"),
     "development": ("Development set", "h100-development.csv"),
@@ -160,7 +160,7 @@ The rule for wide types was chosen on clpeak's logs, of three Hawaii boards and 
 LLVM cannot make NVIDIA's machine code, so GCN's stands in for it, with
 [rules for that family](kernel-model.md#the-h100). The preset's latencies and rates are from
 `benchmarks/accuracy/probes.py`. Each time is the median of 21 launches, and each prediction is made
-from the source alone. **The first set is a blind test; the rules were chosen on the other three.**
+from the source alone. **Nothing in the estimate was chosen on the first set; the rules were chosen on the other three.**
 `python -m benchmarks.accuracy.described DATA_DIR` describes them again.
 
 {_errors_of(sets)}

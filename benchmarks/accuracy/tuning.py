@@ -64,8 +64,9 @@ def section(page: Page) -> str:
     ]
     return (
         "## Tuning\n\n`wavecast tune --skip-kernels --by kernels -d h100` ranked the variants of "
-        "the kernels in `benchmarks/accuracy/tunable.cl`, which were written and measured after "
-        "the model was fixed. Times are medians of 21 launches on an H100, over that of the "
+        "the kernels in `benchmarks/accuracy/tunable.cl`, on which no number was fitted. "
+        "**The convolution is no blind test:** the rule that merges repeated loads was found on "
+        "it, and without that its first choice takes 1.61x. Times are medians of 21 launches on an H100, over that of the "
         "fastest variant. The short list is the first choice and the variants marked `~`. The "
         "correlation is Spearman's, and the error is that of the predicted kernel times."
         f"\n\n{table(rows)}"

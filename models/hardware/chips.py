@@ -41,7 +41,7 @@ def required_chip(machine: Machine) -> str:
     device, base = machine.device.values, machine.device.values.llvm_target
     named = _chips_in(machine.name, *machine.aliases)
     if device.is_cpu or (device.wave_size, device.simd_lanes) != (64, 16):
-        raise _refusal(machine, "it is not a GCN GPU")
+        raise InputError(f"cannot compile for {quote(machine.name)}: it is not a GCN GPU")
     if base and (base in named or not _is_inherited(machine)):
         return base
     if unknown := named - set(PROCESSORS):

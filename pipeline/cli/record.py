@@ -67,6 +67,7 @@ def record(
             if not code:
                 raise
             tell_error(error)
+            tell(f"wavecast: the program ended with status {code}")
         else:
             tell(f"wavecast: recorded {len(trace):,} calls on {trace.recorded_on} in {out}")
             for note in trace.metadata.notes:

@@ -38,6 +38,8 @@ class Family(NamedTuple):
     """Of a wide access's instructions, this many touch the same lines, with other waves between."""
     merges_atomics: bool
     """The compiler makes one atomic of a wave's atomics on one address."""
+    merges_loads: bool
+    """The compiler finds every load that repeats an earlier one of its block. LLVM misses some."""
     has_one_cache: bool
     """Local memory and loads that are the same for a whole wave also take L1's time."""
     further_block_cycles: float
@@ -62,6 +64,7 @@ GCN = Family(
     waits_for_stores=True,
     most_pieces=4,
     merges_atomics=False,
+    merges_loads=False,
     has_one_cache=False,
     further_block_cycles=1,
 )  # fmt: skip
@@ -82,6 +85,7 @@ NVIDIA = Family(
     waits_for_stores=False,
     most_pieces=1,
     merges_atomics=True,
+    merges_loads=True,
     has_one_cache=True,
     further_block_cycles=0.4,
     tuning=(

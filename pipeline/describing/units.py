@@ -76,6 +76,18 @@ def _blocks_touched(sample: Sample) -> Array:
     return np.asarray(np.maximum(blocks, apart * is_split))
 
 
+def _repeated_loads(sample: Sample) -> Array:
+    """Return the global loads that repeat one of their block, with no write in between."""
+    sites, is_repeat = sample.sites, np.zeros(len(sample.sites), bool)
+    is_global = sites["space"] == Space.GLOBAL
+    writes = np.cumsum(is_global & (sites["access"] != Access.LOAD))
+    loads = np.flatnonzero(is_global & (sites["access"] == Access.LOAD))
+    keys = np.stack([sites["block"], sites["bytes"], writes, sample.whole.site_fingerprints])
+    is_repeat[loads] = True
+    is_repeat[loads[np.unique(keys[:, loads], axis=1, return_index=True)[1]]] = False
+    return is_repeat
+
+
 def first_level_cache(sample: Sample) -> dict[str, float]:
     """The cache takes a fixed time for each word of a wave, and more if it touches many blocks."""
     sites, family = sample.sites, sample.prepared.family
@@ -86,6 +98,9 @@ def first_level_cache(sample: Sample) -> dict[str, float]:
     further *= family.further_block_cycles
     # The assembly shows which loads are scalar, and which registers are spilled.
     least = max(sample.total("words") * word_cycles, family.has_one_cache * fixed.sum())
+    if family.merges_loads:
+        is_repeat = _repeated_loads(sample)
+        least, further = least - fixed[is_repeat].sum(), further * ~is_repeat
     cycles = least + further.sum()
     scratch = (fixed + further)[is_private].sum() + sample.total("spilled_words") * word_cycles
     asked_bytes = sample.total_site_items * sites["bytes"]

@@ -48,6 +48,8 @@ class Run:
     `request_bytes`."""
     site_uniform: Array
     """By site: the runs in which all active lanes had one address."""
+    site_fingerprints: Array
+    """By site: a hash of its addresses. Sites that always had the same ones agree in it."""
     requests: np.recarray[Any, Any]
     """Those logged, of global and private memory: `site`, `group`, `wave`, `step` and `lines`."""
     lines: Array
@@ -180,6 +182,7 @@ def _results(machine: Machine, memory: Memory, computes_all: bool) -> Run:
         block_lanes=machine.blocks["lanes"].copy(),
         site_cycles=machine.sites["cycles"].copy(),
         site_uniform=machine.sites["uniform"].copy(),
+        site_fingerprints=machine.sites["fingerprint"].copy(),
         requests=log.requests[: state["logged_requests"]].view(np.recarray),
         lines=log.lines[: state["logged_lines"]],
         line_filled=log.line_filled[: state["logged_lines"]],

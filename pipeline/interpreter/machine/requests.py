@@ -24,6 +24,8 @@ BANKS = 32
 """Local memory serves this many lanes, and as many words, in a cycle."""
 _LINE_MASKS = MOST_LINE_BYTES // 64
 
+_FINGERPRINT_MASK = (1 << 56) - 1
+
 
 @compiled
 def gather(
@@ -44,6 +46,7 @@ def gather(
     lowest, highest = _bounds(state, 0, count)
     state.pieces, state.piece_bytes = count, site.bytes
     site.uniform += lowest == highest
+    site.fingerprint = (31 * site.fingerprint + lowest + 7 * highest) & _FINGERPRINT_MASK
     region = lowest >> REGION_BITS
     if region == LOCAL_REGION:
         split = native.count_ones(lanes.active & ones(BANKS))

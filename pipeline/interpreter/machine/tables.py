@@ -153,7 +153,7 @@ def _record(names: str, kind: type = np.int64, **arrays: int) -> np.dtype[Any]:
 
 OPERATION = _record("code bits detail result a b c d e", np.int32)
 BLOCK = _record("start length lanes")
-SITE_COUNTS = _record("access bytes starts_step cycles uniform")
+SITE_COUNTS = _record("access bytes starts_step cycles uniform fingerprint")
 REQUEST = _record("site group wave step lines", np.int32)
 REGION = _record("start size lane_stride was_read")
 """`start` is an address of this process. Only private memory has a `lane_stride`."""

@@ -105,6 +105,13 @@ def test_hashed_addresses_do_not_conflict():
     assert any(note.startswith("Guessed: instructions") for note in trace.metadata.notes)
 
 
+def test_nvidias_compiler_is_taken_to_merge_repeated_loads():
+    # The second index is the first, in a form that LLVM does not see through.
+    body = "int n = get_global_size(0); b[i] = a[i] * a[(i + n * j) {}];"
+    same, other = (described(body.format(more), device="h100") for more in ("", "+ 32"))
+    assert row_of(same)[0].cache_bytes == pytest.approx(2 / 3 * row_of(other)[0].cache_bytes)
+
+
 def test_a_table_that_fits_in_a_larger_cache_is_fetched_once():
     gather = described("b[i] = a[(uint)i * 2654435761u >> 13];", (4 * MILLION,))
     times = [time_ns(gather, l2_bytes=size) for size in ("256 KiB", "1 MiB", "8 MiB")]
