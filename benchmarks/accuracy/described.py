@@ -160,7 +160,8 @@ The rule for wide types was chosen on clpeak's logs, of three Hawaii boards and 
 LLVM cannot make NVIDIA's machine code, so GCN's stands in for it, with
 [rules for that family](kernel-model.md#the-h100). The preset's latencies and rates are from
 `benchmarks/accuracy/probes.py`. Each time is the median of 21 launches, and each prediction is made
-from the source alone. **Nothing in the estimate was chosen on the first set; the rules were chosen on the other three.**
+from the source alone. **Nothing in the estimate was chosen on the first set;
+the rules were chosen on the other three.**
 `python -m benchmarks.accuracy.described DATA_DIR` describes them again.
 
 {_errors_of(sets)}

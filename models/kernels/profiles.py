@@ -75,6 +75,8 @@ class Profile(BaseModel):
     scratch_share: Share = 0
     """The share of the first-level cache's cycles that go to that memory."""
 
+    wave_size: Count = 64
+    """That of the family of chips for which it was described."""
     chips: dict[str, tuple[Count, Count, Count]] = {}
     """`vgprs`, `sgprs` and `code_bytes`, by LLVM's name for the chip."""
 
@@ -98,6 +100,25 @@ def profiles_of(trace: Trace) -> tuple[list[Profile], Array]:
             cause = f"{where}{cause}; describe the program again"
             raise trace.origin.error(row, "profile", cause) from None
     return profiles, numbers
+
+
+def with_family_note(program: Trace, machine: Machine) -> Trace:
+    """Say so if the program was described for another family of chips."""
+    if not program.has("profile"):
+        return program
+    own = machine.device.values.wave_size
+
+    def noted() -> Trace:
+        sizes = {each.wave_size for each in profiles_of(program)[0] if not each.from_counters}
+        return program.with_notes(
+            *(
+                f"Guessed: kernels were described for waves of {size}, and {machine.name} has "
+                f"waves of {own}. Describe them again with --as-device."
+                for size in sorted(sizes - {own})
+            )
+        )
+
+    return program.remember(("family", machine.name, own), noted)
 
 
 def with_registers_of(program: Trace, machine: Machine) -> Trace:

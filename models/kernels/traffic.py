@@ -5,6 +5,7 @@ flight together. When a round of work-groups has ended, the next takes its place
 """
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -98,58 +99,72 @@ class Traffic(NamedTuple):
 
 
 def traffic_of(given: Requests, sites: int, chip: Chip) -> Traffic:
-    ticks = given.groups // chip.resident_groups * (given.steps.max(initial=0) + 1) + given.steps
-    order = np.argsort(ticks * (given.turns.max(initial=0) + 1) + given.turns, kind="stable")
-    given, geometry = given.take(order), chip.geometry
-    line_bytes, ticks = geometry.line_bytes, ticks[order]
-
-    def in_units_of(size: int, owners: Array) -> Accesses:
-        lines = given.addresses // size
-        keys = _hashed(lines) if geometry.is_hashed else lines
-        return Accesses(lines, keys, owners, given.uses, ticks)
-
-    accesses = in_units_of(geometry.sector_bytes, given.groups % chip.cus)
-    by_line = in_units_of(line_bytes, np.zeros_like(ticks))
-
-    def by_site(weights: Array | None, chosen: Array | slice = slice(None)) -> Array:
-        return np.bincount(given.sites[chosen], weights, sites)
-
-    def requests_with(marks: Array) -> Array:
-        marked = np.flatnonzero(marks)
-        return by_site(np.diff(given.requests[marked], prepend=-1) != 0, marked)
-
-    is_first = (
-        np.diff(given.addresses // geometry.request_bytes + (given.requests << 44), prepend=-1) != 0
-    )
-    costs = geometry.sector_bytes * np.array(geometry.l2_costs)[(given.uses & WRITES) + is_first]
-    in_l1 = _through_l1(accesses, chip, chip.l1_bytes)
-    onward = np.flatnonzero(in_l1 == FETCHED)
-    in_l2 = by_line.take(onward)
-
-    def l2_bytes(l1_bytes: float) -> Array:
-        return by_site(costs * (_through_l1(accesses, chip, l1_bytes) == FETCHED))
-
-    def dram_bytes(l2_bytes: float) -> Array:
-        return by_site(_lines_moved(_through_l2(in_l2, chip, l2_bytes)), onward) * line_bytes
-
-    found = np.zeros(len(ticks), np.int8)
-    found[onward] = _through_l2(in_l2, chip, chip.l2_bytes)
-    moved, made = np.flatnonzero(_lines_moved(found)), requests_with(np.ones(len(ticks), bool))
-    l2_waits = _share(requests_with(in_l1 != 0), made)
+    flow = _Flow(given, sites, chip)
+    made = flow.requests_with(np.ones(len(flow.given.sites), bool))
+    l2_waits = _share(flow.requests_with(flow.in_l1 != 0), made)
     # A request that finds its line in flight waits as long as the one that fetches it.
-    to_dram = _share(requests_with(found & (FETCHED | IN_FLIGHT)), requests_with(in_l1 == FETCHED))
-    l2_hot, dram_hot = (_on_hot_channel(by_line.take(each), chip) for each in (onward, moved))
-    hot = onward[l2_hot > 1 / 2]
+    waiting = flow.requests_with(flow.in_l2 & (FETCHED | IN_FLIGHT))
+    dram_share = _share(waiting, flow.requests_with(flow.in_l1 == FETCHED))
+    onward, moved = flow.onward, np.flatnonzero(_lines_moved(flow.in_l2))
+    l2_hot, dram_hot = (_on_hot_channel(flow.lines.take(each), chip) for each in (onward, moved))
     return Traffic(
-        _share(_curve(l2_bytes, SMALLEST_L1_BYTES), made),
-        _share(_curve(dram_bytes, SMALLEST_L2_BYTES), made),
+        _share(_curve(flow.l2_bytes, SMALLEST_L1_BYTES), made),
+        _share(_curve(flow.dram_bytes, SMALLEST_L2_BYTES), made),
         l2_waits,
-        l2_waits * to_dram,
-        _share(by_site(_isolation(given.take(moved), geometry), moved), by_site(None, moved)),
-        _share(by_site(l2_hot, onward), by_site(None, onward)),
-        _share(by_site(dram_hot, moved), by_site(None, moved)),
-        _strides(given.take(hot), sites),
+        l2_waits * dram_share,
+        flow.mean(_isolation(flow.given.take(moved), chip.geometry), moved),
+        flow.mean(l2_hot, onward),
+        flow.mean(dram_hot, moved),
+        _strides(flow.given.take(onward[l2_hot > 1 / 2]), sites),
     )
+
+
+class _Flow:
+    """Requests in the order of their arrival, and what comes of each in the chip's own caches."""
+
+    def __init__(self, given: Requests, sites: int, chip: Chip) -> None:
+        rounds = given.groups // chip.resident_groups
+        ticks = rounds * (given.steps.max(initial=0) + 1) + given.steps
+        order = np.argsort(ticks * (given.turns.max(initial=0) + 1) + given.turns, kind="stable")
+        self.given, self.ticks, self.sites, self.chip = given.take(order), ticks[order], sites, chip
+        self.sectors = self._accesses(chip.geometry.sector_bytes, self.given.groups % chip.cus)
+        self.lines = self._accesses(chip.geometry.line_bytes, np.zeros_like(ticks))
+        self.in_l1 = _through_l1(self.sectors, chip, chip.l1_bytes)
+        self.onward = np.flatnonzero(self.in_l1 == FETCHED)
+        self.to_l2, self.in_l2 = self.lines.take(self.onward), np.zeros(len(ticks), np.int8)
+        self.in_l2[self.onward] = _through_l2(self.to_l2, chip, chip.l2_bytes)
+
+    def _accesses(self, size: int, owners: Array) -> Accesses:
+        lines = self.given.addresses // size
+        keys = _hashed(lines) if self.chip.geometry.is_hashed else lines
+        return Accesses(lines, keys, owners, self.given.uses, self.ticks)
+
+    @cached_property
+    def _l2_costs(self) -> Array:
+        given, geometry = self.given, self.chip.geometry
+        blocks = given.addresses // geometry.request_bytes + (given.requests << 44)
+        kinds = (given.uses & WRITES) + (np.diff(blocks, prepend=-1) != 0)
+        return np.asarray(geometry.sector_bytes * np.array(geometry.l2_costs)[kinds])
+
+    # These return a number for each site:
+
+    def l2_bytes(self, l1_bytes: float) -> Array:
+        goes_on = _through_l1(self.sectors, self.chip, l1_bytes) == FETCHED
+        return self._sum(self._l2_costs * goes_on, slice(None))
+
+    def dram_bytes(self, l2_bytes: float) -> Array:
+        moved = _lines_moved(_through_l2(self.to_l2, self.chip, l2_bytes))
+        return self._sum(moved, self.onward) * self.chip.geometry.line_bytes
+
+    def requests_with(self, marks: Array) -> Array:
+        marked = np.flatnonzero(marks)
+        return self._sum(np.diff(self.given.requests[marked], prepend=-1) != 0, marked)
+
+    def mean(self, values: Array, chosen: Array) -> Array:
+        return _share(self._sum(values, chosen), self._sum(None, chosen))
+
+    def _sum(self, values: Array | None, chosen: Array | slice) -> Array:
+        return np.bincount(self.given.sites[chosen], values, self.sites)
 
 
 def _share(part: Array, whole: Array) -> Array:

@@ -73,6 +73,7 @@ def _described(sample: Sample, machine: Machine) -> Description:
     traffic = locality(sample, machine)
     facts = units.arithmetic(sample) | units.local_memory(sample) | units.first_level_cache(sample)
     facts |= traffic.facts | atomics(sample) | chain(sample, *traffic[1:])
+    facts["wave_size"] = sample.prepared.family.wave_size
     profile = {name: _rounded(facts.pop(name)) for name in Profile.model_fields if name in facts}
     return Description(facts, Profile(**profile), sample.whole.arguments_read)
 

@@ -50,3 +50,9 @@ def test_caches_and_the_target_can_be_swept(tmp_path):
     assert sorted(set(results["device.llvm_target"])) == ["hawaii", "tahiti"]
     small, large = results.groupby("device.l2_bytes").makespan_ns.mean()
     assert small > large
+
+
+def test_a_description_for_another_family_is_called_a_guess():
+    notes = {device: " ".join(wc.predict(STREAM, device).notes) for device in ("h100", "tahiti")}
+    assert "described for waves of 64" in notes["h100"]
+    assert "waves of" not in notes["tahiti"]
