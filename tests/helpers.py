@@ -41,6 +41,8 @@ ROUND_NUMBERS = {
     "device.wave_bytes_per_cycle": 12.8,
     "device.memory_knee": 0,
     "device.stall_exposure": 0,
+    "device.typical_stall_share": 0,
+    "device.typical_lds_reuse": 1,
     "device.compute_rings": 8,
     "device.link_gb_s": 10,
     "device.duplex_share": 1,

@@ -23,4 +23,6 @@ f64_rate: {value: 0.5, origin: "assumed: a CPU"}
 memory_gb_s: {value: 20, origin: "assumed: a CPU"}
 wave_bytes_per_cycle: {value: 4, origin: "assumed: a CPU"}
 memory_knee: {value: 0, origin: "assumed: a CPU"}
+typical_stall_share: {value: 0, origin: "assumed: a CPU"}
+typical_lds_reuse: {value: 1, origin: "assumed: a CPU"}
 compute_rings: {value: 64, origin: "assumed: any core runs any queue"}

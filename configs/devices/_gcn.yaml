@@ -17,6 +17,8 @@ sgpr_granule: {value: 8, origin: "documented: AMD PAL source"}
 lds_per_cu_bytes: {value: 64 KiB, origin: "documented: AMD OpenCL optimization guide"}
 max_lds_bytes: {value: 32 KiB, origin: "documented: AMD OpenCL optimization guide"}
 lds_granule_bytes: {value: 256, origin: "documented: LLVM AMDGPU guide"}
+lds_reserved_bytes: {value: 0, origin: "documented: AMD OpenCL optimization guide"}
+lds_step_bytes: {value: 0, origin: "documented: AMD OpenCL optimization guide; local memory and the cache are apart"}
 
 f64_rate: {value: 0.25, origin: "documented: AMD OpenCL optimization guide"}
 fma_rate: {value: 1, origin: "documented: AMD's runtime source of July 2014"}
@@ -28,6 +30,11 @@ cache_bytes_per_cycle: {value: 64, origin: "documented: AMD OpenCL optimization 
 local_bytes_per_cycle: {value: 128, origin: "documented: AMD OpenCL optimization guide"}
 kernel_overhead_ns: {value: 2 us, origin: "assumed: with the gap, it must stay under cltorch's cost of a queued launch"}
 group_dispatch_ns: {value: 1, origin: "assumed: about one work-group a cycle"}
+crowding_groups: {value: 0, origin: "assumed: nothing was found on how GCN chooses a CU"}
+
+typical_stall_share: {value: 0.9, origin: "assumed: as on the H100"}
+typical_dram_load: {value: 3, origin: "assumed: as on the H100"}
+typical_lds_reuse: {value: 2, origin: "assumed: as on the H100"}
 
 memory_gb_s: {value: 264, origin: "documented: AMD OpenCL optimization guide"}
 memory_efficiency: {value: 0.835, origin: "fitted: BabelStream on an HD 7970 and an R9 290X, clpeak on three Hawaii boards"}

@@ -19,16 +19,23 @@ sgpr_granule: {value: 1, origin: "assumed: uniform registers set no limit"}
 lds_per_cu_bytes: {value: 228 KiB, origin: "documented: NVIDIA's figures"}
 max_lds_bytes: {value: 48 KiB, origin: "documented: device query"}
 lds_granule_bytes: {value: 128, origin: "documented: NVIDIA's figures"}
+lds_reserved_bytes: {value: 1 KiB, origin: "measured: the H100 contention probes"}
+lds_step_bytes: {value: 32 KiB, origin: "measured: the H100 contention probes"}
 
 f64_rate: {value: 0.5, origin: "documented: NVIDIA's figures"}
 alu_efficiency: {value: 0.785, origin: "measured: the H100 programs"}
 wave_issue_share: {value: 0.82, origin: "measured: the H100 programs"}
 greedy_waves: {value: 2, origin: "measured: start and end times of single work-groups"}
-starved_share: {value: 0.03, origin: "fitted: the H100 programs"}
+starved_share: {value: 0.1, origin: "fitted: the H100 programs"}
 cache_bytes_per_cycle: {value: 128, origin: "assumed", spread: 1.1}
 local_bytes_per_cycle: {value: 128, origin: "documented: NVIDIA's figures"}
 kernel_overhead_ns: {value: 5 us, origin: "assumed", spread: 1.25}
 group_dispatch_ns: {value: 0.6, origin: "assumed", spread: 1.1}
+crowding_groups: {value: 4, origin: "fitted: the H100 programs"}
+
+typical_stall_share: {value: 0.9, origin: "fitted: the H100 programs"}
+typical_dram_load: {value: 3, origin: "fitted: the H100 programs"}
+typical_lds_reuse: {value: 2, origin: "fitted: the H100 programs"}
 
 memory_gb_s: {value: 3352, origin: "documented: NVIDIA's figures"}
 memory_efficiency: {value: 0.87, origin: "measured: the H100 programs"}
@@ -58,8 +65,8 @@ dma_by_direction: {value: true, origin: "measured: the H100 programs"}
 dma_keeps_queue: {value: true, origin: "measured: the H100 programs"}
 profiling_blocks_dma: {value: false, origin: "measured: the H100 programs"}
 link_gb_s: {value: 54.5, origin: "measured: the H100 programs", spread: [1.2, 1.02]}
-duplex_share: {value: 0.86, origin: "fitted: the H100 programs", spread: 1.1}
-dram_drag: {value: 0.1, origin: "fitted: the H100 programs"}
+duplex_share: {value: 0.9, origin: "fitted: the H100 programs", spread: 1.1}
+dram_drag: {value: 0.05, origin: "fitted: the H100 programs"}
 transfer_setup_ns: {value: 2.5 us, origin: "measured: the H100 programs"}
 
 shares_host_memory: {value: false, origin: "documented: a discrete board"}

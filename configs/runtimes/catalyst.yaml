@@ -12,6 +12,7 @@ overlap_copies: {value: true, origin: "documented: AMD's runtime source of July 
 engine_hazards_on_host: {value: true, origin: "documented: AMD's runtime source of July 2014"}
 honours_out_of_order: {value: false, origin: "documented: AMD's runtime source of July 2014"}
 events_by_batch: {value: true, origin: "documented: AMD's runtime source of July 2014"}
+kernel_events_in_order: {value: false, origin: "documented: AMD's runtime source of July 2014"}
 cross_queue_on_host: {value: true, origin: "documented: AMD's runtime source of July 2014"}
 waits_flush_producer: {value: true, origin: "documented: AMD's runtime source of July 2014"}
 profiling: {value: null, origin: "documented: the program chooses, queue by queue"}

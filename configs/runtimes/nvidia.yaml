@@ -1,6 +1,7 @@
 format: 1
 extends: eager
 summary: NVIDIA's driver 580, called from pyopencl
+kernel_events_in_order: {value: true, origin: "measured: the H100 programs"}
 pin_piece_bytes: {value: 0, origin: "assumed: pageable memory is always staged"}
 kernel_call_ns: {value: 17 us, origin: "measured: the H100 programs", spread: 1.5}
 transfer_call_ns: {value: 14 us, origin: "measured: the H100 programs", spread: 1.5}

@@ -108,12 +108,13 @@ def _refill(state: State, cohort: Cohort, cost: Cost, zone: Zone) -> None:
     groups = zone.cus * running_groups(cohort, cost)
     kernel.pending = max(1.0, kernel.pending - refills * groups)
     cohort.left += refills
+    kernel.refills = True
 
 
 @compiled
 def _move_out(state: State, cohort: Cohort, cost: Cost, zone: Zone) -> None:
     chip, kernel = state.chip[0], state.kernels[cohort.kernel]
-    ended = running_groups(cohort, cost)
+    ended, kernel.refills = running_groups(cohort, cost), True
     zone.free_slots += ended * cost.slot_share
     zone.free_lds += ended * cost.lds_share
     cohort.groups, cohort.left = cohort.groups - ended, 1.0

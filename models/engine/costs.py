@@ -5,15 +5,13 @@ import math
 from wavecast.models.compiled.compiler import ceil, compiled, floor
 from wavecast.models.compiled.records import Numbers, Table
 from wavecast.models.engine.described import described_ns
+from wavecast.models.engine.makeup import account_for_duration
 from wavecast.models.engine.occupancy import round_up
 from wavecast.models.engine.roofline import (
     bounds_ns,
     dram_gb_s,
     ghz,
-    group_ns,
     roofline_ns,
-    rounds,
-    rounds_ns,
     set_bus_work,
     set_shape,
     towards,
@@ -23,9 +21,6 @@ from wavecast.models.engine.state import Cost, Verdict
 from wavecast.models.lowering.program import Kind
 from wavecast.traces.table.ops import LAST_COMMAND, LAST_LAUNCH, LAST_TRANSFER, HostMemory, Op
 
-MOST_INEFFICIENCY = 2.0
-"""A measured kernel is taken to use the ALUs and DRAM up to this many times its stated work."""
-STEADY_STALL_SHARE = 0.05
 EXPLAINED_SPREAD = 0.25
 """How much of a point's spread applies to time that the roofline explains. Assumed."""
 STATED_SPREAD = 0.15
@@ -159,7 +154,7 @@ def _set_launch(cost: Cost, kind: Kind, hw: Numbers) -> None:
         elif not kind.has_profile:
             model_ns *= widening(STATED_SPREAD, hw)
         cost.solo_ns = floor(hw.kernel_overhead_ns + model_ns + 0.5)
-    _account_for_duration(cost, hw)
+    account_for_duration(cost, kind, hw)
     cost.spin_slack = 1.0 if kind.waits_for_all else kind.wait_ahead
     if kind.from_device:
         cost.call_ns = cost.record_ns = 0.0
@@ -180,35 +175,6 @@ def _unexplained_ratio(cost: Cost, kind: Kind, hw: Numbers) -> float:
         return middle
     end = max(by_alu, by_dram) if hw.bias > 0 else min(by_alu, by_dram)
     return middle * towards(end / middle, hw) * widening(hw.spread, hw)
-
-
-@compiled
-def _account_for_duration(cost: Cost, hw: Numbers) -> None:
-    """Make the work-groups hold their slots for the time that their work does not explain."""
-    model_ns = rounds_ns(cost, hw)
-    if cost.solo_ns >= MOST_INEFFICIENCY * model_ns:
-        stretch(cost, MOST_INEFFICIENCY)
-        cost.least_ns = max(cost.solo_ns, 1e-3) / rounds(cost, hw)
-        cost.alu_ns = max(cost.alu_ns, cost.least_ns * cost.waves / hw.waves_per_cu)
-    elif cost.stall_ns >= STEADY_STALL_SHARE * cost.issue_ns:
-        _lengthen_stalls(cost, model_ns, cost.solo_ns - hw.kernel_overhead_ns, hw)
-    stalls_ns = max(cost.stall_ns, cost.least_ns)
-    cost.steady = stalls_ns < STEADY_STALL_SHARE * cost.issue_ns
-    cost.idle_rate = 1 / group_ns(cost, 1.0, hw)
-    cost.rate_at_demand = -1.0
-
-
-@compiled
-def _lengthen_stalls(cost: Cost, model_ns: float, wanted_ns: float, hw: Numbers) -> None:
-    """Put a latency-bound kernel's extra time into longer stalls, which slow no other kernel."""
-    if wanted_ns <= model_ns + 1:
-        return
-    stall_ns, reached_ns = cost.stall_ns, model_ns
-    for _ in range(3):
-        cost.stall_ns *= wanted_ns / reached_ns
-        reached_ns = rounds_ns(cost, hw)
-    if reached_ns < (model_ns + wanted_ns) / 2:
-        cost.stall_ns = stall_ns
 
 
 @compiled

@@ -13,6 +13,7 @@ from wavecast.models.compiled.curves import SMALLEST_L1_BYTES, SMALLEST_L2_BYTES
 from wavecast.models.compiled.records import CURVE_POINTS, Numbers
 from wavecast.models.engine.roofline import (
     ghz,
+    kept_share,
     rounds,
     set_demands,
     side_ns,
@@ -122,12 +123,8 @@ def dram_multiple_of(cost: Cost, kind: Kind, l2_bytes: float, hw: Numbers) -> fl
     more_groups = min(cost.groups, _resident(cost, hw)) / kind.resident_groups
     in_use = 1 + kind.crowded_share * (more_groups - 1)
     multiple = on_curve(kind.dram_by_l2, l2_bytes / in_use / SMALLEST_L2_BYTES)
-    if hw.l2_kept_share == 0:
-        return multiple
-    # Data that fit are still there from the launch before. At 1.5 times that size, none are.
     footprint_bytes = kind.dram_bytes * kind.dram_by_l2[CURVE_POINTS - 1]
-    excess = footprint_bytes / (hw.l2_kept_share * l2_bytes) - 1
-    return multiple * min(max(2 * excess, 0.0), 1.0)
+    return multiple * (1 - kept_share(footprint_bytes, l2_bytes, hw))
 
 
 @compiled

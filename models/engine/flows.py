@@ -26,9 +26,9 @@ def share_bandwidth(state: State) -> None:
         _share_link(state)
     dram_slowdown = max(1.0, min(1.0, chip.dram_load) + loop.flow_dram_load)
     set_dram_slowdown(chip, dram_slowdown)
-    dram_slowdown += state.numbers[0].dram_drag * min(1.0, chip.dram_load) ** 2
-    if loop.flows_changed or dram_slowdown != loop.dram_slowdown:
-        loop.flows_changed, loop.dram_slowdown = False, dram_slowdown
+    drag = state.numbers[0].dram_drag * min(1.0, chip.dram_load) ** 2
+    if loop.flows_changed or dram_slowdown != loop.dram_slowdown or drag != loop.dram_drag:
+        loop.flows_changed, loop.dram_slowdown, loop.dram_drag = False, dram_slowdown, drag
         _retime_flows(state)
 
 
@@ -62,8 +62,10 @@ def _retime_flows(state: State) -> None:
     for index in range(loop.flows):
         flow = state.flows[index]
         slowdown = flow.link_slowdown
-        if state.costs[flow.kind].dram_share > 0:
-            slowdown *= loop.dram_slowdown
+        cost = state.costs[flow.kind]
+        if cost.dram_share > 0:
+            # A read of DRAM waits behind the kernels' requests. Nothing waits for a write.
+            slowdown *= loop.dram_slowdown + loop.dram_drag * cost.download_share
         if slowdown != flow.slowdown:
             flow.due_ns = loop.now_ns + (flow.due_ns - loop.now_ns) * (slowdown / flow.slowdown)
             flow.slowdown = slowdown

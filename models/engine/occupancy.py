@@ -38,4 +38,15 @@ def groups_by_sgprs(waves: float, sgprs: float, hw: Numbers) -> float:
 def groups_by_lds(lds_bytes: float, hw: Numbers) -> float:
     if lds_bytes <= 0:
         return UNLIMITED
-    return floor(hw.lds_per_cu_bytes / round_up(lds_bytes, hw.lds_granule_bytes))
+    return floor(hw.lds_per_cu_bytes / held_lds_bytes(lds_bytes, hw))
+
+
+@compiled
+def uses_lds(lds_bytes: float) -> bool:
+    """NVIDIA's driver reports one byte for a kernel that has no local memory."""
+    return lds_bytes > 1
+
+
+@compiled
+def held_lds_bytes(lds_bytes: float, hw: Numbers) -> float:
+    return round_up(lds_bytes + hw.lds_reserved_bytes, hw.lds_granule_bytes)

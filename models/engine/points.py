@@ -100,7 +100,7 @@ def _clear_summary(summary: Summary) -> None:
 @compiled
 def clear_resources(program: Program, state: State) -> None:
     loop = state.loop[0]
-    loop.now_ns = loop.last_ns = loop.flow_dram_load = 0.0
+    loop.now_ns = loop.last_ns = loop.flow_dram_load = loop.dram_drag = 0.0
     loop.dram_slowdown = 1.0
     loop.flow_due_ns = INFINITY
     loop.runnable = loop.last_moment = NONE

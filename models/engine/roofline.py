@@ -7,7 +7,9 @@ from wavecast.models.engine.occupancy import (
     groups_by_sgprs,
     groups_by_slots,
     groups_by_vgprs,
+    held_lds_bytes,
     round_up,
+    uses_lds,
 )
 from wavecast.models.engine.state import Cost
 from wavecast.models.lowering.program import Kind
@@ -41,12 +43,28 @@ def set_shape(cost: Cost, kind: Kind, hw: Numbers) -> None:
     cost.groups_per_cu = min(by_slots, by_lds)
     cost.slot_share = floor(SHARE_STEPS / max(by_slots, 1.0)) / SHARE_STEPS
     cost.lds_share = floor(SHARE_STEPS / max(by_lds, 1.0)) / SHARE_STEPS
+    _set_lds_split(cost, kind, hw)
     if kind.work_items > 0:
         cost.groups = ceil(kind.work_items / size)
         cost.filled_share = kind.work_items / (cost.groups * size)
     else:
         cost.groups = UNKNOWN_ROUNDS * max(cost.groups_per_cu, 1.0) * hw.compute_units
         cost.filled_share = 1.0
+
+
+@compiled
+def _set_lds_split(cost: Cost, kind: Kind, hw: Numbers) -> None:
+    """Where local memory is carved out of a CU's cache, fill in how much the kernel asks for.
+
+    It needs enough to fill a CU, however few work-groups it has. An idle CU sets aside twice that,
+    up to half of the most that it can.
+    """
+    cost.lds_needed_bytes, cost.lds_set_aside_bytes = 0.0, float(hw.lds_step_bytes)
+    if hw.lds_step_bytes > 0 and uses_lds(kind.lds_bytes):
+        needed_bytes = cost.groups_per_cu * held_lds_bytes(kind.lds_bytes, hw)
+        wanted_bytes = max(needed_bytes, min(2 * needed_bytes, hw.lds_per_cu_bytes / 2))
+        cost.lds_needed_bytes = needed_bytes
+        cost.lds_set_aside_bytes = round_up(wanted_bytes, hw.lds_step_bytes)
 
 
 @compiled
@@ -78,6 +96,17 @@ def dram_traffic(kind: Kind, hw: Numbers) -> float:
     if hw.bias != 0 and share >= 0 and kind.solo_ns < 0:
         dram_bytes *= towards(share, hw)
     return max(dram_bytes, on_host if hw.shares_host_memory else 0.0)
+
+
+@compiled
+def kept_share(footprint_bytes: float, l2_bytes: float, hw: Numbers) -> float:
+    """Return the share of a kernel's data that is still in the cache from the launch before.
+
+    Data that fit all are. At 1.5 times that size, none are.
+    """
+    if hw.l2_kept_share == 0:
+        return 0.0
+    return min(max(3 - 2 * footprint_bytes / (hw.l2_kept_share * l2_bytes), 0.0), 1.0)
 
 
 @compiled
@@ -160,7 +189,7 @@ def round_ns(cost: Cost, groups: float, load: float, hw: Numbers) -> float:
     latency = dram_latency(dram_ns / max(group_ns(cost, 1.0, hw), 1e-12), hw)
     busiest_cu_groups = ceil(groups / hw.compute_units)
     busiest_simd_waves = ceil(busiest_cu_groups * cost.waves / hw.simds_per_cu)
-    alu_ns = busiest_simd_waves * cost.issue_ns * hw.wave_issue_share
+    alu_ns = busiest_simd_waves * cost.alu_ns * hw.simds_per_cu / cost.waves
     cu_ns = max(alu_ns, busiest_cu_groups * cost.cache_ns)
     return max(group_ns(cost, latency, hw), cu_ns, dram_ns, load * side_ns(cost))
 

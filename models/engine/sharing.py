@@ -1,9 +1,12 @@
 """How resident work-groups share the ALUs of their CUs, and DRAM."""
 
+import math
+
 from wavecast.models.compiled.compiler import compiled
+from wavecast.models.compiled.records import Numbers
 from wavecast.models.engine.occupancy import round_up
 from wavecast.models.engine.roofline import dram_latency, group_ns
-from wavecast.models.engine.state import Cohort, Cost, State
+from wavecast.models.engine.state import Cohort, Cost, State, Zone
 
 
 @compiled
@@ -97,7 +100,7 @@ def _favour_steady_waves(state: State) -> None:
     """A greedy vector unit stays with its oldest few waves until one stalls.
 
     Steady waves never do, so once they have every issue slot of a unit, no other wave gets a turn,
-    and a work-group ends only with its slowest wave.
+    and a work-group ends only with its slowest wave. Waves that were there first lose less.
     """
     chip, hw = state.chip[0], state.numbers[0]
     issue_slots = hw.greedy_waves * hw.simds_per_cu
@@ -110,11 +113,20 @@ def _favour_steady_waves(state: State) -> None:
             waves = running_groups(cohort, cost) * cost.waves
             cohort.issuing = min(1.0, max(0.0, issue_slots - zone.steady_waves) / waves)
             zone.steady_waves += waves
+        else:
+            cohort.issuing = hw.starved_share if _is_shut_out(zone, hw) else 1.0
     for index in range(chip.cohorts):
         cohort = state.cohorts[index]
-        if not state.costs[cohort.kind].steady and not _spins(state, cohort):
-            shut_out = state.zones[cohort.zone].steady_waves > issue_slots - hw.simds_per_cu
-            cohort.issuing = hw.starved_share if shut_out else 1.0
+        was_first = cohort.issuing == 1 and not state.costs[cohort.kind].steady
+        if was_first and _is_shut_out(state.zones[cohort.zone], hw):
+            is_renewed = is_being_placed(state, cohort)
+            cohort.issuing = hw.starved_share if is_renewed else math.sqrt(hw.starved_share)
+
+
+@compiled
+def _is_shut_out(zone: Zone, hw: Numbers) -> bool:
+    """Return whether the steady waves counted so far have every issue slot of some vector unit."""
+    return zone.steady_waves > (hw.greedy_waves - 1) * hw.simds_per_cu
 
 
 @compiled
@@ -140,8 +152,9 @@ def _set_free_rates(state: State, dram_demand: float) -> tuple[bool, bool]:
     for index in range(state.chip[0].cohorts):
         cohort = state.cohorts[index]
         cost = state.costs[cohort.kind]
-        if cost.rate_at_demand != dram_demand:
-            cost.rate = 1 / group_ns(cost, dram_latency(dram_demand, hw), hw)
+        if cost.rate_at_demand != dram_demand or cost.cold_stalls > 1:
+            cold = cost.cold_stalls if state.chip[0].kernels > 1 else 1.0
+            cost.rate = 1 / group_ns(cost, cold * dram_latency(dram_demand, hw), hw)
             cost.rate_at_demand = dram_demand
         cohort.rate, cohort.alu_groups = cost.rate * cohort.issuing, running_groups(cohort, cost)
         mixed |= cohort.kind != state.cohorts[0].kind

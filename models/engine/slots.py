@@ -1,9 +1,11 @@
 """Giving wave slots to work-groups, oldest kernel first and emptiest CU first."""
 
-from wavecast.models.compiled.compiler import compiled, floor
+import math
+
+from wavecast.models.compiled.compiler import ceil, compiled, floor
 from wavecast.models.compiled.records import NONE, Vector
 from wavecast.models.engine.sharing import is_being_placed, running_groups
-from wavecast.models.engine.state import INFINITY, Cost, State, Zone
+from wavecast.models.engine.state import INFINITY, Cost, Kernel, State, Zone
 
 
 @compiled
@@ -18,6 +20,7 @@ def clear_chip(state: State) -> None:
     chip.zones = chip.partitions = 1
     zone.cus = state.numbers[0].compute_units
     zone.free_slots = zone.free_lds = 1.0
+    zone.lds_set_aside_bytes = INFINITY
     zone.cohorts = zone.partition = 0
 
 
@@ -33,7 +36,7 @@ def partition_chip(state: State, edges: Vector[float]) -> None:
         zone = state.zones[number]
         zone.cus, zone.partition, zone.cohorts = edge - taken, number, 0
         zone.free_slots = zone.free_lds = 1.0
-        taken = edge
+        zone.lds_set_aside_bytes, taken = INFINITY, edge
 
 
 @compiled
@@ -49,6 +52,7 @@ def add_kernel(state: State, row: int, kind: int, dispatcher: int, partition: in
     kernel = state.kernels[index]
     kernel.row, kernel.kind, kernel.dispatcher, kernel.partition = row, kind, dispatcher, partition
     kernel.pending = state.costs[kind].groups
+    kernel.arrived_ns, kernel.refills = state.loop[0].now_ns, False
     kernel.cohorts = 0
     kernel.next = NONE
     chip.changed |= chip.first_waiting == NONE or chip.partitions > 1
@@ -71,7 +75,10 @@ def place(state: State, index: int, ahead: int) -> None:
         zone.room = zone.added = _room(zone, cost) if zone.partition == kernel.partition else 0.0
         room += zone.cus * zone.room
     if room > kernel.pending:
-        _spread(state, cost, kernel.pending)
+        for number in range(chip.zones):
+            state.zones[number].added = 0.0
+        crowded = _crowd(state, cost, kernel.pending) if _may_crowd(state, kernel) else 0.0
+        _spread(state, cost, kernel.pending - crowded)
     kernel.pending = max(0.0, kernel.pending - room)
     for number in range(chip.zones):
         if state.zones[number].added > 0:
@@ -93,15 +100,55 @@ def _room(zone: Zone, cost: Cost) -> float:
         return cost.groups_per_cu if zone.cus > 0 else 0.0
     by_slots = floor(zone.free_slots / cost.slot_share)
     if cost.lds_share > 0:
+        if zone.lds_set_aside_bytes < cost.lds_needed_bytes:
+            return 0.0
         by_slots = min(by_slots, floor(zone.free_lds / cost.lds_share))
     return min(by_slots, cost.groups_per_cu)
 
 
 @compiled
-def _spread(state: State, cost: Cost, groups: float) -> None:
-    """Set each zone's `added` as if *groups* went, one by one, to the CU with most free slots."""
+def _may_crowd(state: State, kernel: Kernel) -> bool:
+    """Return whether the device crowds a kernel that waited for others' slots, and this one did."""
+    if state.numbers[0].crowding_groups + state.costs[kernel.kind].lds_needed_bytes == 0:
+        return False
+    return kernel.arrived_ns < state.loop[0].now_ns and not kernel.refills
+
+
+@compiled
+def _crowd(state: State, cost: Cost, groups: float) -> float:
+    """Put work-groups that have waited for slots on few CUs. Return how many are placed.
+
+    The slots of a zone do not really come free at one instant, and those that wait take the first.
+    So they land as if at random, and a kernel lasts as long as its fullest CU. If they wait for a
+    CU to run empty, the first that does gets all that it can hold.
+    """
+    hw = state.numbers[0]
+    number, _ = _emptiest(state, cost)
+    zone, even = state.zones[number], groups / _cus_with_room(state)
+    each = floor(even + hw.crowding_groups / math.sqrt(cost.waves) + 0.5)
+    if zone.lds_set_aside_bytes < cost.lds_needed_bytes:
+        each = groups
+    each = min(each, groups, zone.room)
+    if each <= ceil(even):
+        return 0.0
+    if floor(groups / each) < zone.cus:
+        _split(state, number, floor(groups / each))
+    zone.added = each
+    return each * zone.cus
+
+
+@compiled
+def _cus_with_room(state: State) -> float:
+    cus = 0.0
     for number in range(state.chip[0].zones):
-        state.zones[number].added = 0.0
+        if state.zones[number].room > 0:
+            cus += state.zones[number].cus
+    return cus
+
+
+@compiled
+def _spread(state: State, cost: Cost, groups: float) -> None:
+    """Raise each zone's `added` as if *groups* went, one by one, to the CU with most free slots."""
     while groups > 0:
         number, lead = _emptiest(state, cost)
         zone = state.zones[number]
@@ -153,6 +200,8 @@ def _split(state: State, number: int, cus: float) -> None:
 def _move_in(state: State, index: int, number: int) -> None:
     chip, kernel, zone = state.chip[0], state.kernels[index], state.zones[number]
     cost = state.costs[kernel.kind]
+    if cost.lds_set_aside_bytes > 0 and zone.cohorts == 0:
+        zone.lds_set_aside_bytes = cost.lds_set_aside_bytes
     zone.free_slots -= zone.added * cost.slot_share
     zone.free_lds -= zone.added * cost.lds_share
     if kernel.pending > 0 and zone.cohorts > 0 and state.cohorts[zone.resident].kernel == index:

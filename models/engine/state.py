@@ -30,12 +30,18 @@ class Cost(Record):
     slot_share: float
     """The share of a CU's wave slots and registers that a work-group holds."""
     lds_share: float
+    lds_needed_bytes: float
+    """The local memory that a busy CU must have set aside for the kernel to join it."""
+    lds_set_aside_bytes: float
+    """What an idle CU sets aside when it gets this kernel."""
     issue_ns: float
     """The time that one of a work-group's waves takes to issue its instructions."""
     stall_ns: float
     """The time for which a wave stalls on memory, when DRAM is otherwise idle."""
+    cold_stalls: float
+    """The factor on that time beside other kernels, which push its data out of the cache."""
     least_ns: float
-    """A floor on a work-group's time, from other resources or from a measured duration."""
+    """A floor on a work-group's time, from other resources."""
     idle_rate: float
     """One over a work-group's time, with nothing else running."""
     rate: float
@@ -126,6 +132,7 @@ class Flow(Record):
 class Kernel(Record):
     pending: float
     """Work-groups that have not been given a slot."""
+    arrived_ns: float
     # Scratch, while slow-downs are put down to resources:
     slots: float
     groups_per_ns: float
@@ -135,6 +142,8 @@ class Kernel(Record):
     partition: int
     cohorts: int
     next: int
+    refills: bool
+    """Some of its work-groups have ended."""
 
 
 class Zone(Record):
@@ -143,6 +152,8 @@ class Zone(Record):
     cus: float
     free_slots: float
     free_lds: float
+    lds_set_aside_bytes: float
+    """By the first of the kernels that it holds, or last held."""
     partition: int
     cohorts: int
     resident: int
@@ -208,6 +219,7 @@ class Loop(Record):
     flow_due_ns: float
     flow_dram_load: float
     dram_slowdown: float
+    dram_drag: float
     last_ns: float
     last_moment: int
     """Where the critical path ends."""

@@ -17,6 +17,7 @@ Rate = Annotated[float, Field(ge=1e-6, le=1e12)]
 Delay = Annotated[float, Field(ge=0, le=1e13)]
 Share = Annotated[float, Field(ge=1e-3, le=1)]
 Weight = Annotated[float, Field(ge=0, le=1)]
+Load = Annotated[float, Field(ge=0, le=1000)]
 
 Processor = Literal[
     "tahiti", "pitcairn", "verde", "oland", "hainan",
@@ -96,6 +97,10 @@ class Device(Description):
     """Most local memory for a work-group."""
     lds_granule_bytes: Capacity
     """Local memory is allocated in multiples of this."""
+    lds_reserved_bytes: Limit = 0
+    """Local memory that the driver takes for itself in each work-group."""
+    lds_step_bytes: Limit = 0
+    """An idle CU carves local memory out of its cache in steps of this; 0 if the two are apart."""
     llvm_target: Processor | None = None
     """The chip for which kernels are compiled; null takes it from the device's name."""
 
@@ -119,6 +124,15 @@ class Device(Description):
     """Start to end of a kernel that does nothing."""
     group_dispatch_ns: Delay
     """Least time between the starts of two work-groups."""
+    crowding_groups: Load = 0
+    """A kernel that waited for slots puts this many more one-wave work-groups on a CU it uses."""
+
+    typical_stall_share: Weight = 0
+    """Share of its time for which a kernel of unknown work is taken to wait for memory."""
+    typical_dram_load: Load = 0
+    """What its waves ask of memory if they fill the chip, as a multiple of what memory delivers."""
+    typical_lds_reuse: Annotated[float, Field(ge=1, le=1000)] = 1
+    """With local memory, it asks this many times less of memory and more of its CU."""
 
     memory_gb_s: Rate
     """Peak DRAM bandwidth."""
@@ -133,7 +147,7 @@ class Device(Description):
     stall_exposure: Weight
     """Share of a wave's arithmetic or stall time, the shorter, that does not hide in the other."""
 
-    # Only a kernel that was described from its source depends on the settings of this paragraph.
+    # The settings of this paragraph are mainly for kernels that were described from their source.
     l1_bytes: Capacity = 16 << 10
     """A CU's first-level cache."""
     l2_bytes: Capacity = 768 << 10
@@ -201,7 +215,7 @@ class Device(Description):
     duplex_share: Share
     """Share of that rate left to each direction while both are busy."""
     dram_drag: Weight
-    """How much longer a transfer takes behind the requests of kernels that saturate DRAM."""
+    """How much longer a download takes behind the requests of kernels that saturate DRAM."""
     transfer_setup_ns: Delay
     """Start to end of a transfer of no bytes."""
     host_read_gb_s: Rate
@@ -248,6 +262,8 @@ class Runtime(Description):
     """An event completes only with everything up to the next flush or wait."""
     cross_queue_on_host: bool
     """For an event of another queue, the worker drains its own queue and then waits."""
+    kernel_events_in_order: bool = False
+    """To wait for a kernel of another queue is to wait for every command enqueued before it too."""
     waits_flush_producer: bool
     """A wait list flushes the queues of the events in it."""
     profiling: bool | None

@@ -13,6 +13,7 @@ from wavecast.models.lowering.features import check_children, group_waits, host_
 from wavecast.models.lowering.kinds import find_kinds
 from wavecast.models.lowering.program import Outline, Program, Row, Script, Step
 from wavecast.models.lowering.scripts import BufferUse, Call, Counts, Draft, Queue, Rules
+from wavecast.models.lowering.wait_lists import wait_lists
 from wavecast.traces.table import masks
 from wavecast.traces.table.buffers import BufferUses, buffer_uses, footprint_bytes, knows_buffers
 from wavecast.traces.table.checks import check
@@ -59,7 +60,7 @@ def lower(trace: Trace, rules: Rules) -> Program:
     calls = _calls(trace, rules)
     calls["holds_ring"] = holds_ring
     calls["may_hold_worker"] = is_transfer & (trace.host_memories != HostMemory.PINNED)
-    draft: Any = _draft(trace, calls, rows, uses)
+    draft: Any = _draft(trace, rules, calls, rows, uses)
     draft.outline["has_side_work"] = any(kinds[name].max() > 0 for name in _SIDE_WORK)
     del uses, extras, kind_of_row
     release_arrow_memory(len(trace))
@@ -98,7 +99,7 @@ def _calls(trace: Trace, rules: Rules) -> Array:
     return calls
 
 
-def _draft(trace: Trace, calls: Array, rows: Array, uses: BufferUses) -> Draft:
+def _draft(trace: Trace, rules: Rules, calls: Array, rows: Array, uses: BufferUses) -> Draft:
     queues, threads = int(rows["queue"].max()) + 1, int(calls["thread"].max()) + 1
     outline = Outline.table(1)
     outline["queues"], outline["threads"] = queues, threads
@@ -107,11 +108,11 @@ def _draft(trace: Trace, calls: Array, rows: Array, uses: BufferUses) -> Draft:
     outline["footprint_bytes"] = footprint_bytes(trace, uses)
     actors = 4 * queues + threads + int(calls["out_of_order"].sum())
     entries, pairs = _use_entries(uses, rows["queue"], queues)
-    waits = trace.waits
+    wait_offsets, waits = wait_lists(trace, rows["queue"], rules)
     return Draft(
         calls=calls,
-        wait_offsets=waits.offsets,
-        waits=np.array(waits.items, np.int64),
+        wait_offsets=wait_offsets,
+        waits=waits,
         use_offsets=np.searchsorted(uses.rows, np.arange(len(trace) + 1)),
         uses=entries,
         queues=Queue.filled(queues, NONE),
@@ -120,7 +121,7 @@ def _draft(trace: Trace, calls: Array, rows: Array, uses: BufferUses) -> Draft:
         last_steps=np.empty(actors, np.int32),
         outline=outline,
         scripts=Script.table(actors),
-        steps=np.empty(STEPS_PER_ROW * len(trace) + STEPS_PER_WAIT * len(waits.items), Step.dtype),
+        steps=np.empty(STEPS_PER_ROW * len(trace) + STEPS_PER_WAIT * len(waits), Step.dtype),
         rows=rows,
     )
 

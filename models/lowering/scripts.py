@@ -27,6 +27,7 @@ class Rules(NamedTuple):
     honours_out_of_order: bool
     events_by_batch: bool
     cross_queue_on_host: bool
+    kernel_events_in_order: bool
     waits_flush_producer: bool
     profiling: int
     profiling_blocks_dma: bool

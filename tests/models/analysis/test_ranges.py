@@ -64,6 +64,7 @@ def test_every_number_of_a_preset_that_has_a_spread_is_sampled():
     assert sampled <= set(SETTING_KEYS)
     # These are limits, which decide a status, or are covered by the contention or the code size.
     others = ("_bytes", "_per_simd", "_granule", "groups_per_cu", "contention_spread", "_share")
+    others += ("typical_dram_load", "typical_lds_reuse")
     for machine in map(wc.load_machine, preset_names("devices")):
         for key in set(SETTING_KEYS) - sampled:
             is_number = type(machine.get(key)) in (int, float) and machine.get(key) > 0
