@@ -5,6 +5,7 @@ from pathlib import Path
 from benchmarks.accuracy import (
     advice,
     applications,
+    contention,
     counters,
     described,
     h100,
@@ -26,6 +27,7 @@ SECTIONS = (
     applications,
     described,
     tuning,
+    contention,
     h100,
     live,
     intervals,

@@ -6,33 +6,18 @@ A case is named KERNEL-VARIANT, and cases are printed in the order of their laun
 given on NVIDIA's GPUs only, and need ptxas.
 """
 
-import re
-import subprocess
 import sys
-import tempfile
-from pathlib import Path
 
 import numpy as np
 import pyopencl as cl
-from launching import build, context, floats, random, summary, times_ns, upload
+from launching import build, context, floats, nvidia_registers, random, summary, times_ns, upload
 
 K, M = 1 << 10, 1 << 20
 REPEATS = int(sys.argv[1])
 
-
-def nvidia_registers(ptx):
-    """Ask the assembler: the driver's log with -cl-nv-verbose ends after about 14 kernels."""
-    target = re.search(r"\.target (\w+)", ptx)[1]
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "all.ptx").write_text(ptx)
-        command = ["ptxas", "-v", f"-arch={target}", "all.ptx"]
-        log = subprocess.check_output(command, cwd=folder, stderr=subprocess.STDOUT, text=True)
-    return dict(re.findall(r"entry function '(\w+)'.*?Used (\d+) registers", log, re.DOTALL))
-
-
 program = build(__file__)
 on_nvidia = "NVIDIA" in context.devices[0].platform.name
-registers = nvidia_registers(program.binaries[0].decode().rstrip("\0")) if on_nvidia else {}
+registers = nvidia_registers(program) if on_nvidia else {}
 
 # Kernels read a, b and words, and write only to out.
 a, b, out = floats(64 * M), floats(16 * M), upload(np.zeros(64 * M, np.float32))

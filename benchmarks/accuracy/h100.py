@@ -74,12 +74,12 @@ def section(page: Page) -> str:
         ),
     }
     return f"""
-## Contention, on an H100
+## Contention among synthetic kernels, on an H100
 
 {len(runs)} programs of 1 to 16 queues (`tests/data/h100`) were measured on an H100 80GB HBM3 with
 driver 580. Each is predicted with `--device h100` from its calls and each command's time alone,
-with every timestamp removed. **The model's form and the `h100` preset were chosen on these
-programs**, so this is not a held-out error.
+with every timestamp removed. Their three kernels are synthetic. **The model's form and the `h100`
+preset were chosen on these programs too**, so this is not a held-out error.
 
 {error_table(models)}
 
@@ -91,12 +91,12 @@ The end of a command is off by {cases["end_error"].mean():.1%} of the makespan o
 {page.plot("h100", cases, "family", "Makespans on the H100")}
 
 Two more sets keep the structure of the three hardest families (`concurrent`, `graph` and `host`),
-with their kernels drawn anew and written anew. Runs that varied by more than 2% are left out. The
-first set also guided the choice between forms of the model; no number was fitted to the second.
+with their kernels drawn anew and written anew. Runs that varied by more than 2% are left out.
+Both guided the choice between forms of the model.
 
 {error_table(others, "Programs")}
 
 The two differ only in how the arithmetic kernel's loop compiles. In the first it keeps a vector
 unit so busy that other waves get no turn; in the second it leaves gaps. A trace does not show
-which of the two a kernel is, and the preset assumes the first.
+which of the two a kernel is, and the preset's `starved_share` lies between them.
 """

@@ -1,5 +1,8 @@
 """What the plain pyopencl programs of this folder share: a queue, buffers and timed launches."""
 
+import re
+import subprocess
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +16,17 @@ random = np.random.default_rng(7)
 def build(script, *options):
     """Build the .cl file that has the script's name."""
     return cl.Program(context, Path(script).with_suffix(".cl").read_text()).build(list(options))
+
+
+def nvidia_registers(program):
+    """Ask the assembler: the driver's log with -cl-nv-verbose ends after about 14 kernels."""
+    ptx = program.binaries[0].decode().rstrip("\0")
+    target = re.search(r"\.target (\w+)", ptx)[1]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "all.ptx").write_text(ptx)
+        command = ["ptxas", "-v", f"-arch={target}", "all.ptx"]
+        log = subprocess.check_output(command, cwd=folder, stderr=subprocess.STDOUT, text=True)
+    return dict(re.findall(r"entry function '(\w+)'.*?Used (\d+) registers", log, re.DOTALL))
 
 
 def upload(array):

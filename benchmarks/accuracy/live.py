@@ -43,9 +43,9 @@ def section(page: Page) -> str:
 ## Held-out programs, on an H100
 
 {len(runs)} seeded [workloads](workloads.md) were run with [`wavecast measure`](measuring.md) on an
-H100 80GB HBM3, after the `h100` preset was fixed. Each is the median of 7 runs, and none is left
-out, however noisy. Each is predicted from its calls and its commands' times alone, with every
-timestamp removed.
+H100 80GB HBM3. No number of the `h100` preset was fitted to them. Each is the median of 7 runs, and
+none is left out, however noisy. Each is predicted from its calls and its commands' times alone,
+with every timestamp removed.
 
 {error_table(models)}
 

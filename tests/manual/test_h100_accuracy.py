@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.accuracy import described, h100
+from benchmarks.accuracy import contention, described, h100
 
 
 @pytest.fixture(scope="module")
@@ -14,9 +14,17 @@ def cases():
 def test_makespans(cases):
     errors = np.abs(h100.makespan_errors(cases))
     assert len(errors) == 87
-    assert errors.mean() < 0.04
+    assert errors.mean() < 0.035
     assert np.median(errors) < 0.02
     assert np.quantile(errors, 0.9) < 0.10
+
+
+@pytest.mark.parametrize("variant", contention.VARIANTS)
+def test_makespans_of_held_out_everyday_kernels(variant):
+    results = contention.predicted(contention.cases(["third"], [variant]))
+    errors = np.abs(h100.makespan_errors(results))
+    assert errors.mean() < 0.055
+    assert np.quantile(errors, 0.9) < 0.14
 
 
 def test_command_ends(cases):
