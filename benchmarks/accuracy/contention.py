@@ -177,6 +177,10 @@ The mean error without each [mechanism](model.md#contention):
 
 {table(ablations)}
 
+Typical work matters most. The others decide few programs, and hardly move the mean; each was
+measured by itself. Most of the worst cases lose data from L2 that their work does not show: a table
+that they look up at random, or operands that an author counts as no traffic.
+
 In `third`, the smaller programs of `concurrent`, the hardest family, also had their kernels
 [described](describing-programs.md). They keep their measured times alone.
 
