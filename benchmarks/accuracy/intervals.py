@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 import wavecast as wc
-from benchmarks.accuracy import h100
+from benchmarks.accuracy import contention, h100
 from benchmarks.accuracy.page import Page, is_held, table
 from wavecast.traces.table.schema import TIMES
 from wavecast.traces.table.spans import command_span
@@ -32,12 +32,21 @@ def bare_programs(runs: dict[str, wc.Trace]) -> list[tuple[wc.Trace, float]]:
     ]
 
 
+def everyday_programs(kernel_sets: Iterable[str], variant: str) -> list[tuple[wc.Trace, float]]:
+    return [(case.trace, case.measured_ns) for case in contention.cases(kernel_sets, [variant])]
+
+
 def median_width(cases: pd.DataFrame) -> float:
     return float(((cases.high_ns - cases.low_ns) / cases.predicted_ns).median())
 
 
 def section(page: Page) -> str:
+    fitted = [name for name in contention.KERNEL_SETS if name not in contention.HELD_OUT]
     sets = {
+        f"{kind} kernels, {words.lower()}": everyday_programs(kernel_sets, variant)
+        for kind, kernel_sets in (("Held-out", contention.HELD_OUT), ("Fitted", fitted))
+        for variant, words in contention.VARIANTS.items()
+    } | {
         "The 87 synthetic programs": bare_programs(h100.original_runs()),
         "The 60 held-out workloads": bare_programs(h100.stored_runs("h100-held-out")),
     }
@@ -55,7 +64,9 @@ def section(page: Page) -> str:
 ## The range of a makespan
 
 Each program is predicted as above, and its [range](ranges.md) is set beside the measured time. The
-width is a share of the makespan. Nothing checks the range on GCN beyond single kernels.
+width is a share of the makespan. The width for contention was fitted to the everyday kernels of
+`first` and `second`, but **its form was chosen with every set in view**. The target is to hold 85
+to 95%, with a median width under 15%. Nothing checks the range on GCN beyond single kernels.
 
 {table(rows)}
 """

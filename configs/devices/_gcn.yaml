@@ -69,7 +69,7 @@ group_handoff_ns: {value: 1 us, origin: "assumed: two trips to memory"}
 device_enqueue: {value: false, origin: "documented: AMD's runtime source of July 2014, OpenCL 1.2"}
 child_launch_ns: {value: 5 us, origin: "assumed: no measurement was found"}
 
-contention_spread: {value: 0.3, origin: "assumed: twice the H100's, since nothing was measured on GCN"}
+contention_spread: {value: 0.9, origin: "assumed: 1.5 times the H100's, since nothing was measured on GCN"}
 compute_rings: {value: 2, origin: "documented: AMD's runtime source of July 2014"}
 dma_engines: {value: 2, origin: "documented: AMD OpenCL user guide"}
 dma_by_direction: {value: false, origin: "documented: AMD OpenCL user guide"}

@@ -58,7 +58,7 @@ dram_latency_ns: {value: 215, origin: "measured: the H100 probes"}
 local_latency_cycles: {value: 29, origin: "measured: the H100 probes"}
 barrier_cycles: {value: 2.5, origin: "measured: the H100 probes"}
 
-contention_spread: {value: 0.15, origin: "fitted: the H100 programs"}
+contention_spread: {value: 0.6, origin: "fitted: the programs of everyday kernels"}
 compute_rings: {value: 8, origin: "measured: the H100 programs"}
 dma_engines: {value: 2, origin: "measured: the H100 programs"}
 dma_by_direction: {value: true, origin: "measured: the H100 programs"}

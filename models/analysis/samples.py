@@ -25,8 +25,10 @@ SPREAD = 0.36
 """How far a rescaled duration's ends lie outside pure arithmetic and pure traffic. Fitted."""
 FULL_DISTANCE = 0.5
 """The boards of that fit are this far apart. Nearer devices get their share of the spread."""
-OVERLAP_WEIGHT = 0.25
-"""How unsure a transfer's time beside a kernel is, against that of kernels side by side. Fitted."""
+ANY_SHARING = 0.1
+"""A program that shares the chip for this much of its time gets this much of the spread. Fitted."""
+FASTER_SHARE = 0.6
+"""What the model misses mostly slows a program, so the low end gets less of the spread. Fitted."""
 MOST_THREADS = 8
 FEW_ROWS, MANY_ROWS = 1000, 2_000_000
 """Threads take too long to start for fewer rows, and too much memory for more."""
@@ -102,7 +104,7 @@ def sampled_makespans(
     flat = {key: np.broadcast_to(values, shape).ravel() for key, values in varied.items()}
     summaries = backend(simulation, flat, shape[0] * count).reshape(shape)
     spread = np.asarray(points.get(key := "device.contention_spread", machine.get(key)))
-    factors = (1 + spread * _contended_share(summaries)) ** by_topic[CONTENTION]
+    factors = _contention_factors(summaries, spread, by_topic[CONTENTION])
     return np.where(has_makespan(summaries), summaries["makespan_ns"] * factors, np.nan)
 
 
@@ -119,9 +121,12 @@ def _drawn(machine: Machine, key: str, slowness: Array) -> Array:
     return np.asarray(np.clip(np.rint(values) if field.annotation is int else values, least, most))
 
 
-def _contended_share(summaries: Array) -> Array:
-    together_ns = summaries["together_ns"] + OVERLAP_WEIGHT * summaries["overlap_ns"]
-    return np.asarray(together_ns / np.maximum(summaries["makespan_ns"], 1))
+def _contention_factors(summaries: Array, spread: Array, slowness: Array) -> Array:
+    """The error is small until kernels run side by side for most of a program's time."""
+    makespan_ns = np.maximum(summaries["makespan_ns"], 1)
+    together, overlap = (summaries[name] / makespan_ns for name in ("together_ns", "overlap_ns"))
+    doubt = spread * (together**2 + np.minimum(together + overlap, ANY_SHARING))
+    return np.asarray((1 + doubt * np.where(slowness > 0, 1, FASTER_SHARE)) ** slowness)
 
 
 def _duration_rules(machine: Machine, source: Machine, points: Mapping[str, Any]) -> dict[str, Any]:

@@ -198,8 +198,8 @@ class Device(Description):
     child_launch_ns: Delay
     """Time for the device to launch one."""
 
-    contention_spread: Annotated[float, Field(ge=0, le=10)] = 0.3
-    """The share by which time with several kernels running may be off. It only widens the range."""
+    contention_spread: Annotated[float, Field(ge=0, le=10)] = 0.9
+    """How much longer kernels that always run side by side may take. It only widens the range."""
     compute_rings: Units
     """Hardware compute queues. Queue N uses ring N modulo this."""
     dma_engines: Units

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from benchmarks.accuracy import contention, described, h100
+from benchmarks.accuracy import contention, described, h100, intervals
+from benchmarks.accuracy.page import is_held
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +26,12 @@ def test_makespans_of_held_out_everyday_kernels(variant):
     errors = np.abs(h100.makespan_errors(results))
     assert errors.mean() < 0.055
     assert np.quantile(errors, 0.9) < 0.14
+
+
+def test_the_range_holds_held_out_everyday_kernels_and_is_narrow():
+    ranges = intervals.ranges_of(intervals.everyday_programs(["third"], "recording"))
+    assert 0.85 <= is_held(ranges).mean() <= 0.95
+    assert intervals.median_width(ranges) < 0.15
 
 
 def test_command_ends(cases):
