@@ -58,7 +58,13 @@ def recording(folder, *command):
     arguments = [sys.executable, "-m", "wavecast", "record", "--out", "t.parquet", "--", *command]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(
-        arguments, cwd=folder, env=opencl_environment(), start_new_session=True, **pipes
+        arguments,
+        cwd=folder,
+        env=opencl_environment(),
+        start_new_session=True,
+        # A shell starts a background job, and so these tests, with Ctrl-C ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        **pipes,
     ) as parent:
         try:
             yield parent
