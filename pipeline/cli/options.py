@@ -29,6 +29,13 @@ KernelsOption = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="Describe the kernels from the .cl files in this folder."),
 ]
+OnlyDeviceOption = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The device to keep, if the program uses several."),
+]
+SkipKernelsOption = Annotated[
+    bool, typer.Option("--skip-kernels", help="Describe launches, and do not run them.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wavecast.cli.options import trace_output
+from wavecast.cli.options import OnlyDeviceOption, SkipKernelsOption, trace_output
 from wavecast.cli.terminal import tell, tell_error
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.base.files import note_input, reading
@@ -29,10 +29,7 @@ def record(
         ),
     ],
     out: Annotated[Path, trace_output("Write the trace here.")],
-    only_device: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="The device to keep, if the program uses several."),
-    ] = None,
+    only_device: OnlyDeviceOption = None,
     describe: Annotated[
         bool, typer.Option("--describe", help="Also work out each kernel's work and registers.")
     ] = False,
@@ -40,10 +37,7 @@ def record(
         str | None,
         typer.Option(metavar="NAME|FILE", help="Answer device queries as this device would."),
     ] = None,
-    skip_kernels: Annotated[
-        bool,
-        typer.Option("--skip-kernels", help="Describe launches, and do not run them."),
-    ] = False,
+    skip_kernels: SkipKernelsOption = False,
 ) -> None:
     """Run an OpenCL program and record its trace. The exit code is the program's."""
     from wavecast.recording import Session

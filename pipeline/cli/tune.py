@@ -11,7 +11,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wavecast.cli.interrupts import resumable
-from wavecast.cli.options import FAILED, JsonOption, SetOption, assignments, device_option
+from wavecast.cli.options import (
+    FAILED,
+    JsonOption,
+    OnlyDeviceOption,
+    SetOption,
+    SkipKernelsOption,
+    assignments,
+    device_option,
+)
 from wavecast.cli.terminal import say, show_json, show_notes, show_table, tell
 from wavecast.formatting import TextTable, duration
 from wavecast.traces.base.errors import InputError, quote
@@ -53,13 +61,8 @@ def tune(
         str | None,
         typer.Option(metavar="NAME|FILE", help="Record each variant only once, as this device."),
     ] = None,
-    skip_kernels: Annotated[
-        bool, typer.Option("--skip-kernels", help="Describe launches, and do not run them.")
-    ] = False,
-    only_device: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="The device to keep, if the program uses several."),
-    ] = None,
+    skip_kernels: SkipKernelsOption = False,
+    only_device: OnlyDeviceOption = None,
     timeout: Annotated[
         float, typer.Option(metavar="SECONDS", help="A run that takes longer fails.")
     ] = 600,
