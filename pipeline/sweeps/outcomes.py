@@ -43,21 +43,20 @@ class Outcomes:
 
     def to_columns(self) -> dict[str, pa.Array]:
         ends, busy = results.has_makespan(self.summaries), results.utilisation(self.summaries)
-        makespan_ns = np.where(ends, self.summaries["makespan_ns"], 0)
         times = {
-            "makespan_ns": makespan_ns,
-            "makespan_low_ns": np.nan_to_num(self.low_ns),
-            "makespan_high_ns": np.nan_to_num(self.high_ns),
+            "makespan_ns": self.summaries["makespan_ns"],
+            "makespan_low_ns": self.low_ns,
+            "makespan_high_ns": self.high_ns,
         }
         numbers = {
-            **{name: (values + 0.5).astype(np.int64) for name, values in times.items()},
             "overlap": results.overlap(self.summaries),
             "concurrent_kernels": self.summaries["most_kernels"],
             **{f"{name}_utilisation": share for name, share in busy.items()},
         }
         columns = {name: where_known(values, ends) for name, values in numbers.items()}
-        for name, values in (("makespan_low_ns", self.low_ns), ("makespan_high_ns", self.high_ns)):
-            columns[name] = where_known(numbers[name], ends & ~np.isnan(values))
+        for name, values in times.items():
+            known = ends & ~np.isnan(values)
+            columns[name] = where_known((np.where(known, values, 0) + 0.5).astype(np.int64), known)
         bottlenecks = where_known(results.bottleneck_codes(busy), ends)
         columns["bottleneck"] = pa.array(results.BOTTLENECKS).take(bottlenecks)
         columns["status"] = pa.array(results.STATUSES).take(results.status_codes(self.summaries))
