@@ -1,11 +1,16 @@
-"""The disk cache of compiled code."""
+"""Calling compiled code, and its cache on disk."""
 
 import os
 import shutil
 from pathlib import Path
 from textwrap import indent
+from typing import NamedTuple
+
+import numpy as np
+import pytest
 
 from wavecast.models.compiled import compiler
+from wavecast.models.compiled.compiler import EntryPoint, compiled
 
 from helpers import ROOT, run_python
 
@@ -39,8 +44,8 @@ class Copy:
     def __init__(self, folder):
         self.folder, self.cache = folder, folder / "cache"
         self.engine = folder / "wavecast" / "models" / "engine"
-        for source in Path(compiler.__file__).parents[1], Path(compiler.ops.__file__).parents[1]:
-            target = folder / "wavecast" / source.name
+        for name in "models", "traces", "configs":
+            source, target = Path(compiler.__file__).parents[2] / name, folder / "wavecast" / name
             shutil.copytree(source, target, ignore=shutil.ignore_patterns("__pycache__"))
         (folder / "wavecast" / "__init__.py").touch()
         (self.engine / "caller.py").write_text(CALLER)
@@ -50,21 +55,35 @@ class Copy:
         (self.engine / "helper.py").write_text(HELPER.format(factor))
 
     def call(self):
-        """Return the result in a new process, and whether that compiled."""
-        done = run_python(CALL, self.folder, NUMBA_CACHE_DIR=str(self.cache))
-        return int(done.stdout), "compiling" in done.stderr
+        """Return the result in a new process, and whether that compiled. Only then is Numba in."""
+        script = CALL + "print('numba' in __import__('sys').modules)"
+        done = run_python(script, self.folder, NUMBA_CACHE_DIR=str(self.cache))
+        result, has_numba = done.stdout.split()
+        assert has_numba == str("compiling" in done.stderr)
+        return int(result), "compiling" in done.stderr
 
 
 def test_the_cache_survives_damage_and_holds_until_a_helper_in_another_file_changes(tmp_path):
     copy = Copy(tmp_path)
     assert copy.call() == (20, True)
-    for pattern, size in ("*.nbc", 100), ("*.nbi", 0):
-        (path,) = copy.cache.rglob(pattern)
+    (path,) = copy.cache.iterdir()
+    for size in path.stat().st_size - 1, 0:
         os.truncate(path, size)
         assert copy.call() == (20, True)
     assert copy.call() == (20, False)
     copy.set_factor(3)
     assert copy.call() == (30, True)
+
+
+def test_code_that_calls_numbas_c_library_loads_from_the_cache(tmp_path):
+    copy = Copy(tmp_path)
+    caller = CALLER.replace("value * factor()", "math.ldexp(float(value), factor())")
+    (copy.engine / "caller.py").write_text("import math" + caller)
+    runs = [run_python(CALL, tmp_path, NUMBA_CACHE_DIR=str(copy.cache)) for _ in range(2)]
+    assert [(run.stdout, "compiling" in run.stderr) for run in runs] == [
+        ("40.0\n", True),
+        ("40.0\n", False),
+    ]
 
 
 def test_bounds_checks_can_be_switched_on_despite_the_cache(tmp_path):
@@ -79,6 +98,63 @@ def test_bounds_checks_can_be_switched_on_despite_the_cache(tmp_path):
         assert done.stdout.strip() == printed
 
 
+@pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+
+
+class Terms(NamedTuple):
+    values: np.ndarray
+    factor: float
+    negated: bool
+
+
+@compiled
+def _weighted(value, factor, offset=0.25):
+    return value * factor + offset
+
+
+@compiled
+def _total(terms, first):
+    total = 0.0
+    for index in range(first, len(terms.values)):
+        total += _weighted(terms.values[index], factor=terms.factor)
+    return -total if terms.negated else total
+
+
+@compiled
+def _exceeds(value, limit):
+    return value > limit
+
+
+_LONG_TABLE = np.arange(10**6)
+
+
+@compiled
+def _looked_up(index):
+    return _LONG_TABLE[index]
+
+
+def test_arguments_of_every_form_arrive_and_results_return(own_cache):
+    total, values = EntryPoint(_total), np.arange(6)
+    assert total(Terms(values, 0.5, False), 4) == 5.0
+    assert total(Terms(values, np.float32(0.5), np.True_), np.int32(4)) == -5.0
+    assert total(Terms(values[::-2], 2.0, False), 1) == 8.5
+    assert total(Terms(values / 2, 2, False), 5) == 5.25
+    assert [EntryPoint(_exceeds)(value, -(2**40)) for value in (-(2**41), 0)] == [False, True]
+
+
+def test_code_with_an_address_of_this_process_is_refused(own_cache):
+    with pytest.raises(NotImplementedError, match="may hold no address"):
+        EntryPoint(_looked_up)(3)
+
+
+def test_a_cache_that_cannot_be_written_only_costs_time(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "file" / "cache"))
+    assert EntryPoint(_exceeds)(2, 1) is True
+
+
 PREDICT = """
 from random_cases import random_case
 
@@ -89,7 +165,7 @@ for seed in range(8):
 
 
 def test_the_engine_gives_the_same_as_plain_python():
-    compiled, plain = (
+    native, plain = (
         run_python(PREDICT, ROOT / "tests", NUMBA_DISABLE_JIT=switch) for switch in "01"
     )
-    assert (plain.stdout, plain.stderr) == (compiled.stdout, "")
+    assert (plain.stdout, plain.stderr) == (native.stdout, "")
