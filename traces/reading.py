@@ -71,14 +71,14 @@ def _read_frame(source: object) -> Trace:
 
 
 def _read_file(path: Path, device: str | None) -> Trace:
-    from wavecast.traces.importers import import_files, is_profile
-
-    if os.path.isdir(path):  # noqa: PTH112 (Path's raises for a name that is too long)
-        return import_files([path], device)
-    if read_bytes(path, 4) == b"PAR1" or path.suffix.lower() == ".parquet":
+    is_folder = os.path.isdir(path)  # noqa: PTH112 (Path's raises for a name that is too long)
+    if not is_folder and (read_bytes(path, 4) == b"PAR1" or path.suffix.lower() == ".parquet"):
         return read_parquet(path)
-    if format_suffix(path) not in YAML_SUFFIXES and is_profile(path):
-        return import_files([path], device)
+    if is_folder or format_suffix(path) not in YAML_SUFFIXES:
+        from wavecast.traces.importers import import_files, is_profile
+
+        if is_profile(path):
+            return import_files([path], device)
     if is_workload(path):
         from wavecast.traces.workloads import read_workload
 

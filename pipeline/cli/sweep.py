@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -59,6 +60,8 @@ def sweep(
     as_json: JsonOption = False,
 ) -> None:
     """Predict every point of a study into a Parquet dataset. The same command resumes it."""
+    # NumPy would start a thread for each core, and they spin while the rest is imported.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from wavecast.sweeps import run
 
     if point is not None:

@@ -75,7 +75,8 @@ class Designs:
         if parameter is not None and key == TARGET_KEY:
             return np.array([as_number(parameter.value(draw)) for draw in self.draws[key]])
         if parameter is not None and not parameter.relative:
-            return np.nan_to_num(parameter.numbers(self.draws[key]), nan=-1)
+            numbers = parameter.numbers(self.draws[key])
+            return np.nan_to_num(numbers, nan=-1) if isinstance(parameter, Choices) else numbers
         machines, index = self.machines
         own: Array = np.array([each.numbers[SETTING_KEYS.index(key)] for each in machines])[index]
         if parameter is None:

@@ -103,28 +103,44 @@ class Folder:
             raise self._missing(gaps[0].file_in("points"))
         return parts
 
-    def tables(self, columns: Sequence[str] | None, dataset: str = "points") -> Iterator[pa.Table]:
-        """Yield these columns, or all, of each part in order."""
+    def tables(
+        self, columns: Sequence[str] | None, dataset: str = "points", coded: Sequence[str] = ()
+    ) -> Iterator[pa.Table]:
+        """Yield these columns, or all, of each part in order. *coded* ones are dictionaries."""
         if dataset not in self.datasets:
             raise InputError(f"{self.url}: the study did not ask for {quote(dataset)}")
         parts = self.readable_parts()
+        for table in self.read_each(dataset, parts, columns, coded):
+            for name in set(columns or ()) - set(table.column_names):
+                known = self.read(dataset, parts[0]).column_names
+                raise InputError(f"no column {quote(name)}; {suggest(name, known)}")
+            yield table
+
+    def read_each(
+        self, dataset: str, parts: Sequence[DesignRange], *options: Sequence[str] | None
+    ) -> Iterator[pa.Table]:
+        """Yield what `read` returns for each part, reading several at once."""
         # The first comes alone, since many callers want no more.
-        rounds = [parts[:1], *(parts[at : at + READERS] for at in range(1, len(parts), READERS))]
-        for some in rounds:
+        yield from (self.read(dataset, part, *options) for part in parts[:1])
+        for at in range(1, len(parts), READERS):
             with ThreadPoolExecutor(READERS) as pool:
-                tables = pool.map(lambda part: self.read(dataset, part, columns), some)
-            for table in tables:
-                for name in set(columns or ()) - set(table.column_names):
-                    known = self.read(dataset, parts[0]).column_names
-                    raise InputError(f"no column {quote(name)}; {suggest(name, known)}")
-                yield table
+                some = parts[at : at + READERS]
+                tables = pool.map(lambda part: self.read(dataset, part, *options), some)
+            yield from tables
 
     def read(
-        self, dataset: str, part: DesignRange, columns: Sequence[str] | None = None
+        self,
+        dataset: str,
+        part: DesignRange,
+        columns: Sequence[str] | None = None,
+        coded: Sequence[str] | None = None,
     ) -> pa.Table:
         content = self.read_parquet_bytes(part.file_in(dataset))
         with self._damaged(part.file_in(dataset)):
-            table = pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)
+            file = pq.ParquetFile(source := pa.BufferReader(content))
+            if present := [name for name in coded or () if name in file.schema.names]:
+                file = pq.ParquetFile(source, metadata=file.metadata, read_dictionary=present)
+            table = file.read(columns, use_threads=False)
         metadata = dict(table.schema.metadata or {})
         metadata.pop(checksums.KEY.encode(), None)
         return table.replace_schema_metadata(metadata)

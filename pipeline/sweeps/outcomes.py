@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -54,11 +55,13 @@ class Outcomes:
             "concurrent_kernels": self.summaries["most_kernels"],
             **{f"{name}_utilisation": share for name, share in busy.items()},
         }
-        columns = {name: where_known(values, ends) for name, values in numbers.items()}
+        # Arrays without a mask are quicker to make and to write.
+        masked = pa.array if ends.all() else partial(where_known, known=ends)
+        columns = {name: masked(values) for name, values in numbers.items()}
         for name, values in times.items():
             known = ends & ~np.isnan(values)
             columns[name] = where_known((np.where(known, values, 0) + 0.5).astype(np.int64), known)
-        bottlenecks = where_known(results.bottleneck_codes(busy), ends)
+        bottlenecks = masked(results.bottleneck_codes(busy))
         columns["bottleneck"] = pa.array(results.BOTTLENECKS).take(bottlenecks)
         columns["status"] = pa.array(results.STATUSES).take(results.status_codes(self.summaries))
         columns["reason"] = pa.array(self.reasons, pa.string()).take(self.reason_codes)

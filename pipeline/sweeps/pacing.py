@@ -2,22 +2,25 @@
 
 import math
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from wavecast.models.engine.cpu import Simulation
 from wavecast.sweeps.designs import Designs
 from wavecast.sweeps.folder import DesignRange
 from wavecast.sweeps.plan import Plan
-from wavecast.sweeps.tables import allowed, evaluate
+from wavecast.sweeps.tables import allowed, evaluate, evaluate_each
 from wavecast.sweeps.tasks import to_parquet
 from wavecast.traces.table.trace import Array
 
 TASKS_PER_THREAD = 16
 SHORTEST_TASK_S = 0.25
+SHARED_TASK_S = 0.025
+"""Less work than this is not worth a thread and a file of its own."""
 LONGEST_TASK_S = 15.0
 SLICE_S = 0.5
 MOST_TASK_ROWS = 65_536
@@ -27,8 +30,8 @@ GPU_ROWS = 524_288
 GPU_CORES = 30
 """Assumed: a GPU runs the engine as fast as this many cores, as an H100 does on random points."""
 DESIGNS_AT_ONCE = 2**18
-SAMPLED_ONE_IN = 200
-"""A sample stops growing once it has this share of the designs."""
+SAMPLED_ONE_IN = 600
+"""A sample stops growing once each of its three runs has this share of the designs."""
 LEAST_SHARE = 0.05
 """Tasks are sized as if the constraints kept at least this share, since kept points cluster."""
 
@@ -47,7 +50,8 @@ class Pace(NamedTuple):
 
     seconds: float
     rows: float
-    bytes: float
+    sample: Sequence[pa.Table]
+    """The rows that were timed. Those of `points` come first."""
     points_per_design: float
     lowers_often: bool
     """Whether the program is lowered again every few points. Lowering holds the GIL."""
@@ -58,13 +62,21 @@ class Pace(NamedTuple):
         if self.on_gpu:
             return self.slice_size
         even_s = self.work_s(designs) / (threads * TASKS_PER_THREAD)
-        return self._designs_in(min(max(even_s, SHORTEST_TASK_S), LONGEST_TASK_S), MOST_TASK_ROWS)
+        most = self._designs_in(min(max(even_s, SHORTEST_TASK_S), LONGEST_TASK_S), MOST_TASK_ROWS)
+        # With as many tasks for each thread, none is idle while the last one runs.
+        busy = max(1, min(threads, int(self.work_s(designs) / SHARED_TASK_S)))
+        return math.ceil(designs / (busy * math.ceil(designs / most / busy)))
 
     @property
     def slice_size(self) -> int:
         if self.on_gpu:
             return self._designs_in(LONGEST_TASK_S, GPU_ROWS)
         return min(self._designs_in(SLICE_S, MOST_SLICE_ROWS), MOST_SLICE_ROWS)
+
+    @property
+    def bytes(self) -> float:
+        encoded = sum(len(to_parquet(each)) - len(to_parquet(each[:1])) for each in self.sample)
+        return encoded / max(len(self.sample[0]) - 1, 1)
 
     def work_s(self, designs: int) -> float:
         return designs * self.points_per_design * self.seconds
@@ -132,24 +144,23 @@ def measure_pace(
     enough = min(plan.space.size, max(plan.space.size // SAMPLED_ONE_IN, 512), 2**13)
     while True:
         starts = {min(example, plan.space.size - size) for example in census.examples}
+        numbers = np.unique([np.arange(start, start + size) for start in starts])
         plan.variants.clear()
         engine, before = _TimedEngine(), time.thread_time()
-        samples = [evaluate(plan, start, start + size, engine) for start in starts]
+        sample = evaluate_each(plan, numbers, engine)
         seconds = time.thread_time() - before
         # Two designs are too few to show how often a lowering is shared.
         allowed_s = budget_s / 4 if size > 2 else 5 * budget_s
         if time.thread_time() - started > allowed_s or size >= enough:
             break
-        size = min(4 * size, plan.space.size)
+        size = min(size * (16 if 16 * seconds < budget_s / 4 else 4), enough)
     if backend == "gpu":
         seconds -= engine.seconds * (1 - 1 / GPU_CORES)
-    tables = [table for sample in samples for table in sample.values()]
-    encoded = sum(len(to_parquet(table)) - len(to_parquet(table[:1])) for table in tables)
-    points = max(1, sum(len(sample["points"]) for sample in samples))
+    points = max(1, len(sample["points"]))
     return Pace(
         seconds=max(seconds, 1e-6) / points,
-        rows=max(1, sum(map(len, tables)) / points),
-        bytes=encoded / max(points - len(starts), 1),
+        rows=max(1, sum(map(len, sample.values())) / points),
+        sample=list(sample.values()),
         points_per_design=points_per_design,
         lowers_often=engine.lowerings > max(len(starts) * len(plan.traces), points / 16),
         on_gpu=backend == "gpu",

@@ -83,7 +83,7 @@ class Results(Shown):
     def statuses(self) -> dict[str, int]:
         """How many points have each status."""
         counts: Counter[str] = Counter()
-        for table in self.tables(["status"]):
+        for table in self.folder.tables(["status"], coded=["status"]):
             found = pc.value_counts(table["status"]).to_pylist()
             counts.update({each["values"]: each["counts"] for each in found})
         return dict(counts.most_common())
@@ -91,9 +91,11 @@ class Results(Shown):
     @cached_property
     def shortfalls(self) -> dict[str, Shortfall]:
         """For each trace of which some `ok` points miss a constraint on results: by how much."""
+        if not self._required:
+            return {}
         from wavecast.sweeps.overviews import shortfalls
 
-        return shortfalls(self.folder) if self._required else {}
+        return shortfalls(self.folder)
 
     def tables(
         self, columns: Sequence[str] | None = None, dataset: str = "points"
@@ -192,11 +194,11 @@ class Results(Shown):
 
         It is empty unless the study has `ranges`, and minimises the makespan first.
         """
-        from wavecast.sweeps.ties import tied_with_first
-
         by_time = next(iter(self.objectives.items())) == ("makespan_ns", "min")
         if not (by_time and self.manifest["study"]["ranges"] and "ok" in self.statuses):
             return {}
+        from wavecast.sweeps.ties import tied_with_first
+
         by_trace = self.best(count).groupby("trace", sort=False)["point"].agg(list)
         return {
             str(trace): [points[0], *tied_with_first(points, self.predict)]
@@ -266,7 +268,7 @@ class Results(Shown):
         key, traces = "point" if dataset == "points" else "design", self._rows_per_design(dataset)
         numbers, costs = np.zeros(0, np.int64), np.zeros((0, len(goals)))
         columns = list(dict.fromkeys([key, "status", *goals, *self._required]))
-        for table in self.tables(columns, dataset):
+        for table in self.folder.tables(columns, dataset, coded=["status"]):
             found = costs_of(table, goals)
             usable = np.asarray(pc.equal(table["status"], "ok")) & ~np.isnan(found).any(axis=1)
             for name in self._required:
@@ -284,11 +286,9 @@ class Results(Shown):
             raise self._nothing_yet()
         starts = [part.start for part in parts]
         designs = numbers // self._rows_per_design(dataset)
-        wanted, found = pa.array(numbers), []
-        for index in {bisect_right(starts, design) - 1 for design in designs.tolist()} or {0}:
-            table = self.folder.read(dataset, parts[index])
-            found.append(table.filter(pc.is_in(table[0], wanted)))
-        table = pa.concat_tables(found)
+        holders = {parts[bisect_right(starts, design) - 1] for design in designs.tolist()}
+        wanted, tables = pa.array(numbers), self.folder.read_each(dataset, [*holders] or parts[:1])
+        table = pa.concat_tables([each.filter(pc.is_in(each[0], wanted)) for each in tables])
         return table.take(pc.index_in(wanted, table[0].combine_chunks()).drop_null())
 
     def _rows_per_design(self, dataset: str) -> int:

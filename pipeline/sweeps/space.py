@@ -150,9 +150,12 @@ def _hashed_fractions(designs: Array, seed: int, axis: int) -> Array:
     """Return uniform numbers that depend on the design alone: SplitMix64 of its number."""
     start = np.random.SeedSequence([seed, axis]).generate_state(1, np.uint64)
     bits = designs.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + start
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
-    return np.asarray((bits >> np.uint64(11)) / 2**53)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        bits ^= bits >> shift
+        bits *= np.uint64(factor)
+    bits ^= bits >> 31
+    # A signed integer becomes a float far sooner.
+    return np.asarray((bits >> 11).view(np.int64) * 2.0**-53)
 
 
 def _sobol_generators(axes: int, samples: int, seed: int) -> Array:

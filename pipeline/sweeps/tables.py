@@ -25,9 +25,13 @@ _TIMELINE_SCHEMA = pa.schema({"point": pa.int64(), **COLUMNS}, metadata=METADATA
 
 def evaluate(plan: Plan, start: int, stop: int, backend: Backend) -> dict[str, pa.Table]:
     """Return the rows of `points`, and of `aggregate` and `timelines` if the study wants them."""
-    numbers = np.arange(start, stop)
+    return evaluate_each(plan, np.arange(start, stop), backend)
+
+
+def evaluate_each(plan: Plan, numbers: Array, backend: Backend) -> dict[str, pa.Table]:
+    """Do the same for any designs, numbered in rising order."""
     draws = plan.space.draw(numbers)
-    points, timelines = [], [_TIMELINE_SCHEMA.empty_table()]
+    points, timelines = [], []
     for index, trace in enumerate(plan.traces):
         designs = Designs(trace, plan.space.parameters, draws, len(numbers))
         kept = allowed(plan, designs)
@@ -41,7 +45,9 @@ def evaluate(plan: Plan, start: int, stop: int, backend: Backend) -> dict[str, p
     if plan.study.aggregate:
         tables["aggregate"] = _aggregate(plan, tables["points"])
     if plan.study.timelines:
-        tables["timelines"] = pa.concat_tables(timelines).sort_by("point")
+        tables["timelines"] = pa.concat_tables(
+            [_TIMELINE_SCHEMA.empty_table(), *timelines]
+        ).sort_by("point")
     return tables
 
 

@@ -104,7 +104,9 @@ def to_parquet(table: pa.Table, file: str = "") -> bytes:
         and not name.endswith("_utilisation")
         and _repeats(table[name])
     ]
-    return sealed_parquet(table, file, use_dictionary=repeating)
+    # In every part, shares and sampled numbers span their range, so their bounds skip nothing.
+    bounded = [*repeating, *(n for n in table.column_names if table[n].type == pa.int64())]
+    return sealed_parquet(table, file, use_dictionary=repeating, write_statistics=bounded)
 
 
 def _repeats(column: pa.ChunkedArray) -> bool:

@@ -14,6 +14,7 @@ from wavecast.models.engine.cpu import Simulation
 from wavecast.sweeps import pacing
 from wavecast.sweeps.designs import Designs
 from wavecast.sweeps.fingerprints import without_prose
+from wavecast.sweeps.folder import DesignRange
 from wavecast.sweeps.plan import read_plan
 from wavecast.sweeps.run import prepare
 from wavecast.sweeps.tables import evaluate
@@ -193,7 +194,9 @@ def test_a_dry_run_gives_the_count_and_roughly_the_disk(tmp_path):
 
 
 def test_a_gpu_gets_large_slices():
-    pace = pacing.Pace(1e-6, rows=1, bytes=30, points_per_design=2, lowers_often=False, on_gpu=True)
+    pace = pacing.Pace(
+        1e-6, rows=1, sample=(), points_per_design=2, lowers_often=False, on_gpu=True
+    )
     assert 250_000 <= 2 * pace.slice_size <= 2 * pace.task_size(10**8, 16) <= 10**6
 
 
@@ -306,3 +309,13 @@ def test_a_batch_is_freed_without_the_garbage_collector():
         )
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize(
+    ("designs", "threads", "sizes"),
+    [(1000, 4, [1000]), (60_000, 4, [30_000] * 2), (150_000, 2, [37_500] * 4)],
+)
+def test_threads_get_equal_tasks_if_there_is_work_enough(designs, threads, sizes):
+    pace = pacing.Pace(1e-6, 1, (), points_per_design=1, lowers_often=False, on_gpu=False)
+    tasks = pacing.cut([DesignRange(0, designs)], pace.task_size(designs, threads))
+    assert [task.size for task in tasks] == sizes
