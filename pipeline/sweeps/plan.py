@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 from wavecast.models.analysis.timeline import contexts_of
-from wavecast.models.edits import Edits
 from wavecast.models.hardware.machine import Machine, load_machine, load_runtime, suggest_key
 from wavecast.models.options import TraceOptions
 from wavecast.models.replay.host import setup_ns, without_recording_machine
@@ -76,7 +75,8 @@ def read_plan(source: StudyLike, changes: Mapping[str, Any] | None = None) -> Pl
     traces = _read_traces(study, place, folder)
     domains = _domains(traces, folder)
     named = [*study.parameters, *(study.baseline or {})]
-    domains |= {key: Domain(float) for key in named if key.startswith("edit.scale.")}
+    if not domains.keys() >= set(named):
+        domains |= _edit_domains(named)
     for section in ("parameters", "baseline"):
         for key in getattr(study, section) or {}:
             if key not in domains:
@@ -200,16 +200,22 @@ def _domains(traces: list[StudyTrace], folder: Path) -> dict[str, Domain]:
         "device": Domain(str, partial(named, load_machine)),
         "runtime": Domain(str, partial(named, load_runtime)),
         **{key: Domain(setting.annotation) for key, setting in SETTINGS.items()},
-        **{f"edit.{key}": _edit_domain(key) for key in Edits.model_fields if key != "scale"},
     }
     kinds = [_parameter_types(trace.workload) for trace in traces]
     shared = [name for name in kinds[0] if all(name in each for each in kinds)]
     return domains | {f"workload.{name}": Domain(_plain_type(kinds[0][name])) for name in shared}
 
 
-def _edit_domain(key: str) -> Domain:
-    kind = _plain_type(Edits.model_fields[key].annotation)
-    return Domain(kind if kind in (int, float) else None)
+def _edit_domains(named: list[str]) -> dict[str, Domain]:
+    # Importing the edits takes time, which most sweeps can save.
+    from wavecast.models.edits import Edits
+
+    kinds = {key: _plain_type(each.annotation) for key, each in Edits.model_fields.items()}
+    return {
+        f"edit.{key}": Domain(kind if kind in (int, float) else None)
+        for key, kind in kinds.items()
+        if key != "scale"
+    } | {key: Domain(float) for key in named if key.startswith("edit.scale.")}
 
 
 def _parameter_types(workload: Workload | None) -> dict[str, Any]:
