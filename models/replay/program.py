@@ -22,38 +22,53 @@ from wavecast.traces.table.trace import Array, Trace, where_known
 NEGLIGIBLE_ERROR = 0.005
 
 
-def program_of(trace: Trace, source: Machine | None = None) -> Trace:
+def program_of(trace: Trace, source: Machine | None = None, as_measured: bool = False) -> Trace:
     """Return the trace without its timeline.
 
     What stays is the host's own time, each command's time alone, and a few overheads in the
-    metadata. *source* is where it ran, if the trace does not say.
+    metadata. *source* is where it ran, if the trace does not say. With *as_measured*, durations
+    keep what other commands added to them, which saves most of the work.
     """
     if trace.has("null_stream") or trace.has("blocking_stream"):
         trace = trace.remember("null stream", partial(with_null_stream_waits, trace))
     if not any(name in trace.columns for name in TIMES):
         return trace
-    key = ("program", source and source.numbers)
-    return trace.remember(key, lambda: _program(trace, source or recorded_machine(trace)))
+    key = ("program", source and source.numbers, as_measured)
+    return trace.remember(
+        key, lambda: _program(trace, source or recorded_machine(trace), as_measured)
+    )
 
 
-def _program(run: Trace, source: Machine | None) -> Trace:
+def _program(run: Trace, source: Machine | None, as_measured: bool) -> Trace:
     program = _without_timeline(run)
     if source and run.recorded_on:
         overheads = measured_overheads(run, source.runtime.values) | run.metadata.runtime
         program = program.with_metadata(runtime=overheads)
         source = source.overridden({f"runtime.{key}": value for key, value in overheads.items()})
     if source and shows_runtimes_time(run, runtime := source.runtime.values):
-        holds = Simulation.of(_runnable(program), source, source).run().holds_worker
-        program = with_runtimes_time(program, run, runtime, holds & runtime.direct_dispatch)
+        program = with_runtimes_time(program, run, runtime, _holding_caller(program, source))
     if _lists_only_commands(run):
         note = "The run lists no flush or wait, so each queue is taken to be finished at the end."
         program = finished(program, run.ids).with_notes(note)
-    if source is None:
+    if source is None or as_measured:
         return program
     beside = contended(run, source)
     if not (beside & ~run.known("solo_ns")).any():
         return program
     return _without_contention(program, run, beside, source)
+
+
+def _holding_caller(program: Trace, source: Machine) -> Array:
+    """Return the transfers for which the runtime makes the caller wait, unasked."""
+    holds = masks.is_transfer(program) & ~program.values("blocking")
+    holds &= source.runtime.values.direct_dispatch
+    if holds.any():
+        # The engine has the rule, and needs to see nothing but these.
+        own = {name: program.column(name) for name in ("op", "bytes", "host_memory", "blit")}
+        transfers = Trace(own).with_columns(solo_ns=program.values("solo_ns"))
+        transfers = transfers.take(np.flatnonzero(holds))
+        holds[holds] = Simulation.of(transfers, source, source).run().holds_worker
+    return holds
 
 
 def _runnable(program: Trace) -> Trace:

@@ -105,16 +105,13 @@ class _MeasuredCommands:
 
     def first_guess_ns(self) -> Array:
         """Return what the model makes of each command's work, or else its whole duration."""
-        self.fit(np.where(self._has_work, -1, self.durations_ns))
+        # Commands are costed before the first edge.
+        self._retrace(np.where(self._has_work, -1, self.durations_ns), self._edges[:0])
         return np.asarray(np.clip(self._state.costs["solo_ns"], 1, self.durations_ns))
 
     def fit(self, solo_ns: Array) -> tuple[Array, Array] | None:
         """Return the time from each command's first slot to its measured and its modelled end."""
-        self._program.kinds["solo_ns"] = solo_ns
-        set_source(self._program, self._machine)
-        fits = Fit.filled(len(solo_ns), -1)
-        fits["measured_end_ns"] = self._ends_ns
-        if not _retrace(self._program, self._state, self._edges, fits):
+        if (fits := self._retrace(solo_ns, self._edges)) is None:
             return None
         times_ns = np.maximum([self._ends_ns, fits["end_ns"]] - fits["running_from_ns"], 1)
         # A kernel that got no slot before its end shows only that it is too long. However short it
@@ -124,6 +121,13 @@ class _MeasuredCommands:
             np.isfinite(fits["end_ns"]), times_ns, np.outer([1, 1.2], weight_ns)
         )
         return measured_ns, modelled_ns
+
+    def _retrace(self, solo_ns: Array, edges: Array) -> Array | None:
+        self._program.kinds["solo_ns"] = solo_ns
+        set_source(self._program, self._machine)
+        fits = Fit.filled(len(solo_ns), -1)
+        fits["measured_end_ns"] = self._ends_ns
+        return fits if _retrace(self._program, self._state, edges, fits) else None
 
 
 def _edges(starts_ns: Array, ends_ns: Array) -> Array:

@@ -78,28 +78,30 @@ class Measured:
 
     @classmethod
     def of(cls, trace: Trace, base: Machine) -> "Measured":
-        program = program_of(trace)
         modelled = masks.can_be_modelled(trace)
         alone = trace.known("solo_ns") | ~contended(trace, base)
         # A duration that includes contention would count it twice, so the model supplies one.
+        program = program_of(trace, as_measured=bool((modelled | alone).all()))
         shown = _without_durations(program, modelled & ~alone)
         timeline = _timeline(trace, _checked_program(shown, base))
         rows = np.flatnonzero((trace.ops <= LAST_TRANSFER) | (trace.ops == Op.FLUSH))
-        alone_ns = (program.values("solo_ns") * (modelled & alone))[rows]
+        alone_ns = program.values("solo_ns")[rows] * (modelled & alone)[rows]
         if timeline is None and not alone_ns.any():
             raise InputError(
                 f"{trace.origin.name} has no measurements to fit to; give queued_ns and end_ns, "
                 "or solo_ns beside bytes, flops or dram_bytes"
             )
-        call_ns = (program.values("call_ns") * ~trace.values("blocking"))[rows]
+        call_ns = program.values("call_ns")[rows] * ~trace.values("blocking")[rows]
         # The first call of each op also warms the driver up, or loads the kernels' code.
         call_ns[np.unique(trace.ops[rows], return_index=True)[1]] = 0
         bare = _without_durations(program, modelled).take(rows)
         return cls(trace.recorded_on, bare, alone_ns, call_ns, timeline)
 
 
-def _without_durations(program: Trace, rows: Array) -> Trace:
-    kept = program.known("solo_ns") & ~rows
+def _without_durations(program: Trace, marks: Array) -> Trace:
+    """*marks* are on the run's rows, after which its program may have flushes and finishes."""
+    kept = program.known("solo_ns")
+    kept[: len(marks)] &= ~marks
     return program.with_columns(solo_ns=where_known(program.values("solo_ns"), kept))
 
 

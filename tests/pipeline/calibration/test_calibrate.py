@@ -187,3 +187,10 @@ def test_a_long_run_is_fitted_alike_on_one_thread_and_on_several(monkeypatch):
         results.append(wc.calibrate(run, "hawaii", ["device.link_gb_s", "runtime.launch_ns"]))
     assert results[0].to_dict() == results[1].to_dict()
     assert results[0].fitted["device.link_gb_s"] == pytest.approx(7, rel=0.02)
+
+
+def test_a_run_that_lists_only_its_commands_is_fitted():
+    run = measured({"device.link_gb_s": 7}, ("solo_ns", "call_start_ns", "call_end_ns"))
+    commands = run[~run["op"].isin(["flush", "finish"])]
+    result = wc.calibrate(commands, "hawaii", ["device.link_gb_s"])
+    assert result.fitted == {"device.link_gb_s": pytest.approx(7, rel=0.02)}
