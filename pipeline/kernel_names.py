@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import cache, reduce
+from operator import and_
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -30,12 +32,7 @@ def short_names(names: Iterable[str | None]) -> dict[str, str]:
     shorts: dict[str, str] = {}
     seen: Counter[str] = Counter()
     for head, group in alike.items():
-        having = defaultdict(set)
-        for name, words in group.items():
-            for word in words:
-                having[word].add(name)
-        for name, words in group.items():
-            telling = _telling(words, set(group), having)
+        for name, telling in zip(group, _telling(list(group.values())), strict=True):
             short = f"{head}<{', '.join(telling)}>" if telling else head
             seen[short] += 1
             shorts[name] = short if seen[short] == 1 else f"{short} #{seen[short]}"
@@ -67,13 +64,22 @@ def _readable(mangled: str) -> str:
     return f"{'::'.join(function)}<{', '.join(others)}>" if function else mangled
 
 
-def _telling(words: list[str], rivals: set[str], having: dict[str, set[str]]) -> list[str]:
-    """Return the words that leave the fewest other names. A longer word says more."""
-    chosen: list[str] = []
-    while words and len(chosen) < MOST_WORDS:
-        word = min(words, key=lambda each: (len(rivals & having[each]), -min(len(each), 12)))
-        if rivals <= having[word]:
-            break
-        rivals = rivals & having[word]
-        chosen.append(word[:LONGEST_HEAD])
-    return chosen
+def _telling(group: list[list[str]]) -> Iterator[list[str]]:
+    """Yield, of each name's words, those that leave the fewest others. A longer word says more."""
+    having = defaultdict(set)
+    for number, words in enumerate(group):
+        for word in words:
+            having[word].add(number)
+
+    @cache
+    def left_by(*words: str) -> int:
+        return len(reduce(and_, (having[word] for word in words))) if words else len(group)
+
+    for words in group:
+        chosen: list[str] = []
+        while words and len(chosen) < MOST_WORDS:
+            word = min(words, key=lambda each: (left_by(*chosen, each), -min(len(each), 12)))
+            if left_by(*chosen, word) == left_by(*chosen):
+                break
+            chosen.append(word)
+        yield [word[:LONGEST_HEAD] for word in chosen]

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 
 from wavecast.models.analysis import order
 from wavecast.models.edits import parts
@@ -15,6 +14,7 @@ from wavecast.models.lowering.features import MOST_PARTITIONS
 from wavecast.traces.base.errors import InputError, quote, suggest
 from wavecast.traces.table.buffers import knows_buffers
 from wavecast.traces.table.checks import MOST_WHOLE
+from wavecast.traces.table.kernels import kernels_of
 from wavecast.traces.table.masks import in_queue, is_out_of_order
 from wavecast.traces.table.ops import LAST_LAUNCH, Op
 from wavecast.traces.table.schema import TOTALS
@@ -31,25 +31,23 @@ CALL_COLUMNS = ("blocking", "lead_ns", "call_ns", "profiled", "partition", "part
 
 def scale(trace: Trace, factors: Mapping[str, float | None]) -> Trace:
     """Multiply the duration and the work of each named kernel."""
-    kernels = trace.ops == Op.KERNEL
-    for name, factor in factors.items():
-        chosen = kernels & np.asarray(pc.equal(trace.column("name"), name).fill_null(False))
-        if not chosen.any():
-            names = trace.column("name").filter(kernels).drop_null().unique().to_pylist()
-            cause = f"no kernel is named {quote(name)}; {suggest(name, names)}"
-            raise InputError(f"{trace.origin.name}, edit scale: {cause}")
-        if factor is None or factor == 1:
-            continue
-        for column in filter(trace.has, TOTALS):
-            trace = put(
-                trace, chosen & trace.known(column), **{column: trace.values(column) * factor}
-            )
-        solo_ns = np.minimum(np.rint(trace.values("solo_ns") * float(factor)), MOST_WHOLE)
-        trace = put(trace, chosen & trace.known("solo_ns"), solo_ns=solo_ns.astype(np.int64))
-        trace = trace.with_notes(
-            f"Assumes that kernel {quote(name)} does {factor:g} times its work."
-        )
-    return trace
+    names, owners = kernels_of(trace)
+    launched = set(names)
+    for name in (name for name in factors if name not in launched):
+        cause = f"no kernel is named {quote(name)}; {suggest(name, names)}"
+        raise InputError(f"{trace.origin.name}, edit scale: {cause}")
+    changed = {name: factor for name, factor in factors.items() if factor not in (None, 1)}
+    if not changed:
+        return trace
+    by_row = np.array([*(changed.get(name, 1) for name in names), 1], float)[owners]
+    chosen = by_row != 1
+    for column in filter(trace.has, TOTALS):
+        trace = put(trace, chosen & trace.known(column), **{column: trace.values(column) * by_row})
+    solo_ns = np.minimum(np.rint(trace.values("solo_ns") * by_row), MOST_WHOLE)
+    trace = put(trace, chosen & trace.known("solo_ns"), solo_ns=solo_ns.astype(np.int64))
+    return trace.with_notes(
+        *(f"Assumes that kernel {quote(k)} does {v:g} times its work." for k, v in changed.items())
+    )
 
 
 def partition(trace: Trace, count: int | None) -> Trace:

@@ -27,7 +27,6 @@ from wavecast.traces.annotations import (
     NO_BUFFER,
     KernelNotes,
     annotate,
-    kernels_of,
     read_annotations,
 )
 from wavecast.traces.base.contents import read_text
@@ -37,6 +36,7 @@ from wavecast.traces.base.files import PathLike, reading
 from wavecast.traces.capture.launches import Launch, Unit, Value
 from wavecast.traces.importers.intercept_launches import log_of, logged_launches
 from wavecast.traces.table import masks
+from wavecast.traces.table.kernels import kernels_of
 from wavecast.traces.table.trace import Array, Trace
 
 MOST_SHAPES = 32

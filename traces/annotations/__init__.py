@@ -19,7 +19,7 @@ from wavecast.traces.readers.cells import parse_cell
 from wavecast.traces.reading import TraceLike, read_trace
 from wavecast.traces.table.checks import MOST_WHOLE, MOST_WORK
 from wavecast.traces.table.host_writes import with_host_writes
-from wavecast.traces.table.ops import Op
+from wavecast.traces.table.kernels import kernels_of
 from wavecast.traces.table.schema import COLUMNS, NAMES, TEXT
 from wavecast.traces.table.trace import Array, Lists, Trace, where_known
 
@@ -171,10 +171,11 @@ def annotate(trace: TraceLike, annotations: AnnotationsLike) -> Trace:
     stated, place = read_annotations(annotations)
     kernels, place = stated.kernels, place.at("kernels")
     names, owners = kernels_of(trace)
+    blank = KernelNotes()
+    notes = {name: kernels.get(name, blank) for name in names}
     for name in kernels:
-        if name not in names:
+        if name not in notes:
             raise place.at(name).error(f"the trace has no such kernel; {suggest(name, names)}")
-    notes = {name: kernels.get(name, KernelNotes()) for name in names}
     for column in (*SHAPE, *RESOURCES):
         given = _spread([getattr(each, column) for each in notes.values()], column, owners)
         trace = _merged(trace, column, given, keep_known=column in SHAPE)
@@ -187,12 +188,6 @@ def read_annotations(annotations: AnnotationsLike) -> tuple[Annotations, Place]:
     if isinstance(annotations, str | os.PathLike):
         data, place = read_yaml(locate(annotations))
     return place.check(Annotations, data), place
-
-
-def kernels_of(trace: Trace) -> tuple[list[str], Array]:
-    """Return the kernel names in order of first launch, and each row's index in them, or -1."""
-    encoded = pc.if_else(trace.ops == Op.KERNEL, trace.column("name"), None).dictionary_encode()
-    return encoded.dictionary.to_pylist(), np.asarray(encoded.indices.fill_null(-1), np.int64)
 
 
 def buffer_uses(trace: Trace) -> tuple[list[str], dict[str, BufferItems]]:

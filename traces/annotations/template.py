@@ -14,12 +14,12 @@ from wavecast.traces.annotations import (
     buffer_uses,
     buffers_by_kernel,
     distinct_by_kernel,
-    kernels_of,
 )
 from wavecast.traces.base.docstrings import field_docstrings
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.base.files import YAML_SUFFIXES, destination, replacing
 from wavecast.traces.table import masks
+from wavecast.traces.table.kernels import kernels_of
 from wavecast.traces.table.ops import Op
 from wavecast.traces.table.schema import HOST_TRAFFIC
 from wavecast.traces.table.trace import Array, Trace
