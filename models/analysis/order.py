@@ -44,6 +44,10 @@ def hazards(rows: Array, buffers: Array, written: Array) -> Hazards:
 
 
 def buffer_hazards(trace: Trace, with_host: bool = False) -> Hazards:
+    return trace.remember(("hazards", with_host), lambda: _buffer_hazards(trace, with_host))
+
+
+def _buffer_hazards(trace: Trace, with_host: bool) -> Hazards:
     uses = buffer_uses(trace)
     ops = trace.ops[uses.rows]
     # The host may write to whatever it maps.

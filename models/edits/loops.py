@@ -202,5 +202,5 @@ def _with_all_buffers(trace: Trace, repeats: Array, heads: Array) -> Trace:
     for name, side in (("reads", ~uses.written), ("writes", uses.written)):
         keys = distinct(head_of[uses.rows[side]] * count + uses.buffers[side])
         keys = keys[known[keys // count]]
-        columns[name] = name_lists(len(trace), keys // count, uses.names.take(keys % count), known)
+        columns[name] = name_lists(keys // count, uses.names.take(keys % count), known)
     return put(trace, heads, **columns)

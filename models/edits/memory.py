@@ -88,7 +88,8 @@ def _with_added_traffic(trace: Trace, changed: Array, uses: BufferUses) -> Trace
     rows, buffers = np.unique([uses.rows[added], uses.buffers[added]], axis=1)
     owners = np.append(Lists(offsets, offsets).owners(), rows)
     names = pa.concat_arrays([listed, uses.names.take(buffers)])
-    lists = name_lists(len(trace), owners, names, trace.known("host_buffers"))
+    by_row = np.argsort(owners, kind="stable")
+    lists = name_lists(owners[by_row], names.take(by_row), trace.known("host_buffers"))
     gains = marked(len(trace), rows)
     trace = put(trace, gains & trace.known("host_buffers"), host_buffers=lists)
     # The new buffers are cacheable, so an APU reaches them over its slower, coherent bus.

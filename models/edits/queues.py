@@ -144,7 +144,8 @@ def _next_in_queue(trace: Trace, marks: Array) -> Array:
 
 def latest_of_each(keys: Array, rows: Array) -> Array:
     """Return the index of the largest of *rows* for each distinct key."""
-    places = np.lexsort((rows, keys))
+    # The keys are nearly in order, which a stable sort of one column makes use of.
+    places = np.argsort(keys * (rows.max(initial=0) + 1) + rows, kind="stable")
     return np.asarray(places[np.diff(keys[places], append=-2) != 0])
 
 

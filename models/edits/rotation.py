@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from wavecast.models.analysis import order
 from wavecast.models.edits.lives import Lives, lives_of
 from wavecast.models.edits.queues import SEPARATE_MEMORY, latest_of_each
-from wavecast.models.edits.rows import flushed_after, name_lists
+from wavecast.models.edits.rows import flushed_after, name_lists, with_buffers
 from wavecast.models.edits.waits import drop_waits, make_nonblocking
 from wavecast.traces.base.errors import quote
 from wavecast.traces.table.buffers import BufferUses, buffer_uses, knows_buffers
@@ -88,21 +88,18 @@ def _renamed(trace: Trace, uses: BufferUses, sets: Array) -> Trace:
     keys, codes = np.unique(uses.buffers * span + sets, return_inverse=True)
     old = uses.names.take(keys // span).to_pylist()
     new = [f"{name}{mark}{n}" if n else name for name, n in zip(old, keys % span, strict=True)]
-    names, size = pa.array(new, TEXT).take(codes), len(trace)
-    columns = {
-        name: name_lists(size, uses.rows[side], names.filter(pa.array(side)), trace.known(name))
-        for name, side in (("reads", ~uses.written), ("writes", uses.written))
-    }
+    names = pa.array(new, TEXT)
+    trace = with_buffers(trace, uses.rows, uses.written, codes, names)
     if trace.has("arguments"):
         offsets, passed = trace.lists("arguments")
         rows, width = Lists(offsets, offsets).owners(), len(uses.names) + 1
         wanted = rows * width + np.asarray(pc.index_in(passed, uses.names).fill_null(width - 1))
         found = pc.index_in(pa.array(wanted), pa.array(uses.rows * width + uses.buffers))
-        passed = pc.coalesce(names.take(found), passed)
-        columns["arguments"] = name_lists(size, rows, passed, trace.known("arguments"))
+        passed = pc.coalesce(names.take(codes).take(found), passed)
+        trace = trace.with_columns(arguments=name_lists(rows, passed, trace.known("arguments")))
     sizes = trace.metadata.buffers
     added = {copy: sizes[name] for name, copy in zip(old, new, strict=True) if name in sizes}
-    return trace.with_columns(**columns).with_metadata(buffers=sizes | added)
+    return trace.with_metadata(buffers=sizes | added)
 
 
 def _with_needed_waits(trace: Trace, renews: Array) -> Trace:

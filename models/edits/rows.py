@@ -13,7 +13,7 @@ from wavecast.traces.table.masks import in_queue
 from wavecast.traces.table.ops import Op
 from wavecast.traces.table.schema import COLUMNS
 from wavecast.traces.table.searches import next_marked
-from wavecast.traces.table.trace import Array, Lists, Origin, Trace, to_column
+from wavecast.traces.table.trace import Array, Origin, Trace, to_column
 
 
 class Declined(InputError):  # noqa: N818 (declining is an answer, and no fault of the trace)
@@ -85,8 +85,16 @@ def without(trace: Trace, dropped: Array) -> Trace:
     return trace.take(np.flatnonzero(~dropped))
 
 
-def name_lists(size: int, rows: Array, names: pa.Array, known: Array) -> pa.Array:
-    """Return a `reads` or `writes` column that has each of *names* in its row."""
-    offsets, order = Lists.of_pairs(size, rows, np.arange(len(rows)))
-    starts, items = pa.array(offsets, pa.int32()), names.take(pa.array(order))
-    return pa.ListArray.from_arrays(starts, items, COLUMNS["reads"], mask=pa.array(~known))
+def with_buffers(trace: Trace, rows: Array, written: Array, codes: Array, names: pa.Array) -> Trace:
+    """Return the trace with new `reads` and `writes`: each of *rows* uses `names[code]`."""
+    columns = {
+        column: name_lists(rows[side], names.take(codes[side]), trace.known(column))
+        for column, side in (("reads", ~written), ("writes", written))
+    }
+    return trace.with_columns(**columns)
+
+
+def name_lists(rows: Array, names: pa.Array, known: Array) -> pa.Array:
+    """Return a column that has each of *names* in its row. *rows* are in order."""
+    offsets = pa.array(np.searchsorted(rows, np.arange(len(known) + 1)), pa.int32())
+    return pa.ListArray.from_arrays(offsets, names, COLUMNS["reads"], mask=pa.array(~known))

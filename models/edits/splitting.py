@@ -5,11 +5,11 @@ import pyarrow as pa
 
 from wavecast.models.analysis import order
 from wavecast.models.edits import parts
-from wavecast.models.edits.rows import declined, name_lists, put, with_new_rows
+from wavecast.models.edits.rows import declined, put, with_buffers, with_new_rows
 from wavecast.models.hardware.machine import Machine
 from wavecast.models.kernels.profiles import profiles_of
 from wavecast.traces.base.errors import quote
-from wavecast.traces.table.buffers import BufferUses, buffer_uses, knows_buffers
+from wavecast.traces.table.buffers import buffer_uses, knows_buffers
 from wavecast.traces.table.checks import check_row_count
 from wavecast.traces.table.masks import in_queue, is_out_of_order
 from wavecast.traces.table.ops import LAST_TRANSFER, Op
@@ -165,16 +165,14 @@ def _with_parts_named(trace: Trace, stage: Array, chunk: Array, count: int) -> T
     each = np.repeat(np.arange(len(copies)), copies)
     nth = np.arange(len(each)) - (np.cumsum(copies) - copies)[each]
     part = np.where(is_part[each], chunk[uses.rows[each]], nth)
-    names = _part_names(uses, each, np.where(is_split[uses.buffers[each]], part + 1, 0), count)
-    rows, written = uses.rows[each], uses.written[each]
-    columns = {
-        name: name_lists(len(trace), rows[side], names.filter(pa.array(side)), trace.known(name))
-        for name, side in (("reads", ~written), ("writes", written))
-    }
-    return trace.with_columns(**columns)
+    codes = uses.buffers[each] * (count + 1) + np.where(is_split[uses.buffers[each]], part + 1, 0)
+    return with_buffers(
+        trace, uses.rows[each], uses.written[each], codes, _part_names(uses.names, count)
+    )
 
 
-def _part_names(uses: BufferUses, each: Array, suffix: Array, count: int) -> pa.Array:
-    suffixes = pa.array(["", *(f"#{part}" for part in range(count))], TEXT).take(pa.array(suffix))
-    whole = uses.names.take(pa.array(uses.buffers[each]))
-    return pa.compute.binary_join_element_wise(whole, suffixes, pa.scalar("", TEXT))
+def _part_names(names: pa.Array, count: int) -> pa.Array:
+    """Return each name, followed by those of its parts."""
+    buffers, parts = np.divmod(np.arange(len(names) * (count + 1)), count + 1)
+    suffixes = pa.array(["", *(f"#{part}" for part in range(count))], TEXT).take(parts)
+    return pa.compute.binary_join_element_wise(names.take(buffers), suffixes, pa.scalar("", TEXT))

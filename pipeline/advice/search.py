@@ -1,14 +1,14 @@
 """Searching the edits and their combinations."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache
+from collections.abc import Iterable, Mapping
 from itertools import product
 from typing import Any
 
 from wavecast.advice.launches import has_own_loop
 from wavecast.models.edits import Declined, Edits
 from wavecast.models.edits.rotation import can_rotate
+from wavecast.models.engine.result import Detail
 from wavecast.models.engine.state import Verdict
 from wavecast.prediction import Prediction
 from wavecast.traces.table import masks
@@ -37,13 +37,17 @@ class Search:
         self.baseline, self.options = baseline, _options(baseline)
         self._times_ns: dict[frozenset[tuple[str, Any]], float] = {}
         self._base_ns = baseline.makespan_ns or 0
-        # Most choices begin with the same edits.
-        most_rows = len(baseline.program) * max(self.options.get("chunks", (1,)))
-        kept = lru_cache(MOST_KEPT_ROWS // most_rows)
-        self._edited: Callable[[Sequenced], Trace] = kept(self._edit_last)
+        self._kept: dict[Sequenced, Trace] = {}
 
     def edited(self, edits: Choice) -> Trace:
         return self._edited(_in_order(edits))
+
+    def _edited(self, edits: Sequenced) -> Trace:
+        """Most choices begin with the same edits, so the programs used last are kept."""
+        program = self._kept[edits] = self._kept.pop(edits, None) or self._edit_last(edits)
+        while sum(map(len, self._kept.values())) > max(MOST_KEPT_ROWS, 4 * len(program)):
+            del self._kept[next(iter(self._kept))]
+        return program
 
     def _effective(self, edits: Choice) -> Choice:
         """Leave out the edits that change nothing, so that each program is predicted once."""
@@ -82,7 +86,8 @@ class Search:
     def _new_time_ns(self, edits: Choice) -> float:
         if len(effective := self._effective(edits)) < len(edits):
             return self.time_ns(effective)
-        after = self.predict(edits)
+        scenario = self.baseline.scenario.with_program(self.edited(edits))
+        after = scenario.simulation().run(detail=Detail.SUMMARY)
         return (after.makespan_ns or 0) if after.status == "ok" else math.inf
 
     def best(self) -> list[Choice]:
