@@ -256,14 +256,13 @@ class Prediction(Shown):
 
     def panel(self, title: str | None = None) -> Panel:
         """Return the timeline for a figure, titled by default with the device."""
-        from wavecast.figures.panels import Forecast, Panel
+        from wavecast.figures.panels import Panel
 
-        forecast = Forecast._make(getattr(self, name) for name in Forecast._fields)
         timed = self.to_trace()
         if self.result.has_times:
             own_ns = rounded(own_call_ns(self.program, self.result))
             timed = timed.with_columns(call_ns=where_known(own_ns, timed.known("call_start_ns")))
-        return Panel.of(title or self.device, timed, forecast)
+        return Panel.of(title or self.device, timed, self)
 
     def view(self) -> RunsView:
         from wavecast.figures.runs import RunsView, title_of

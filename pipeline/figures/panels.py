@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -34,22 +34,35 @@ _KIND_OF_OP[[Op.READ, Op.MAP]] = DOWNLOAD
 _KIND_OF_OP[Op.HOST] = HOST
 
 
-class Forecast(NamedTuple):
-    """What a prediction tells beyond its timeline. The fields are those of `Prediction`."""
+class Forecast(Protocol):
+    """What a `Prediction` tells beyond its timeline. Some of it takes many runs of the engine."""
 
-    status: str
-    reason: str | None
-    makespan_ns: int | None
-    makespan_low_ns: int | None
-    makespan_high_ns: int | None
-    to_narrow: str | None
-    doubts: list[Doubt]
-    bottleneck: str
-    overlap: float
-    utilisation: dict[str, float]
-    notes: tuple[str, ...]
-    explanation: Explanation
-    kernel_reports: list[KernelReport]
+    @property
+    def status(self) -> str: ...
+    @property
+    def reason(self) -> str | None: ...
+    @property
+    def makespan_ns(self) -> int | None: ...
+    @property
+    def makespan_low_ns(self) -> int | None: ...
+    @property
+    def makespan_high_ns(self) -> int | None: ...
+    @property
+    def to_narrow(self) -> str | None: ...
+    @property
+    def doubts(self) -> list[Doubt]: ...
+    @property
+    def bottleneck(self) -> str: ...
+    @property
+    def overlap(self) -> float: ...
+    @property
+    def utilisation(self) -> dict[str, float]: ...
+    @property
+    def notes(self) -> tuple[str, ...]: ...
+    @property
+    def explanation(self) -> Explanation: ...
+    @property
+    def kernel_reports(self) -> list[KernelReport]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,19 +173,29 @@ class Panel:
     def names(self, rows: Array) -> list[str]:
         """Return each row's name, or else its op."""
         names = self.trace.column("name").take(rows).to_pylist()
-        return [name or OP_NAMES[op] for name, op in zip(names, self.trace.ops[rows], strict=True)]
+        return [
+            name or OP_NAMES[op]
+            for name, op in zip(names, self.trace.ops[rows].tolist(), strict=True)
+        ]
 
     def delays(self, rows: Array) -> list[dict[str, dict[str, int]]]:
         """Return, for each row, the nanoseconds that it `waited` and was `slowed`, by cause."""
         found: list[dict[str, dict[str, int]]] = [{} for _ in rows]
-        for verb, table in self._delays.items():
-            chosen = table.reindex(self.trace.ids[rows], fill_value=0)
-            causes = [name.removesuffix("_ns") for name in chosen.columns]
-            times_ns = chosen.to_numpy()
+        for verb, table in self.delay_tables(rows).items():
+            causes, times_ns = list(table.columns), table.to_numpy()
             cells = np.column_stack([*np.nonzero(times_ns > 0), times_ns[times_ns > 0]])
             for index, cause, time_ns in cells.astype(np.int64).tolist():
                 found[index].setdefault(verb, {})[causes[cause]] = time_ns
         return found
+
+    def delay_tables(self, rows: Array) -> dict[str, pd.DataFrame]:
+        """Return the same as a table for each verb, with a column for each cause."""
+        return {
+            verb: table.reindex(self.trace.ids[rows], fill_value=0).rename(
+                columns=lambda name: name.removesuffix("_ns")
+            )
+            for verb, table in self._delays.items()
+        }
 
     @cached_property
     def _delays(self) -> dict[str, pd.DataFrame]:

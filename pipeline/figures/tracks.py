@@ -43,6 +43,9 @@ def levels(spans: pd.DataFrame) -> Array:
     """Stack overlapping spans within a track: return the lowest free level for each."""
     starts, ends = spans["start"].to_numpy(), spans["end"].to_numpy()
     order, found = np.lexsort((ends, starts)), np.zeros(len(spans), np.int64)
+    # Most spans touch no other.
+    joins = starts[order[1:]] < np.maximum.accumulate(ends[order])[:-1]
+    order = order[(np.append(joins, False) | np.append(False, joins))[: len(order)]]
     busy: list[tuple[int, int]] = []
     free: list[int] = []
     for index, start, end in np.column_stack([order, starts[order], ends[order]]).tolist():
