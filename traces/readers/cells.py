@@ -36,6 +36,12 @@ _THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}(\s*[^\d\s.]+)?")
 # As a spreadsheet shows a long number, or as pandas prints a float.
 _ROUNDED = re.compile(r"\d\.\d+E\+\d+|\d\.\d{12,}e\+\d+")
 _GROUP_WAIT = re.compile(r"all|[-+]?[1-9]\d{0,8}( [-+]?[1-9]\d{0,8})*")
+_PLAIN_NAME = r"[\w#@][\w#@.]*"
+_PLAIN_CELLS = {
+    AMOUNT: r"^\d{1,17}(\.\d{1,17})?(e[-+]?\d{1,2})?$",
+    IDS: r"^\d{1,18}( \d{1,18})*$",
+    NAMES: f"^(-|{_PLAIN_NAME}( {_PLAIN_NAME})*)$",
+}
 _EXACT_IN_A_FLOAT = 2**53
 
 
@@ -53,6 +59,8 @@ def convert_column(name: str, values: pa.Array, origin: Origin, decimal_comma: b
         values = values.cast(pa.duration("ns")).cast(WHOLE)
     elif pa.types.is_string_view(values.type):
         values = values.cast(TEXT)
+    if not decimal_comma or COLUMNS[name] != AMOUNT:
+        values = _from_plain_text(name, values)
     direct = _cast_directly(name, values)
     if direct is not None:
         return direct
@@ -90,6 +98,21 @@ def _refuse_rounded_floats(name: str, values: pa.Array, origin: Origin) -> None:
 
 def _lost_digits(value: float) -> str:
     return f"{value!r} has lost digits as a float; keep the column as Int64"
+
+
+def _from_plain_text(name: str, values: pa.Array) -> pa.Array:
+    """Let Arrow parse amounts and lists if all cells are as wavecast writes them."""
+    pattern = _PLAIN_CELLS.get(kind := COLUMNS[name])
+    if pattern is None or values.type != TEXT:
+        return values
+    if not pc.all(pc.match_substring_regex(values, pattern)).as_py():
+        return values
+    if kind == AMOUNT:
+        return values.cast(AMOUNT)
+    if pc.any(pc.is_in(pc.utf8_lower(values), pa.array(NOTHING, TEXT))).as_py():
+        return values
+    lists = pc.split_pattern(values, " ").cast(kind)
+    return pc.if_else(pc.equal(values, "-"), pa.scalar([], kind), lists)
 
 
 def _cast_directly(name: str, values: pa.Array) -> pa.Array | None:
