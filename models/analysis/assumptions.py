@@ -127,28 +127,27 @@ def _settings_used(simulation: Simulation, result: Result) -> list[str]:
     device, program = simulation.machine.device.values, simulation.program
     started = np.zeros(len(program.kinds), bool)
     started[program.rows["kind"][result.times.start_ns >= 0]] = True
-    kinds = program.kinds[started]
-    kernels = kinds[kinds["op"] == Op.KERNEL]
-    host_work = kinds[(kinds["op"] == Op.HOST) & (kinds["solo_ns"] < 0)]
-    atomic = kernels[kernels["atomics"] > 0]
-    addresses = atomic["atomic_addresses"]
+    kinds = np.asarray(program.kinds)
+    kernels = started & (kinds["op"] == Op.KERNEL)
+    host_work = started & (kinds["op"] == Op.HOST) & (kinds["solo_ns"] < 0)
+    atomic, addresses = kernels & (kinds["atomics"] > 0), kinds["atomic_addresses"]
     collide = (addresses > 0) & (addresses < device.atomics_per_cycle * device.atomic_cycles)
-    collide |= atomic["is_described"]
-    on_bus = kernels[~(kernels["uncached"] & device.shares_host_memory)]
+    collide |= kinds["is_described"]
+    on_bus = kernels & ~(kinds["uncached"] & device.shares_host_memory)
     users = {
-        "atomics_per_cycle": ~collide,
-        "atomic_cycles": np.append(collide, kernels["waits_for_all"]),
-        "gds_atomics_per_cycle": kernels["gds_atomics"] > 0,
-        "svm_atomics": kernels["svm_atomics"] > 0,
-        "svm_atomic_ns": kernels["svm_atomics"] > 0,
-        "child_launch_ns": kernels["from_device"],
-        "group_handoff_ns": spins(kernels),
-        "host_read_gb_s": on_bus["host_read_bytes"] > 0,
-        "host_write_gb_s": on_bus["host_write_bytes"] > 0,
+        "atomics_per_cycle": atomic & ~collide,
+        "atomic_cycles": (atomic & collide) | (kernels & kinds["waits_for_all"]),
+        "gds_atomics_per_cycle": kernels & (kinds["gds_atomics"] > 0),
+        "svm_atomics": kernels & (kinds["svm_atomics"] > 0),
+        "svm_atomic_ns": kernels & (kinds["svm_atomics"] > 0),
+        "child_launch_ns": kernels & kinds["from_device"],
+        "group_handoff_ns": kernels & spins(kinds),
+        "host_read_gb_s": on_bus & (kinds["host_read_bytes"] > 0),
+        "host_write_gb_s": on_bus & (kinds["host_write_bytes"] > 0),
         "link_gb_s": result.uses_dma & result.ran,
-        "blit_drag": kinds["is_blit"] & (result.summaries["overlap_ns"][0] > 0),
-        "host_gflops": host_work["flops"] > 0,
-        "host_memory_gb_s": host_work["dram_bytes"] > 0,
+        "blit_drag": started & kinds["is_blit"] & (result.summaries["overlap_ns"][0] > 0),
+        "host_gflops": host_work & (kinds["flops"] > 0),
+        "host_memory_gb_s": host_work & (kinds["dram_bytes"] > 0),
     }
     return [name for name, rows in users.items() if rows.any()]
 

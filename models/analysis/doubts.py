@@ -65,37 +65,38 @@ def sampled_doubts(
 
 def _kernel_doubts(simulation: Simulation, source: Machine) -> Iterator[Doubt]:
     kinds = np.asarray(simulation.program.kinds)
-    kinds = kinds[kinds["op"] <= LAST_LAUNCH]
-    measured, untimed = kinds[kinds["solo_ns"] >= 0], kinds[kinds["solo_ns"] < 0]
-    if len(measured) and distance_of(simulation.machine, source, {}).any():
-        yield Doubt(f"durations that come from {source.name}", _narrowing(measured))
-    if untimed["is_described"].any():
+    launches = kinds["op"] <= LAST_LAUNCH
+    measured, untimed = launches & (kinds["solo_ns"] >= 0), launches & (kinds["solo_ns"] < 0)
+    described, older = untimed & kinds["is_described"], untimed & kinds["has_older_description"]
+    if measured.any() and distance_of(simulation.machine, source, {}).any():
+        yield Doubt(f"durations that come from {source.name}", _narrowing(kinds, measured))
+    if described.any():
         yield Doubt(
             "kernels' times that are worked out from their source",
             "run the program on a GPU, so that its trace also has the kernels' measured durations",
         )
-    if untimed["has_older_description"].any():
+    if older.any():
         yield Doubt("descriptions of an older kind", OLDER_REMEDY)
-    stated = untimed[~untimed["is_described"] & ~untimed["has_older_description"]]
-    low, high = stated["dram_low_share"], stated["dram_high_share"]
+    stated = untimed & ~described & ~older
+    low, high = kinds["dram_low_share"][stated], kinds["dram_high_share"][stated]
     if (((low >= 0) & (low < 1)) | (high > 1)).any():
         yield Doubt(
             "the kernels' DRAM traffic",
             "annotate dram_bytes: how much of the traffic the cache saves is not known",
         )
-    elif len(stated):
+    elif stated.any():
         yield Doubt(
             "kernels' times that are worked out from their stated work",
             "give their measured solo_ns",
         )
 
 
-def _narrowing(kinds: Array) -> str:
-    """Say what would narrow the range that the rescaling of these measured launches causes."""
+def _narrowing(kinds: Array, measured: Array) -> str:
+    """Say what would narrow the range that the rescaling of the *measured* kinds causes."""
     work = ("flops", "flops_f64", "alu_ops", "dram_bytes", "cache_bytes", "local_bytes")
-    if not np.any([kinds[column] > 0 for column in work], axis=0).all():
+    if not np.any([kinds[column] > 0 for column in work], axis=0)[measured].all():
         return "give the kernels' flops and dram_bytes, or measure on a device more like this one"
-    if (kinds["source_ns"] < (kinds["solo_ns"] - kinds["source_overhead_ns"]) / 2).any():
+    if (kinds["source_ns"] < (kinds["solo_ns"] - kinds["source_overhead_ns"]) / 2)[measured].any():
         return (
             "the stated work explains under half of some durations; "
             "add alu_ops, cache_bytes or local_bytes, or measure on a device more like this one"
