@@ -14,9 +14,15 @@ def spins(kinds: Array) -> Array:
     return np.asarray(kinds["waits_for_all"] | (kinds["wait_stride"] > 0))
 
 
-def safe_launches(program: Program, result: Result) -> dict[int, int]:
-    """Return the first row of each kind of spinning kernel that ends, and how many of it do."""
+def families(program: Program) -> Array:
+    """Number the rows so that launches which differ only in their durations are alike."""
     kind = program.rows["kind"]
+    return np.asarray(kind - program.kinds["like"][kind])
+
+
+def safe_launches(program: Program, result: Result) -> dict[int, int]:
+    """Return the first row of each family of spinning kernel that ends, and how many of it do."""
+    kind = families(program)
     rows = np.flatnonzero(spins(np.asarray(program.kinds))[kind] & result.ran)
     _, firsts, counts = np.unique(kind[rows], return_index=True, return_counts=True)
     return dict(sorted(zip(rows[firsts].tolist(), counts.tolist(), strict=True)))

@@ -7,7 +7,7 @@ from wavecast.advice.phrases import Phrase, phrase
 from wavecast.advice.wording import step
 from wavecast.models.analysis.flushes import unflushed_producers
 from wavecast.models.analysis.order import last_in_queue
-from wavecast.models.analysis.spinning import condition
+from wavecast.models.analysis.spinning import condition, families
 from wavecast.models.edits.rows import flushed_after, put
 from wavecast.prediction import Prediction
 from wavecast.traces.table.masks import in_queue
@@ -62,8 +62,8 @@ def _flushes(stuck: Prediction) -> tuple[Trace, list[Change]] | None:
 
 
 def _smaller_launches(stuck: Prediction) -> tuple[Trace, list[Change]] | None:
-    program, lowered, steps = stuck.program, stuck.simulation.program, []
-    kinds, spins = lowered.rows["kind"], program.known("group_wait") & program.known("work_items")
+    program, kinds, steps = stuck.program, families(stuck.simulation.program), []
+    spins = program.known("group_wait") & program.known("work_items")
     for kind in np.unique(kinds[spins]):
         alike = spins & (kinds == kind)
         facts = stuck.result.spinner(int(alike.argmax()))

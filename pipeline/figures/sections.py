@@ -14,7 +14,7 @@ from wavecast.figures.page import LONGEST_CELL, Section, Step, Tile, table_of
 from wavecast.figures.panels import Forecast, Panel
 from wavecast.figures.timeline import bar_key, utilisation
 from wavecast.formatting import TextTable, duration, saving_words
-from wavecast.kernel_table import findings, kernel_table
+from wavecast.kernel_table import MOST_KERNELS_SHOWN, findings, kernel_table
 from wavecast.models.analysis.kernels import KernelReport
 
 MOST_BARS = 40
@@ -25,7 +25,7 @@ def kernels_section(panel: Panel) -> Section:
         return Section("Kernels")
     reports = panel.forecast.kernel_reports
     lead = "Each kernel as it runs alone, over all its launches."
-    lines = findings([_cut(panel, each) for each in reports])
+    lines = findings([_cut(panel, each) for each in reports[:MOST_KERNELS_SHOWN]])
     return Section("Kernels", lead, table=kernel_table(reports), items=lines, terms=terms.KERNELS)
 
 

@@ -187,3 +187,14 @@ def test_a_persistent_kernel_says_up_to_how_many_registers_it_fits():
     rows = [kernel(1000, work_items=2**20, group_size=256), FINISH] * 3
     merged = wc.edit(pd.DataFrame(rows), {"launch_loop": "persistent"}, "hawaii")
     assert "up to 24 VGPRs" in merged.metadata.notes[-1]
+
+
+def test_launches_that_differ_only_in_duration_share_a_sentence_and_a_fix():
+    def timed(groups):
+        call = row("kernel", work_items=groups * 256, group_size=256, group_wait="all")
+        return pd.DataFrame([*(call | {"solo_ns": 50_000 + ns} for ns in range(5)), FINISH])
+
+    assert [each["launches"] for each in wc.predict(timed(10), "hawaii").to_dict()["spinners"]] == [
+        5
+    ]
+    assert [step.ids for step in wc.advise(timed(1000), "hawaii")[0].steps] == [(0, 1, 2, 3, 4)]
