@@ -9,16 +9,21 @@ import tempfile
 import time
 import tracemalloc
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import shapes
 
 import wavecast as wc
 from wavecast.models.engine.cpu import Simulation
+from wavecast.traces.annotations.template import template_text
 
 Line = tuple[str, float, float, str]
 """What was measured, the figure, the most that it should be, and the figure's unit."""
+
+Tasks = dict[str, Callable[[], object]]
 
 EDITS = {
     "queues": 4,
@@ -54,6 +59,10 @@ def python(*arguments: object) -> float:
     return usage.ru_maxrss * 1024 / 1e9
 
 
+def command_s(*arguments: object, repeats: int = 2) -> float:
+    return best_s(lambda: python("-m", "wavecast", *arguments), repeats=repeats)[0]
+
+
 def start_up(folder: Path) -> Iterator[Line]:
     trace = folder / "small.parquet"
     wc.workload(pattern="chunked").save(trace)
@@ -80,21 +89,8 @@ def small_calls(_: Path) -> Iterator[Line]:
     yield "the same, over a DataFrame from its finished columns", ours / from_arrays, 3, "x"
 
 
-def long_program(rows: int) -> wc.Trace:
-    """Return a loop on which every edit has something to do."""
-    kernel = {"op": "kernel", "work_items": 2**16, "flops": 1e8, "dram_bytes": "1 MiB"}
-    loop = [
-        {"op": "write", "bytes": "1 MiB", "writes": "in", "blocking": True},
-        {**kernel, "name": "load", "reads": "in", "writes": "out"},
-        {"op": "read", "bytes": "1 MiB", "reads": "out", "blocking": True},
-        {**kernel, "name": "step", "queue": 1, "reads": "x", "writes": "x", "repeat": 6},
-        {"op": "finish", "queue": 1},
-    ]
-    return wc.workload(calls=[{"repeat": rows // 10, "calls": loop}])
-
-
-def _tasks(rows: int, folder: Path) -> dict[str, Callable[[], object]]:
-    program = long_program(rows)
+def _tasks(rows: int, folder: Path) -> Tasks:
+    program = shapes.long_program(rows)
     run, path = wc.predict(program, "hawaii").to_trace(), folder / f"{rows}.csv"
     other = wc.predict(program, "tahiti").to_trace()
     run.save(path)
@@ -164,33 +160,8 @@ def many_queues(_: Path) -> Iterator[Line]:
     yield "64 queues over 4, 64 kernels in flight", all_ / few, 10, "x"
 
 
-def overlapping_run(seed: int) -> pd.DataFrame:
-    """Return a noisy timeline of 1,800 different kernels on 8 queues, without times alone."""
-    random, count = np.random.default_rng(seed), 1800
-    kernels = pd.DataFrame(
-        {
-            "op": "kernel",
-            "queue": np.arange(count) % 8,
-            "work_items": 256 * (2 ** random.uniform(1, 10, count)).astype(int),
-            "group_size": 256,
-            "flops": 10 ** random.uniform(7, 9.5, count),
-            "dram_bytes": (10 ** random.uniform(5, 7.7, count)).round(),
-        }
-    )
-    ending = pd.DataFrame({"op": ["flush"] * 8 + ["finish"] * 8, "queue": [*range(8)] * 2})
-    program = pd.concat([kernels, ending], ignore_index=True)
-    slower = {"device.memory_efficiency": 0.65, "device.alu_efficiency": 0.7}
-    alone_ns = wc.predict(program, "hawaii", slower).timeline["solo_ns"]
-    program["solo_ns"] = (alone_ns * random.lognormal(0, 0.05, len(program))).round()
-    return wc.predict(program, "hawaii").timeline.drop(columns="solo_ns")
-
-
-def command_s(*arguments: object) -> float:
-    return best_s(lambda: python("-m", "wavecast", *arguments), repeats=2)[0]
-
-
 def calibrating(folder: Path) -> Iterator[Line]:
-    wc.read_trace(overlapping_run(0)).save(run := folder / "overlapping.parquet")
+    wc.read_trace(shapes.overlapping_run(0)).save(run := folder / "overlapping.parquet")
     took_s = command_s("calibrate", run, "--base", "hawaii", "--out", folder / "fitted.yaml")
     yield "`wavecast calibrate`, 1,800 overlapping kernels", took_s, 8.2, " s"
 
@@ -199,7 +170,7 @@ def comparing(folder: Path) -> Iterator[Line]:
     stored = sorted((Path(__file__).parents[1] / "tests" / "data" / "h100").glob("*.csv"))
     for name, label, device, run_of in (
         ("short", "short H100 runs", "h100", lambda number: stored[number % len(stored)]),
-        ("long", "runs of 1,800 overlapping kernels", "tahiti", overlapping_run),
+        ("long", "runs of 1,800 overlapping kernels", "tahiti", shapes.overlapping_run),
     ):
         for number in range(100):
             wc.read_trace(run_of(number)).save(folder / name / f"{number}.parquet")
@@ -208,22 +179,86 @@ def comparing(folder: Path) -> Iterator[Line]:
         yield f"`wavecast compare`, two folders of 100 {label}", took_s, 4.3, " s"
 
 
+def crowds(folder: Path) -> Iterator[Line]:
+    wc.read_trace(shapes.crowded_run()).save(run := folder / "crowded.parquet")
+    took_s = command_s("predict", run, "--device", "tahiti", repeats=1)
+    yield "`wavecast predict`, a run with hundreds of kernels at once", took_s, 10, " s"
+    took_s = command_s("calibrate", run, "--base", "hawaii", "--out", folder / "c.yaml", repeats=1)
+    yield "`wavecast calibrate`, the same", took_s, 30, " s"
+
+
 def advising(folder: Path) -> Iterator[Line]:
-    kernel = {"op": "kernel", "work_items": 2**16, "flops": 1e9, "dram_bytes": 2**22}
-    transfer = {"bytes": 2**20, "blocking": True}
-    calls = [
-        call | {"thread": thread, "queue": thread}
-        for _, thread in np.ndindex(20, 36)
-        for call in (
-            {"op": "write", "writes": f"in{thread}", **transfer},
-            {**kernel, "reads": f"in{thread}", "writes": f"out{thread}"},
-            {"op": "read", "reads": f"out{thread}", **transfer},
-            {"op": "finish"},
+    for label, program, most_s in (
+        ("36 threads with a queue each", shapes.threads_with_queues(36), 6),
+        ("a loop of 20,000 rows", shapes.long_program(20_000), 6),
+        ("20,000 rows with 13,000 buffers", shapes.many_buffers(6666), 15),
+    ):
+        program.save(path := folder / f"{label}.parquet")
+        yield f"`wavecast advise`, {label}", command_s("advise", path, "-d", "hawaii"), most_s, " s"
+
+
+def _tasks_with_names(count: int, folder: Path) -> Tasks:
+    program = shapes.many_names(count)
+    program.save(path := folder / f"names-{count}.parquet")
+    names = program.column("name").drop_null().to_pylist()
+    notes = {"kernels": {name: {"per_item": {"flops": 10}} for name in names}}
+    return {
+        "annotate": lambda: wc.annotate(program, notes),
+        "a template": lambda: template_text(program),
+        "edit scale": lambda: wc.edit(program, {"scale": dict.fromkeys(names, 0.5)}, "hawaii"),
+        "a figure": lambda: wc.plot(path, device="hawaii"),
+    }
+
+
+def many_names(folder: Path) -> Iterator[Line]:
+    small, large = _tasks_with_names(2000, folder), _tasks_with_names(20_000, folder)
+    for name in small:
+        small_s, large_s = best_s(small[name], large[name], repeats=3)
+        yield f"{name}, 2,000 to 20,000 kernel names ({large_s:.2f} s)", large_s / small_s, 15, "x"
+
+
+def reports(folder: Path) -> Iterator[Line]:
+    for label, program in (
+        ("200,000 random commands", wc.workload(pattern="random", commands=200_000)),
+        ("20,000 wait lists of 30", shapes.long_wait_lists(20_000)),
+    ):
+        program.save(path := folder / f"{label}.csv")
+        yield f"reading a CSV, {label}", best_s(partial(wc.read_trace, path), repeats=3)[0], 1, " s"
+        for form in ("html", "svg", "json"):
+            took_s = command_s("report", path, "-d", "hawaii", "--out", folder / f"report.{form}")
+            yield f"  `wavecast report`, .{form}", took_s, 10, " s"
+
+
+def running(folder: Path) -> Iterator[Line]:
+    """These need pyopencl, an OpenCL device and clang."""
+    (script := folder / "loop.py").write_text(shapes.OPENCL_LOOP)
+    own_s = best_s(lambda: python(script, 2000, 64), repeats=2)[0]
+    run = folder / "recorded.parquet"
+    for flags in ([], ["--describe"]):
+        took_s = command_s("record", *flags, "--out", run, "--", script, 2000, 64)
+        yield (
+            f"`wavecast {' '.join(['record', *flags])}` adds, to 6,000 commands",
+            took_s - own_s,
+            2,
+            " s",
         )
-    ]
-    wc.read_trace(pd.DataFrame(calls)).save(program := folder / "threads.parquet")
-    took_s = command_s("advise", program, "--device", "hawaii")
-    yield "`wavecast advise`, 36 threads with a queue each", took_s, 6, " s"
+    yield (
+        "`wavecast measure` of those, over the program",
+        command_s("measure", run) / own_s,
+        10,
+        "x",
+    )
+    tune = (
+        "tune",
+        "--param",
+        "WIDTH=32,64,128,256",
+        "--as-device",
+        "hawaii",
+        "--out",
+        folder / "t",
+    )
+    took_s = command_s(*tune, "--", script, 2000, "{WIDTH}", repeats=1)
+    yield "`wavecast tune` adds, to each of 4 variants", took_s / 4 - own_s, 2, " s"
 
 
 CHECKS = {
@@ -234,7 +269,11 @@ CHECKS = {
         many_queues,
         calibrating,
         comparing,
+        crowds,
         advising,
+        many_names,
+        reports,
+        running,
         ten_million,
         scaling,
     )

@@ -153,6 +153,12 @@ def test_partitions_and_scaling():
     assert makespan(edited(rows, **{"scale.a.b": 2.5})) == 250
 
 
+def test_each_kernel_is_scaled_by_its_own_factor():
+    rows = [*(kernel(100, name=name) for name in ("a", "b", "c", "a", None)), FINISH]
+    scaled = edited(rows, scale={"b": 3, "a": 0.5, "c": None})
+    assert column(scaled, "solo_ns") == [50, 300, 100, 50, 100, None]
+
+
 @pytest.mark.parametrize(
     "edits", [{"chunks": 2}, {"launch_loop": "device"}, {"cpu_share": 0.5}, {"partition": 2}]
 )

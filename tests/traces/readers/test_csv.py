@@ -159,3 +159,20 @@ def test_a_trace_is_not_written_over_yaml(tmp_path, read):
     with pytest.raises(wc.InputError, match=r"written as \.parquet or \.csv"):
         read(CLEAN).save(tmp_path / "study.yaml")
     assert (tmp_path / "study.yaml").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("column", "cells"),
+    [
+        ("flops", ["0.1", "123456789.12345678", "1e+22", "2.5e-3", "007"]),
+        ("wait_for", ["0", "0 1", "", "2 00"]),
+        ("reads", ["a#1 b@2", "-", "", "x.y", "1.0"]),
+        ("reads", ["a", "None", "na b"]),
+    ],
+)
+def test_a_cell_means_the_same_beside_one_that_is_not_plain(read, column, cells):
+    def cells_before(last):
+        lines = [f"op,{column}", "marker,", *(f"kernel,{cell}" for cell in (*cells, last))]
+        return read("\n".join(lines)).column(column).to_pylist()[:-1]
+
+    assert cells_before("0") == cells_before("+0")
