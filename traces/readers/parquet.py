@@ -19,6 +19,8 @@ from wavecast.traces.readers.metadata import parse_metadata
 from wavecast.traces.table.checks import check_row_count
 from wavecast.traces.table.trace import Metadata, Origin, Trace
 
+MOST_ROWS_AT_ONCE = 100_000
+
 
 def read_parquet(path: Path) -> Trace:
     try:
@@ -55,7 +57,9 @@ def stored_metadata(schema: pa.Schema, source: str) -> Metadata:
 
 
 def _columns(file: pq.ParquetFile) -> Iterator[tuple[str, pa.Array]]:
-    # One at a time, so that columns which hold only nulls never add up in memory.
-    for name in file.schema_arrow.names:
-        if not name.startswith("__index_level_"):
-            yield name, file.read([name], use_threads=False)[0].combine_chunks()
+    names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
+    # Long columns come one at a time, so that those which hold only nulls never add up in memory.
+    is_long = file.metadata.num_rows > MOST_ROWS_AT_ONCE
+    for some in [[name] for name in names] if is_long else [names]:
+        table = file.read(some, use_threads=False)
+        yield from zip(table.column_names, (each.combine_chunks() for each in table), strict=True)
