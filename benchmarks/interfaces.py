@@ -19,6 +19,7 @@ import shapes
 import wavecast as wc
 from wavecast.models.engine.cpu import Simulation
 from wavecast.traces.annotations.template import template_text
+from wavecast.traces.reading import TraceLike
 
 Line = tuple[str, float, float, str]
 """What was measured, the figure, the most that it should be, and the figure's unit."""
@@ -160,21 +161,27 @@ def many_queues(_: Path) -> Iterator[Line]:
     yield "64 queues over 4, 64 kernels in flight", all_ / few, 10, "x"
 
 
+def _folder_of(run_of: Callable[[int], TraceLike], folder: Path) -> Path:
+    for number in range(100):
+        wc.read_trace(run_of(number)).save(folder / f"{number}.parquet")
+    return folder
+
+
 def calibrating(folder: Path) -> Iterator[Line]:
     wc.read_trace(shapes.overlapping_run(0)).save(run := folder / "overlapping.parquet")
     took_s = command_s("calibrate", run, "--base", "hawaii", "--out", folder / "fitted.yaml")
     yield "`wavecast calibrate`, 1,800 overlapping kernels", took_s, 8.2, " s"
+    runs = _folder_of(shapes.short_run, folder / "to-fit")
+    took_s = command_s("calibrate", runs, "--base", "h100", "--out", folder / "h.yaml", repeats=1)
+    yield "`wavecast calibrate`, 100 short H100 runs", took_s, 8.2, " s"
 
 
 def comparing(folder: Path) -> Iterator[Line]:
-    stored = sorted((Path(__file__).parents[1] / "tests" / "data" / "h100").glob("*.csv"))
     for name, label, device, run_of in (
-        ("short", "short H100 runs", "h100", lambda number: stored[number % len(stored)]),
+        ("short", "short H100 runs", "h100", shapes.short_run),
         ("long", "runs of 1,800 overlapping kernels", "tahiti", shapes.overlapping_run),
     ):
-        for number in range(100):
-            wc.read_trace(run_of(number)).save(folder / name / f"{number}.parquet")
-        other = shutil.copytree(folder / name, folder / f"{name}-again")
+        other = shutil.copytree(_folder_of(run_of, folder / name), folder / f"{name}-again")
         took_s = command_s("compare", folder / name, other, "--device", device)
         yield f"`wavecast compare`, two folders of 100 {label}", took_s, 4.3, " s"
 

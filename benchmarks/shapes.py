@@ -1,5 +1,7 @@
 """Programs that are large in one way or another, for `interfaces.py`."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
@@ -38,6 +40,11 @@ def long_program(rows: int) -> wc.Trace:
     return wc.workload(calls=[{"repeat": rows // 10, "calls": loop}])
 
 
+def short_run(number: int) -> Path:
+    stored = sorted((Path(__file__).parents[1] / "tests" / "data" / "h100").glob("*.csv"))
+    return stored[number % len(stored)]
+
+
 def overlapping_run(seed: int) -> pd.DataFrame:
     """Return a noisy timeline of 1,800 different kernels on 8 queues, without times alone."""
     random, count = np.random.default_rng(seed), 1800
@@ -71,6 +78,8 @@ def crowded_run() -> pd.DataFrame:
             "op": "kernel",
             "queue": np.arange(count) % 8,
             "out_of_order": True,
+            "reads": [[]] * count,
+            "writes": [[]] * count,
             "work_items": 64 * random.integers(1, 24, count),
             "group_size": 64,
             "flops": 10 ** random.uniform(7, 8.7, count),
