@@ -44,7 +44,8 @@ class Search:
 
     def _edited(self, edits: Sequenced) -> Trace:
         """Most choices begin with the same edits, so the programs used last are kept."""
-        program = self._kept[edits] = self._kept.pop(edits, None) or self._edit_last(edits)
+        program = self._kept.pop(edits) if edits in self._kept else self._edit_last(edits)
+        self._kept[edits] = program
         while sum(map(len, self._kept.values())) > max(MOST_KEPT_ROWS, 4 * len(program)):
             del self._kept[next(iter(self._kept))]
         return program

@@ -43,8 +43,9 @@ def annotate(
     given, scalars = read_trace(trace), {}
     if kernels:
         from wavecast.describing.folders import scalars_in
+        from wavecast.traces.table.kernels import kernels_of
 
-        scalars = scalars_in(kernels, annotations.kernels_of(given)[0])
+        scalars = scalars_in(kernels, kernels_of(given)[0])
     if template:
         write_template(template_text(given, scalars), template)
         say(f"Wrote {template}. Fill in what you know, then apply it with `wavecast annotate`.")
