@@ -7,8 +7,10 @@ from contextvars import copy_context
 from typing import TypeVar
 
 MOST_THREADS = 8
-FEW_ROWS, MANY_ROWS = 300, 2_000_000
-"""Python's share of the work is too large for fewer rows, and the memory for more."""
+FEW_ROWS = 300
+"""With fewer, Python's share of the work is too large."""
+MOST_ROWS_AT_ONCE = 16_000_000
+"""This bounds the memory."""
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -16,7 +18,9 @@ Outcome = TypeVar("Outcome")
 
 def threads_for(rows: int) -> int:
     """Return how many programs of so many rows to run at once."""
-    return min(os.cpu_count() or 1, MOST_THREADS) if FEW_ROWS < rows < MANY_ROWS else 1
+    if rows <= FEW_ROWS:
+        return 1
+    return min(os.cpu_count() or 1, MOST_THREADS, max(MOST_ROWS_AT_ONCE // rows, 1))
 
 
 def mapped(function: Callable[[Item], Outcome], items: Sequence[Item], rows: int) -> list[Outcome]:
