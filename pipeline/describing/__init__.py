@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from wavecast.describing.compiling import Resources, compile_kernels, split_options
-from wavecast.describing.tools import find_compiler
+from wavecast.describing.tools import Compiler, find_compiler
 from wavecast.models.engine.residency import Occupancy, occupancy_of
 from wavecast.models.hardware.chips import required_chip
 from wavecast.models.hardware.machine import Machine, load_machine
@@ -80,8 +80,9 @@ def describe(
         kernels = compile_kernels(source, build, chip, str(path))
         if not kernels:
             raise InputError(f"{path}: no kernel is defined (with these build options)")
+        compiler = find_compiler()
         found += [
-            _described(name, resources, machine, chip, group_size, local_bytes)
+            _described(name, resources, machine, compiler, chip, group_size, local_bytes)
             for name, resources in kernels.items()
         ]
     return sorted(found, key=lambda kernel: kernel.name)
@@ -91,6 +92,7 @@ def _described(
     name: str,
     resources: Resources,
     machine: Machine,
+    compiler: Compiler,
     chip: str,
     group_size: int | None,
     local_bytes: int,
@@ -123,7 +125,6 @@ def _described(
         f"Its counts are a guess, as it calls {', '.join(resources.missing_functions)}, "
         "which neither the source nor libclc defines.": resources.missing_functions,
     }
-    compiler = find_compiler()
     applying = [note for note, applies in notes.items() if applies]
     return KernelDescription(
         name,

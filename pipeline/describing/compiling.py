@@ -49,6 +49,8 @@ _CHANGES_CODE = re.compile(
     r"|finite-math-only|fast-relaxed-math|fp32-correctly-rounded-divide-sqrt)"
 )
 _KERNEL = re.compile(r'^define [^@\n]*amdgpu_kernel [^@\n]*@"?([^"(]+)"?\((.*)$', re.MULTILINE)
+_LABEL = re.compile(r'^"?([^\s;].*?)"?:', re.MULTILINE)
+_KERNEL_INFO = re.compile(r"; Kernel info:(.*?)(?:; WaveLimiterHint|\Z)", re.DOTALL)
 _FUNCTION = re.compile(rb"^(define [^\n]*\n)(.*?^\})", re.MULTILINE | re.DOTALL)
 _UNDEFINED = re.compile(rb"^declare [^@\n]*@(_Z|__translate_sampler)", re.MULTILINE)
 _NOT_INLINED = re.compile(rb"^(attributes #.*?) noinline\b(.*?)(?: optnone\b|$)", re.MULTILINE)
@@ -263,6 +265,7 @@ def _late_code(program: Compiled, compiler: Compiler) -> str:
 def _kernels(code: str, assembly: str) -> Iterator[tuple[str, Resources]]:
     nodes = dict(re.findall(r"^!(\d+) = !\{(.*)\}$", code, re.MULTILINE))
     declared = set(re.findall(r"^declare [^@\n]*@(?!llvm\.)([\w.]+)", code, re.MULTILINE))
+    labels = {label[1]: label.end() for label in reversed([*_LABEL.finditer(assembly)])}
     for match in _KERNEL.finditer(code):
         name = re.sub(rb"\\(\w\w)", lambda byte: bytes([int(byte[1], 16)]), match[1].encode())
         facts = {
@@ -273,7 +276,7 @@ def _kernels(code: str, assembly: str) -> Iterator[tuple[str, Resources]]:
         yield (
             name.decode(),
             Resources(
-                **_counts(name.decode(), assembly),
+                **_counts(name.decode(), assembly, labels.get(name.decode(), 0)),
                 arguments=tuple(_arguments(match[2], facts)),
                 required_group_size=tuple(map(int, facts.get("reqd_work_group_size", ()))) or None,
                 missing_functions=tuple(sorted(declared & set(re.findall(r"@([\w.]+)", body)))),
@@ -281,9 +284,8 @@ def _kernels(code: str, assembly: str) -> Iterator[tuple[str, Resources]]:
         )
 
 
-def _counts(kernel: str, assembly: str) -> dict[str, int]:
-    after = re.split(rf'^"?{re.escape(kernel)}"?:', assembly, maxsplit=1, flags=re.MULTILINE)[-1]
-    comments = after.partition("; Kernel info:")[2].partition("; WaveLimiterHint")[0]
+def _counts(kernel: str, assembly: str, start: int) -> dict[str, int]:
+    comments = info[1] if (info := _KERNEL_INFO.search(assembly, start)) else ""
     counts = {}
     for key, label in _COUNTS.items():
         if not (found := re.findall(rf"^; {label}(?::| =) (\d+)", comments, re.MULTILINE)):
