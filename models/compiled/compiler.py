@@ -13,18 +13,18 @@ from typing import Any, Generic, ParamSpec, TypeVar, cast
 import numpy as np
 
 from wavecast.models.compiled.arguments import Form, packed
-from wavecast.models.compiled.functions import ceil, compiled, converge, floor
+from wavecast.models.compiled.functions import ceil, compiled, floor
 from wavecast.models.compiled.loading import MachineCode, host, loaded
 from wavecast.traces.base.errors import InputError
 from wavecast.traces.base.files import cache_home, replacing
 from wavecast.traces.table import ops
 
-__all__ = ["EntryPoint", "ceil", "compiled", "converge", "floor", "with_attributes"]
+__all__ = ["IS_INTERPRETED", "EntryPoint", "ceil", "compiled", "floor", "with_attributes"]
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-_IS_INTERPRETED = os.environ.get("NUMBA_DISABLE_JIT", "") not in ("", "0")
+IS_INTERPRETED = os.environ.get("NUMBA_DISABLE_JIT", "") not in ("", "0")
 _CHECKS_BOUNDS = os.environ.get("NUMBA_BOUNDSCHECK", "") not in ("", "0")
 _LOADING = Lock()
 
@@ -42,7 +42,7 @@ class EntryPoint(Generic[Arguments, Result]):
         self._loaded: dict[Form, Callable[[bytes], Any]] = {}
 
     def __call__(self, *arguments: Arguments.args, **_: Arguments.kwargs) -> Result:
-        if _IS_INTERPRETED:
+        if IS_INTERPRETED:
             return self.interpreted(*arguments)
         form, words = packed(arguments)
         return cast(Result, (self._loaded.get(form) or self._load(form))(words))

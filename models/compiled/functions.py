@@ -1,6 +1,5 @@
 """Marking plain Python as fit for compiled code. Numba is imported only when it has to compile."""
 
-import math
 from collections.abc import Callable
 from functools import cached_property, partial, update_wrapper
 from typing import Any, TypeVar, cast
@@ -46,23 +45,12 @@ def compiled(function: Function) -> Function:
     return cast(Function, update_wrapper(Compiled(function), function))
 
 
-def _rounding(portable: Callable[[float], int], on_cpu: np.ufunc) -> Callable[[float], float]:
-    """NumPy's rounding does not compile for CUDA, and `math`'s goes through an integer on a CPU."""
-
-    def rounded(value: float) -> float:
-        return on_cpu(np.float64(value))  # type: ignore[no-any-return]
-
-    def portably(value: float) -> float:
-        return float(portable(value)) if abs(value) < 2.0**52 else value
-
-    both = Compiled(rounded)
-    both.on_gpu = portably
-    return both
+@compiled
+def floor(value: float) -> float:
+    """Unlike `math.floor`, this does not go through an integer."""
+    return np.floor(1.0 * value)  # type: ignore[no-any-return]
 
 
-floor = _rounding(math.floor, np.floor)
-ceil = _rounding(math.ceil, np.ceil)
-
-
-def converge() -> None:
-    """On a GPU, wait for the block's other points, so that all run the same code at a time."""
+@compiled
+def ceil(value: float) -> float:
+    return np.ceil(1.0 * value)  # type: ignore[no-any-return]

@@ -12,7 +12,8 @@ from llvmlite import binding as llvm
 SYMBOL = "wavecast_entry"
 
 # Numba's convention: the places for the result and for an exception, then the arguments.
-_PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_char_p)
+# The last is the place for the sets of lanes.
+_PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4)
 
 
 class MachineCode(NamedTuple):
@@ -56,7 +57,7 @@ def loaded(code: MachineCode) -> Callable[[bytes], Any]:
 
     def run(words: bytes) -> Any:
         result, exception = ctypes.create_string_buffer(8), ctypes.c_void_p()
-        if function(result, ctypes.byref(exception), words):
+        if function(result, ctypes.byref(exception), words, ctypes.create_string_buffer(16)):
             raise IndexError("in compiled code; NUMBA_DISABLE_JIT=1 shows where")
         return None if code.result == "none" else np.frombuffer(result.raw, code.result)[0].item()
 

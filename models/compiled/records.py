@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypeVar, get_type_hi
 import numpy as np
 from numpy.typing import NDArray
 
+from wavecast.models.compiled.lanes import WIDE
 from wavecast.models.hardware.settings import Device, Runtime
 
 Small = Annotated[int, np.int16]
@@ -93,10 +94,16 @@ if TYPE_CHECKING:
 else:
     Numbers = np.void
 
-NUMBERS_DTYPE = np.dtype(
-    {
-        "names": [*NUMBER_NAMES, "by_index"],
-        "formats": [*(np.float64 for _ in NUMBER_NAMES), (np.float64, len(NUMBER_NAMES))],
-        "offsets": [*range(0, 8 * len(NUMBER_NAMES), 8), 0],
-    }
-)
+
+def _numbers_dtype(number: np.dtype[Any]) -> np.dtype[np.void]:
+    count = len(NUMBER_NAMES)
+    return np.dtype(
+        {
+            "names": [*NUMBER_NAMES, "by_index"],
+            "formats": [*[number] * count, (number, count)],
+            "offsets": [*range(0, number.itemsize * count, number.itemsize), 0],
+        }
+    )
+
+
+NUMBERS_DTYPE, WIDE_NUMBERS_DTYPE = _numbers_dtype(np.dtype(np.float64)), _numbers_dtype(WIDE)

@@ -20,9 +20,12 @@ from numba.extending import (
     register_model,
 )
 
+from wavecast.models.compiled.vectors import with_vectors
+
 
 class _Table(types.Array):  # type: ignore[misc]
     def __init__(self, dtype: Any) -> None:
+        dtype = with_vectors(dtype)
         super().__init__(dtype, 1, "C", name=f"table({dtype})")
 
 
@@ -55,10 +58,11 @@ def _get(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 def _set(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
     item, row = signature.args[0].dtype, _row(context, builder, signature, arguments)
     value = context.cast(builder, arguments[2], signature.args[2], item)
+    item_bytes = context.get_abi_sizeof(context.get_data_type(item))
     if isinstance(item, types.Record):
         cgutils.raw_memcpy(builder, row, value, context.get_constant(types.intp, 1), item.size)
     else:
-        context.pack_value(builder, item, value, row)
+        context.pack_value(builder, item, value, row, align=min(8, item_bytes))
 
 
 class _Tables(types.Type):  # type: ignore[misc]
@@ -107,7 +111,8 @@ def _lean_type(kind: Any) -> Any:
 def _lean_value(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     if _is_table(kind):
         array = context.make_array(kind)(context, builder, value)
-        return cgutils.make_anonymous_struct(builder, [array.data, array.nitems])
+        data = builder.bitcast(array.data, context.get_value_type(_lean_type(kind)).elements[0])
+        return cgutils.make_anonymous_struct(builder, [data, array.nitems])
     if not isinstance(_lean_type(kind), _Tables):
         return value
     members = zip(kind, cgutils.unpack_tuple(builder, value), strict=True)

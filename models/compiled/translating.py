@@ -22,8 +22,9 @@ from numba.core.rewrites import rewrite_registry
 from numba.core.targetconfig import ConfigStack
 from numba.extending import models, register_model
 
-from wavecast.models.compiled.functions import Compiled, converge
+from wavecast.models.compiled.functions import Compiled
 from wavecast.models.compiled.linking import Unit
+from wavecast.models.compiled.vectors import SETS
 
 
 class Translation(NamedTuple):
@@ -82,8 +83,8 @@ _helper, _builtin = cache(_Helper), cache(_Builtin)
 
 class _Typing(typing.Context):  # type: ignore[misc]
     def resolve_value_type(self, value: Any) -> Any:
-        if isinstance(value, Compiled) or value is converge:
-            return _helper(getattr(value, "func", value))
+        if isinstance(value, Compiled):
+            return _helper(value.func)
         return _remembering(super().resolve_value_type(value))
 
     def _resolve_user_function_type(self, function: Any, *arguments: Any) -> Any:
@@ -119,6 +120,11 @@ class _Lower(Lower):  # type: ignore[misc]
                 del calls[node]
                 calls[node] = call.replace(args=(call.args[0], types.uintp, *call.args[2:]))
 
+    def extract_function_arguments(self) -> Any:
+        # So that the sets of lanes can stay in registers.
+        self.function.args[-1].add_attribute("noalias")
+        return super().extract_function_arguments()
+
     def lower_block(self, block: Any) -> None:
         """Numba takes the blocks by their labels. `post_lower` puts definitions before uses."""
 
@@ -133,6 +139,8 @@ class _Lower(Lower):  # type: ignore[misc]
         description, unit = translated(callee.function, signature.args)
         self.library.add_linking_library(unit)
         values = self.fold_call_args(callee, signature, call.args, call.vararg, call.kws)
+        signature = signature.replace(args=description.argtypes)
+        values = [*values, self.function.args[-1]]
         return self.context.call_internal(self.builder, description, signature, values)
 
 
@@ -163,6 +171,7 @@ def translated(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Translat
     description = funcdesc.PythonFunctionDescriptor.from_specialized_function(
         code, typed.typemap, typed.return_type, typed.calltypes, _symbol, True, False, ()
     )
+    description.args, description.argtypes = (*description.args, "sets"), (*kinds, SETS)
     unit = Unit(description.mangled_name)
     with context.push_code_library(unit):
         _Lower(context, unit, description, code).lower()

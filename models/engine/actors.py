@@ -142,12 +142,11 @@ def _record(
 @compiled
 def _start(program: Program, state: State, number: int, row: int) -> bool:
     """End a command that takes no time and no resource, such as a marker."""
-    dispatcher, kind = state.actors[number], program.rows[row].kind
-    cost = state.costs[kind]
+    dispatcher, cost = state.actors[number], state.costs[program.rows[row].kind]
     dispatcher.clock_ns += cost.launch_ns
     note_drivers_time(program, state, number)
     _mark_ready(state, row, dispatcher.clock_ns)
-    if cost.solo_ns > 0 or cost.uses_dma or program.kinds[kind].op <= LAST_LAUNCH:
+    if cost.solo_ns > 0 or cost.uses_dma or program.rows[row].op <= LAST_LAUNCH:
         return False
     mark_start(state, row, dispatcher.clock_ns)
     end_command(program, state, row, dispatcher.clock_ns)

@@ -20,12 +20,12 @@ def is_alone(program: Program, state: State, dispatcher: int) -> bool:
     loop, chip = state.loop[0], state.chip[0]
     if chip.kernels + loop.flows > 0 or loop.engines_waiting:
         return False
-    kind = program.rows[state.actors[dispatcher].row].kind
-    cost = state.costs[kind]
+    row = program.rows[state.actors[dispatcher].row]
+    cost = state.costs[row.kind]
     end_ns = loop.now_ns + cost.solo_ns
     if loop.timers > 0 and state.timers[0].when_ns <= end_ns:
         return False
-    if program.kinds[kind].op > LAST_LAUNCH:
+    if row.op > LAST_LAUNCH:
         return cost.uses_dma
     is_plain = (
         program.partitions[0] == 1
@@ -55,21 +55,21 @@ def _is_blocked_until(program: Program, state: State, dispatcher: int, end_ns: f
 @compiled
 def run_alone(program: Program, state: State, dispatcher: int) -> None:
     loop, summary, row = state.loop[0], state.summary[0], state.actors[dispatcher].row
-    kind, cost = program.kinds[program.rows[row].kind], state.costs[program.rows[row].kind]
+    command, cost = program.rows[row], state.costs[program.rows[row].kind]
     mark_start(state, row, loop.now_ns)
-    if kind.op <= LAST_LAUNCH or kind.holds_ring:
-        ring_of(program, state, row).owner = program.rows[row].queue
+    if command.op <= LAST_LAUNCH or command.holds_ring:
+        ring_of(program, state, row).owner = command.queue
         if len(state.delays):
             state.delays[row].admitted_ns = loop.now_ns
-    if kind.op <= LAST_LAUNCH:
+    if command.op <= LAST_LAUNCH:
         if len(state.causes):
             state.causes[row].slotted_ns = loop.now_ns
         summary.kernel_ns += cost.solo_ns
         summary.slots_ns += cost.slots_ns
         summary.most_kernels = max(summary.most_kernels, 1)
-        count_kernel(summary, cost, kind)
+        count_kernel(summary, cost, program.kinds[command.kind])
     else:
-        engine = state.engines[engine_for(program, state, program.rows[row])]
+        engine = state.engines[engine_for(state, command)]
         engine.owner, engine.row = dispatcher, row
         engine.busy_ns += cost.solo_ns
         summary.transfer_ns += cost.solo_ns

@@ -2,8 +2,8 @@
 
 from wavecast.models.compiled.compiler import ceil, compiled
 from wavecast.models.compiled.records import NONE
-from wavecast.models.engine.sharing import is_being_placed, running_groups, set_rates
-from wavecast.models.engine.slots import merge_zones
+from wavecast.models.engine.sharing import is_being_placed, set_rates
+from wavecast.models.engine.slots import merge_zones, set_groups
 from wavecast.models.engine.state import INFINITY, Chip, Cohort, Cost, Kernel, State, Zone
 
 DONE = 1e-7
@@ -24,7 +24,7 @@ def share_compute(state: State) -> None:
     for index in range(chip.cohorts):
         cohort = state.cohorts[index]
         cost, zone = state.costs[cohort.kind], state.zones[cohort.zone]
-        dram_load += zone.cus * running_groups(cohort, cost) * cohort.rate * cost.dram_ns
+        dram_load += zone.cus * cohort.running * cohort.rate * cost.dram_ns
         slots_held += zone.cus * cohort.groups * cost.slot_share
         if cohort.rate > 0 and not is_being_placed(state, cohort):
             _set_due(chip, cost, cohort.left / cohort.rate)
@@ -55,7 +55,7 @@ def _skip_rounds(state: State, number: int) -> None:
     for index in range(chip.cohorts):
         cohort = state.cohorts[index]
         if cohort.kernel == number and cohort.rate > 0:
-            groups = state.zones[cohort.zone].cus * running_groups(cohort, state.costs[cohort.kind])
+            groups = state.zones[cohort.zone].cus * cohort.running
             surely_waiting -= groups * (1 - cohort.left)
             groups_per_ns += groups * cohort.rate
     quiet_ns = surely_waiting / groups_per_ns if surely_waiting > 0 < groups_per_ns else 0.0
@@ -78,7 +78,7 @@ def catch_up(state: State) -> None:
             chip.dram_elapsed_ns if cost.dram_ns > 0 else chip.alu_elapsed_ns
         )
         if cohort.left < -DONE and is_being_placed(state, cohort):
-            _refill(state, cohort, cost, zone)
+            _refill(state, cohort, zone)
         if cohort.left <= DONE:
             _move_out(state, cohort, cost, zone)
         if cohort.groups > 0:
@@ -100,11 +100,11 @@ def _merge_zones(state: State) -> None:
 
 
 @compiled
-def _refill(state: State, cohort: Cohort, cost: Cost, zone: Zone) -> None:
+def _refill(state: State, cohort: Cohort, zone: Zone) -> None:
     """Count the rounds that `_skip_rounds` let pass."""
     kernel = state.kernels[cohort.kernel]
     refills = ceil(-cohort.left - DONE)
-    groups = zone.cus * running_groups(cohort, cost)
+    groups = zone.cus * cohort.running
     kernel.pending = max(1.0, kernel.pending - refills * groups)
     cohort.left += refills
     kernel.refills = True
@@ -113,10 +113,11 @@ def _refill(state: State, cohort: Cohort, cost: Cost, zone: Zone) -> None:
 @compiled
 def _move_out(state: State, cohort: Cohort, cost: Cost, zone: Zone) -> None:
     chip, kernel = state.chip[0], state.kernels[cohort.kernel]
-    ended, kernel.refills = running_groups(cohort, cost), True
+    ended, kernel.refills = cohort.running, True
     zone.free_slots += ended * cost.slot_share
     zone.free_lds += ended * cost.lds_share
-    cohort.groups, cohort.left = cohort.groups - ended, 1.0
+    set_groups(cohort, cost, cohort.groups - ended)
+    cohort.left = 1.0
     if cohort.groups > 0:
         return
     zone.cohorts -= 1

@@ -222,7 +222,7 @@ def _set_threshold_work(cost: Cost, kind: Kind, hw: Numbers) -> None:
     lanes = hw.simds_per_cu * hw.wave_size / 4 * hw.compute_units
     dwords = ceil((kind.code_bytes if kind.code_bytes >= 0 else hw.unknown_code_bytes) / 4)
     cycles = round_up(max(kind.work_items, 1.0), 4.0 * lanes) * dwords / lanes
-    cost.threshold_work = cycles / ghz(hw) if hw.work_threshold_ns > 0 else 0.0
+    cost.threshold_work = cycles / ghz(hw) if hw.lazy and hw.work_threshold_ns > 0 else 0.0
     cost.kicks |= 0 < hw.split_work_items < kind.work_items
 
 

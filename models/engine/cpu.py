@@ -10,7 +10,8 @@ from wavecast.models.compiled.compiler import EntryPoint
 from wavecast.models.compiled.records import NUMBERS_DTYPE, SAMPLE_NAMES, Record
 from wavecast.models.engine import state as records
 from wavecast.models.engine.costs import note_source
-from wavecast.models.engine.points import Batch, run_batch
+from wavecast.models.engine.grouping import Groupings, Groups, is_worth_grouping, run_apart
+from wavecast.models.engine.points import Batch
 from wavecast.models.engine.result import Detail, Result
 from wavecast.models.engine.state import UNREACHED, Cost, State, Summary, Verdict
 from wavecast.models.hardware.machine import SETTING_KEYS, Machine
@@ -25,7 +26,6 @@ LOG_ENTRIES_PER_STEP = 4
 FEWEST_FOLDED_POINTS, FEWEST_FOLDED_ROWS = 4, 200
 """With fewer, looking for loops takes longer than running them."""
 
-_run_batch = EntryPoint(run_batch)
 _note_source = EntryPoint(note_source)
 
 
@@ -37,6 +37,8 @@ class Simulation:
     machine: Machine
     folds: list[Program | None] = field(default_factory=list, repr=False, compare=False)
     """The program with its loops folded, once that has been looked for."""
+    groupings: Groupings = field(default_factory=dict, repr=False, compare=False)
+    """What earlier batches have shown about running its points together."""
 
     @classmethod
     def of(cls, trace: Trace, machine: Machine, source: Machine) -> "Simulation":
@@ -45,14 +47,14 @@ class Simulation:
         # Rings that a profiler saw hold only where there are as many.
         same_rings = not trace.has("ring") or machine.get(RINGS_KEY) == source.get(RINGS_KEY)
 
-        def lowered() -> tuple[Program, list[Program | None]]:
+        def lowered() -> tuple[Program, list[Program | None], Groupings]:
             program = lower(trace if same_rings else trace.with_columns(ring=None), rules)
             set_source(program, source)
-            return program, []
+            return program, [], {}
 
         key = (rules, same_rings, source.device.values.numbers if trace.has("solo_ns") else None)
-        program, folds = trace.remember(key, lowered)
-        return cls(program, machine, folds)
+        program, folds, groupings = trace.remember(key, lowered)
+        return cls(program, machine, folds, groupings)
 
     def batch(self, points: Mapping[str, Any], count: int) -> Batch:
         """Return *count* points; *points* has one value, or one for each, under any POINT_KEYS."""
@@ -60,16 +62,28 @@ class Simulation:
         for axis, column in enumerate(points.values()):
             values[:, axis] = column
         swept = np.array([POINT_KEYS.index(key) for key in points], np.int64)
-        return Batch(numbers_of(self.machine), swept, values.reshape(-1), Summary.table(count))
+        base, summaries = numbers_of(self.machine), Summary.table(count)
+        return Batch(base, swept, values.reshape(-1), summaries, launches=Cost.table(0))
 
     def run_points(self, points: Mapping[str, Any], count: int) -> Array:
         """Return a Summary for each point. The values must be valid for the machine."""
         return self.run_folded(Simulation.run_whole, points, count)
 
+    def run_grouped(self, points: Mapping[str, Any], count: int) -> Array:
+        """Do the same, with similar points in vector registers. This needs a compile of its own."""
+        return self.run_folded(Simulation._run_in_groups, points, count)
+
     def run_whole(self, points: Mapping[str, Any], count: int) -> Array:
-        """Do the same, and run every lap of every loop."""
+        """Do the same, one point after another, and run every lap of every loop."""
         batch = self.batch(points, count)
-        _run_batch(self.program, self.allocate(points), batch, 0, 1)
+        run_apart(self.program, self.allocate(points), batch, 0, 1)
+        return np.asarray(batch.summaries)
+
+    def _run_in_groups(self, points: Mapping[str, Any], count: int) -> Array:
+        if not is_worth_grouping(self.program, count):
+            return self.run_whole(points, count)
+        batch = self.batch(points, count)
+        Groups(self.program, self.allocate(points), batch, points).run(self.groupings)
         return np.asarray(batch.summaries)
 
     def run_folded(self, run: "Backend", points: Mapping[str, Any], count: int) -> Array:
@@ -81,7 +95,8 @@ class Simulation:
             self.folds.append(self._steady_fold())
         if not is_worthwhile or self.folds[0] is None:
             return run(self, points, count)
-        short = Simulation(self.folds[0]._replace(kinds=self.program.kinds), self.machine)
+        program = self.folds[0]._replace(kinds=self.program.kinds)
+        short = Simulation(program, self.machine, groupings=self.groupings)
         summaries = run(short, points, count)
         if len(again := np.flatnonzero(summaries["verdict"] == Verdict.UNSTEADY)):
             chosen = {key: np.broadcast_to(each, count)[again] for key, each in points.items()}
@@ -104,7 +119,7 @@ class Simulation:
     ) -> Result:
         """Run one point, and record it in so much *detail*."""
         batch, state = self.batch(point or {}, 1), self.allocate(point or {}, detail)
-        _run_batch(self.program, state, batch, 0, 1)
+        run_apart(self.program, state, batch, 0, 1)
         return Result(self.program, state, detail)
 
     def capacities(

@@ -18,8 +18,9 @@ import numpy as np
 
 from wavecast.models.compiled import compiler
 from wavecast.models.compiled.records import NUMBERS_DTYPE
+from wavecast.models.engine.alike import alike_together, varied_keys
 from wavecast.models.engine.cpu import Simulation
-from wavecast.models.engine.cuda_layout import BLOCK, WARP, WORD_BYTES, Tables
+from wavecast.models.engine.cuda_layout import BLOCK, BLOCKS_PER_SM, WARP, WORD_BYTES, Tables
 from wavecast.models.engine.state import RECORDINGS, State, Summary
 from wavecast.traces.base.errors import InputError, SweepError
 from wavecast.traces.base.files import replacing
@@ -31,7 +32,6 @@ MEMORY_SHARE = 0.6
 """The share of the GPU's free memory that a process may use, measured when it opens the GPU."""
 FEWEST_POINTS = 256
 """Smaller batches run on the CPU, which finishes them before a GPU thread finishes one point."""
-MOST_SORTED_KEYS = 16
 
 _ALIGNMENT = WARP * WORD_BYTES
 _opening = threading.Lock()
@@ -46,23 +46,11 @@ def _run_whole(simulation: Simulation, points: Mapping[str, Any], count: int) ->
     gpu = card()
     if count < FEWEST_POINTS:
         return simulation.run_whole(points, count)
-    order = alike_together(points, count)
+    order = alike_together(points, count, varied_keys(points), WARP)
     ordered = {key: np.broadcast_to(values, count)[order] for key, values in points.items()}
     summaries = Summary.table(count)
     summaries[order] = gpu.run_points(simulation, ordered, count)
     return summaries
-
-
-def alike_together(points: Mapping[str, Any], count: int) -> Array:
-    """Return an order that puts similar points in the same warp, to reduce branch divergence."""
-    varied = {key: each for key, each in points.items() if np.ndim(each) and np.ptp(each)}
-    # The CU count changes the control flow most, so points are grouped by its exact value first.
-    cells = np.zeros(count, np.int64) + np.int64(varied.pop("device.compute_units", 0))
-    levels = int((count / WARP / (np.ptp(cells) + 1)) ** (1 / max(len(varied), 1))) + 1
-    for values in list(varied.values())[:MOST_SORTED_KEYS]:
-        level = (values - np.min(values)) / np.ptp(values) * levels
-        cells = cells * levels + np.minimum(level.astype(np.int64), levels - 1)
-    return np.argsort(cells, kind="stable")
 
 
 def card() -> "Card":
@@ -113,7 +101,7 @@ class Card:
         self._device = _call("cuDeviceGet", 0)
         self._context = _call("cuDevicePrimaryCtxRetain", self._device)
         _call("cuCtxSetCurrent", self._context)
-        self.resident_threads = self._attribute("MULTIPROCESSOR_COUNT") * BLOCK
+        self.resident_threads = self._attribute("MULTIPROCESSOR_COUNT") * BLOCKS_PER_SM * BLOCK
         self.stream_bytes = int(_call("cuMemGetInfo") * MEMORY_SHARE / STREAMS)
         self._kernel, self._loading = None, threading.Lock()
         self._streams: LifoQueue[_Stream] = LifoQueue()
@@ -180,12 +168,7 @@ class _Stream:
             places[id(table)] = address, len(table), threads * table.itemsize
             address += threads * table.nbytes
         arguments = [each for group in tables for table in group for each in places[id(table)]]
-        # Few threads are spread, so that the streams together use every SM.
-        block = min(BLOCK, WARP * -(-warps * STREAMS * BLOCK // most_threads))
-        for start in range(0, len(found), threads):
-            self._launch(
-                kernel, threads, block, (*arguments, start, min(start + threads, len(found)))
-            )
+        self._launch(kernel, threads, tuple(arguments))
         # A copy that had to wait for the kernels would hold up the other streams' copies.
         _call("cuStreamSynchronize", self._handle)
         address = places[id(found)][0]
@@ -198,8 +181,8 @@ class _Stream:
             self._address = self._bytes = 0
             self._address, self._bytes = int(_call("cuMemAlloc", size)), size
 
-    def _launch(self, kernel: Any, threads: int, block: int, arguments: tuple[int, ...]) -> None:
-        shape = (-(-threads // block), 1, 1, block, 1, 1)
+    def _launch(self, kernel: Any, threads: int, arguments: tuple[int, ...]) -> None:
+        shape = (threads // BLOCK, 1, 1, BLOCK, 1, 1)
         typed = arguments, (ctypes.c_int64,) * len(arguments)
         _call("cuLaunchKernel", kernel, *shape, 0, self._handle, typed, 0)
 

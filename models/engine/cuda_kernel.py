@@ -12,19 +12,27 @@ import numpy as np
 from cuda.bindings import nvjitlink
 from llvmlite import ir
 from numba import cuda, from_dtype, types
-from numba.cuda import cgutils
+from numba.cuda import cgutils, libdevice
+from numba.cuda.compiler import _compile_pyfunc_with_fixup
 from numba.cuda.extending import intrinsic, lower_builtin, models, register_model
-from numba.extending import overload
 
-from wavecast.models.compiled.compiler import converge
-from wavecast.models.engine.cuda_layout import BLOCK, WARP, WORD_BYTES, Tables
+from wavecast.models.compiled.compiler import ceil, floor
+from wavecast.models.engine.cuda_layout import BLOCK, BLOCKS_PER_SM, WARP, WORD_BYTES, Tables
 from wavecast.models.engine.points import Batch, run_batch
 from wavecast.models.engine.state import RECORDINGS, State
 from wavecast.models.lowering.program import Program
 
 _SINGLE = ("numbers", "loop", "chip", "summary", "lap_summary")
 """Tables with a single row. Each is a local variable, so it can be kept in registers."""
-_LONG = ir.IntType(64)
+_INTERLEAVED = {*State._fields, "launches"} - {*_SINGLE}
+"""A batch's launches are always empty here, but must have the type of the costs."""
+_INT, _LONG = ir.IntType(32), ir.IntType(64)
+_WORDS_IN_FLIGHT = 12
+"""A record is copied so many words at a time, so that their loads wait for memory together."""
+
+# NumPy's rounding does not compile for CUDA.
+floor.on_gpu = lambda value: libdevice.floor(float(value))  # type: ignore[attr-defined]
+ceil.on_gpu = lambda value: libdevice.ceil(float(value))  # type: ignore[attr-defined]
 
 
 class _Table(types.Array):  # type: ignore[misc]
@@ -69,7 +77,10 @@ def _row(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     table = signature.args[0]
     index = context.cast(builder, arguments[1], signature.args[1], types.int64)
     step = builder.extract_value(arguments[0], 2) if table.lanes > 1 else _LONG(table.row_bytes)
-    offset = builder.mul(index, step)
+    # With factors of 32 bits, an address is one instruction.
+    offset = builder.mul(
+        *[builder.zext(builder.trunc(each, _INT), _LONG) for each in (index, step)]
+    )
     row = builder.gep(builder.extract_value(arguments[0], 0), [offset], inbounds=True)
     return builder.bitcast(row, context.get_data_type(table.dtype).as_pointer())
 
@@ -87,9 +98,12 @@ def _set(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(context.cast(builder, arguments[2], signature.args[2], table.dtype), row)
         return
     source, target = (builder.bitcast(each, _LONG.as_pointer()) for each in (arguments[2], row))
-    for word in range(table.row_bytes // WORD_BYTES):
-        place = [_LONG(word * table.lanes)]
-        builder.store(builder.load(builder.gep(source, place)), builder.gep(target, place))
+    places = [[_LONG(word * table.lanes)] for word in range(table.row_bytes // WORD_BYTES)]
+    for first in range(0, len(places), _WORDS_IN_FLIGHT):
+        chosen = places[first : first + _WORDS_IN_FLIGHT]
+        words = [builder.load(builder.gep(source, place)) for place in chosen]
+        for word, place in zip(words, chosen, strict=True):
+            builder.store(word, builder.gep(target, place))
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -118,29 +132,10 @@ def _own_state(_: Any, first_state: Any, warp: Any, lane: Any) -> Any:
     return first_state(first_state, types.int64, types.int64), build
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _barrier(_: Any) -> Any:
-    """Unlike `syncthreads`, this barrier may be reached by a warp's lanes one by one."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = ir.FunctionType(ir.VoidType(), [ir.IntType(32)])
-        barrier = cgutils.get_or_insert_function(builder.module, kind, "llvm.nvvm.barrier.sync")
-        builder.call(barrier, [ir.IntType(32)(0)])
-        return context.get_dummy_value()
-
-    return types.none(), build
-
-
-@overload(converge, target="cuda")  # type: ignore[untyped-decorator]
-def _converge() -> Any:
-    return lambda: _barrier()
-
-
-def _run_points(program: Program, shared: State, batch: Batch, start: int, stop: int) -> None:
+def _run_points(program: Program, shared: State, batch: Batch) -> None:
     thread = cuda.grid(1)
-    if start + thread < stop:
-        state = _own_state(shared, thread // WARP, thread % WARP)
-        run_batch(program, state, batch, start + thread, len(batch.summaries))
+    state = _own_state(shared, thread // WARP, thread % WARP)
+    run_batch(program, state, batch, thread, cuda.gridsize(1))
 
 
 def compile_kernel(tables: Tables, capability: tuple[int, int], output: str = "cubin") -> bytes:
@@ -148,23 +143,36 @@ def compile_kernel(tables: Tables, capability: tuple[int, int], output: str = "c
 
     def typed(group: Any) -> Any:
         members = [
-            _Table(table.dtype, WARP if isinstance(group, State) and name not in _SINGLE else 1)
+            _Table(table.dtype, WARP if name in _INTERLEAVED else 1)
             for name, table in group._asdict().items()
         ]
         return types.NamedTuple(members, type(group))
 
-    code, _ = cuda.compile(
+    library, _ = _compile_pyfunc_with_fixup(
         _run_points,
-        (*map(typed, tables), types.int64, types.int64),
+        tuple(map(typed, tables)),
         device=False,
         abi="numba",
         cc=capability,
-        output="ltoir",
-        launch_bounds=(BLOCK, 1),
+        lto=True,
+        launch_bounds=(BLOCK, BLOCKS_PER_SM),
     )
+    for module in library.modules:
+        _keep_loops_rolled(module)
+    code = library.get_ltoir(capability)
     # A fused multiply-add rounds once where the CPU rounds twice, and that can flip a tie.
     options = ["-lto", "-fma=0", "-arch=sm_{}{}".format(*capability)]
     return _link(code, options + ["-ptx"] * (output == "ptx"), output)
+
+
+def _keep_loops_rolled(module: ir.Module) -> None:
+    """The engine's loops run a few times, and unrolled they overflow the instruction cache."""
+    loop = module.add_metadata([module.add_metadata(["llvm.loop.unroll.disable"])])
+    loop.operands = (loop, *loop.operands)
+    for function in module.functions:
+        for block in function.blocks:
+            if block.terminator.opname == "br":
+                block.terminator.set_metadata("llvm.loop", loop)
 
 
 def _link(code: bytes, options: list[str], output: str) -> bytes:

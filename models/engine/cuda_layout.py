@@ -7,5 +7,7 @@ Tables = tuple[Any, Any, Any]
 
 WARP = 32
 WORD_BYTES = 8
-BLOCK = 1024
-"""All that an SM holds. Its warps keep in step, so that they share the code that they fetch."""
+BLOCK = WARP
+"""A warp that has run its points makes room for another at once."""
+BLOCKS_PER_SM = 16
+"""More would hide no more latency: their tables would push each other out of the caches."""

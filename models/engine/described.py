@@ -218,5 +218,9 @@ def _queued_ns(time_ns: float, own_ns: float, all_ns: float) -> float:
     The others' turns hide in the rest of the time. Where the two are about equal they hide only
     in part, as turns come unevenly; the 4-norm rounds that corner as measured kernels do.
     """
-    rest_ns, others_ns = (time_ns - own_ns) ** 2, (all_ns - own_ns) ** 2
-    return own_ns + math.sqrt(math.sqrt(rest_ns * rest_ns + others_ns * others_ns))
+    return own_ns + math.sqrt(math.sqrt(_to_fourth(time_ns - own_ns) + _to_fourth(all_ns - own_ns)))
+
+
+@compiled
+def _to_fourth(value: float) -> float:
+    return (value * value) * (value * value)

@@ -32,10 +32,10 @@ def end_flows(program: Program, state: State) -> None:
 @compiled
 def _end_flow(program: Program, state: State, flow: Flow) -> None:
     loop, summary = state.loop[0], state.summary[0]
-    cost, kind, row = state.costs[flow.kind], program.kinds[flow.kind], state.actors[flow.actor].row
-    count_flow(summary, cost)
+    row = state.actors[flow.actor].row
+    count_flow(summary, state.costs[flow.kind])
     resume_now(state, flow.actor)
-    if kind.op == Op.HOST:
+    if program.rows[row].op == Op.HOST:
         reach(state, row, Milestone.ENDED, loop.now_ns)
         return
     end_command(program, state, row, loop.now_ns)
@@ -46,7 +46,7 @@ def _end_flow(program: Program, state: State, flow: Flow) -> None:
     engine.busy_ns += loop.now_ns - flow.started_ns
     loop.transfers -= 1
     loop.engines_waiting |= engine.first != NONE
-    if kind.holds_ring:
+    if program.rows[row].holds_ring:
         ring = ring_of(program, state, row)
         ring.running, ring.dispatching = ring.running - 1, False
         serve_ring(program, state, ring, row)

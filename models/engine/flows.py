@@ -24,9 +24,10 @@ def share_bandwidth(state: State) -> None:
     loop, chip = state.loop[0], state.chip[0]
     if loop.flows_changed:
         _share_link(state)
-    dram_slowdown = max(1.0, min(1.0, chip.dram_load) + loop.flow_dram_load)
+    kernel_load = min(1.0, chip.dram_load)
+    dram_slowdown = max(1.0, kernel_load + loop.flow_dram_load)
     set_dram_slowdown(chip, dram_slowdown)
-    drag = state.numbers[0].dram_drag * min(1.0, chip.dram_load) ** 2
+    drag = state.numbers[0].dram_drag * (kernel_load * kernel_load)
     if loop.flows_changed or dram_slowdown != loop.dram_slowdown or drag != loop.dram_drag:
         loop.flows_changed, loop.dram_slowdown, loop.dram_drag = False, dram_slowdown, drag
         _retime_flows(state)

@@ -1,6 +1,6 @@
 """The event loop. Between two events every rate is constant."""
 
-from wavecast.models.compiled.compiler import compiled, converge
+from wavecast.models.compiled.compiler import compiled
 from wavecast.models.compiled.records import NONE
 from wavecast.models.engine.actors import run_actors
 from wavecast.models.engine.alone import is_alone, run_alone
@@ -30,20 +30,15 @@ def run_events(program: Program, state: State) -> bool:
     """
     loop, chip = state.loop[0], state.chip[0]
     for _ in range(MOST_EVENTS_PER_ROW * (len(program.rows) + 1)):
-        converge()
         run_actors(program, state)
-        converge()
         _begin_ready_rows(program, state)
-        converge()
         kernels_changed = chip.changed
         if kernels_changed:
             _place_kernels(program, state)
-        converge()
         if loop.engines_waiting:
             serve_engines(program, state)
         if kernels_changed or loop.flows_changed:
             share_bandwidth(state)
-        converge()
         if loop.runnable == NONE and not _advance(program, state):
             return True
     return False

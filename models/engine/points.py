@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from wavecast.models.compiled.compiler import compiled, converge
+from wavecast.models.compiled.compiler import compiled
 from wavecast.models.compiled.records import NONE, Numbers, Table, Vector
 from wavecast.models.engine.costs import refusal, retime, set_cost
 from wavecast.models.engine.loop import run_events
@@ -10,8 +10,8 @@ from wavecast.models.engine.matching import match_time_alone
 from wavecast.models.engine.ports import assign_ports
 from wavecast.models.engine.slots import clear_chip, partition_chip
 from wavecast.models.engine.stamps import wake
-from wavecast.models.engine.state import INFINITY, UNREACHED, Port, State, Summary, Verdict
-from wavecast.models.lowering.program import MILESTONES, Milestone, Program, stamp_index
+from wavecast.models.engine.state import INFINITY, UNREACHED, Cost, Port, State, Summary, Verdict
+from wavecast.models.lowering.program import MILESTONES, Kind, Milestone, Program, stamp_index
 from wavecast.traces.table.ops import LAST_LAUNCH, Op
 
 LONGEST_NS = 9e18
@@ -27,6 +27,8 @@ class Batch(NamedTuple):
     values: Vector[float]
     """Their values, with one row of `len(swept)` for each point."""
     summaries: Table[Summary]
+    launches: Table[Cost]
+    """Empty, or the costs of each point's original launches, where its summary's verdict is OK."""
 
 
 @compiled
@@ -34,19 +36,41 @@ def run_batch(program: Program, state: State, batch: Batch, first: int, stride: 
     """Run every *stride*th point from *first*."""
     state.numbers[0] = batch.base[0]
     for point in range(first, len(batch.summaries), stride):
-        for axis in range(len(batch.swept)):
-            value = batch.values[point * len(batch.swept) + axis]
-            state.numbers[0].by_index[batch.swept[axis]] = value
-        _clear_summary(state.summary[0])
-        state.summary[0].verdict = _run_point(program, state).value
+        set_numbers(state, batch, point)
+        clear_summary(state.summary[0])
+        has_launches = len(batch.launches) > 0 and batch.summaries[point].verdict == Verdict.OK
+        if has_launches:
+            _take_launches(program, state, batch, point)
+        verdict = set_costs(program, state, has_launches)
+        if verdict == Verdict.OK:
+            verdict = run_costed(program, state)
+        state.summary[0].verdict = verdict.value
         batch.summaries[point] = state.summary[0]
 
 
 @compiled
-def _run_point(program: Program, state: State) -> Verdict:
-    verdict = set_costs(program, state)
-    if verdict != Verdict.OK:
-        return verdict
+def set_numbers(state: State, batch: Batch, point: int) -> None:
+    for axis in range(len(batch.swept)):
+        state.numbers[0].by_index[batch.swept[axis]] = batch.values[point * len(batch.swept) + axis]
+
+
+@compiled
+def is_original_launch(kind: Kind) -> bool:
+    """These take longest to cost, and need no other kind's cost."""
+    return (kind.op <= LAST_LAUNCH) & (kind.like == 0)
+
+
+@compiled
+def _take_launches(program: Program, state: State, batch: Batch, point: int) -> None:
+    given = point * (len(batch.launches) // len(batch.summaries))
+    for index in range(len(program.kinds)):
+        if is_original_launch(program.kinds[index]):
+            state.costs[index], given = batch.launches[given], given + 1
+
+
+@compiled
+def run_costed(program: Program, state: State) -> Verdict:
+    """Run a point whose costs have been set."""
     _reset(program, state)
     if not run_events(program, state):
         return Verdict.OUT_OF_RANGE
@@ -69,37 +93,55 @@ def _standstill_hash(program: Program, state: State) -> int:
 
 
 @compiled
-def set_costs(program: Program, state: State) -> Verdict:
+def set_costs(program: Program, state: State, has_launches: bool) -> Verdict:
+    overall = program_refusal(program, state)
+    # A row that is too large on its own says more than the sum does.
+    if overall != Verdict.OK and overall != Verdict.TOO_MUCH_MEMORY:
+        return overall
+    for index in range(len(program.kinds)):
+        kind = program.kinds[index]
+        if has_launches and is_original_launch(kind):
+            continue
+        verdict = set_kind_cost(program, state, kind, index)
+        if verdict != Verdict.OK:
+            state.summary[0].culprit = index
+            return verdict
+    return overall
+
+
+@compiled
+def program_refusal(program: Program, state: State) -> Verdict:
     hw, outline = state.numbers[0], program.outline[0]
     if 0 < hw.max_queues < outline.own_queues:
         return Verdict.TOO_MANY_QUEUES
     if len(program.partitions) > hw.compute_units:
         return Verdict.TOO_MANY_PARTITIONS
-    state.chip[0].has_side_work = outline.has_side_work
-    for index in range(len(program.kinds)):
-        converge()
-        cost, kind = state.costs[index], program.kinds[index]
-        # A real trace launches few kernels many times, and only the durations differ.
-        is_repeat = kind.like > 0 and state.costs[index - kind.like].is_typical
-        if is_repeat:
-            state.costs[index] = state.costs[index - kind.like]
-            retime(cost, kind, hw)
-            verdict = Verdict.OK
-        else:
-            set_cost(cost, kind, hw)
-            verdict = refusal(cost, kind, hw)
-        if verdict == Verdict.OK and not cost.solo_ns < LONGEST_NS:
-            verdict = Verdict.OUT_OF_RANGE
-        if verdict != Verdict.OK:
-            state.summary[0].culprit = index
-            return verdict
-        if kind.op <= LAST_LAUNCH and not is_repeat:
-            match_time_alone(state, index)
     return Verdict.TOO_MUCH_MEMORY if outline.footprint_bytes > hw.memory_bytes else Verdict.OK
 
 
 @compiled
-def _clear_summary(summary: Summary) -> None:
+def set_kind_cost(program: Program, state: State, kind: Kind, index: int) -> Verdict:
+    """Cost a kind into this row of the state's costs."""
+    cost, hw = state.costs[index], state.numbers[0]
+    state.chip[0].has_side_work = program.outline[0].has_side_work
+    # A real trace launches few kernels many times, and only the durations differ.
+    is_repeat = kind.like > 0 and state.costs[index - kind.like].is_typical
+    if is_repeat:
+        state.costs[index] = state.costs[index - kind.like]
+        retime(cost, kind, hw)
+        verdict = Verdict.OK
+    else:
+        set_cost(cost, kind, hw)
+        verdict = refusal(cost, kind, hw)
+    if verdict == Verdict.OK and not cost.solo_ns < LONGEST_NS:
+        return Verdict.OUT_OF_RANGE
+    if verdict == Verdict.OK and kind.op <= LAST_LAUNCH and not is_repeat:
+        match_time_alone(state, index)
+    return verdict
+
+
+@compiled
+def clear_summary(summary: Summary) -> None:
     summary.makespan_ns = summary.kernel_ns = summary.transfer_ns = summary.overlap_ns = 0.0
     summary.host_ns = summary.slots_ns = summary.alu_ns = summary.dram_ns = 0.0
     summary.span_ns = summary.atomics_ns = summary.dma_ns = summary.upload_ns = (
@@ -119,6 +161,7 @@ def clear_resources(program: Program, state: State) -> None:
     loop.timers = loop.flows = loop.transfers = 0
     loop.engines_waiting = loop.flows_changed = False
     clear_chip(state)
+    state.chip[0].has_side_work = program.outline[0].has_side_work
     partition_chip(state, program.partitions)
     _clear_ports(state.rings)
     _clear_ports(state.engines)
@@ -206,7 +249,7 @@ def _leaves_work_undone(program: Program, state: State, queue: int) -> bool:
     while row != NONE:
         if state.stamps[stamp_index(row, Milestone.ENDED)] < 0:
             is_submitted = state.stamps[stamp_index(row, Milestone.SUBMITTED)] >= 0
-            if is_submitted or program.kinds[program.rows[row].kind].op < Op.UNMAP:
+            if is_submitted or program.rows[row].op < Op.UNMAP:
                 return True
         row = program.rows[row].next_in_queue
     return False

@@ -31,8 +31,8 @@ def _engines(state: State) -> int:
 def begin(program: Program, state: State, actor: int) -> None:
     """Hand a row that has become ready to the first resource that it needs."""
     row = program.rows[state.actors[actor].row]
-    kind, cost = program.kinds[row.kind], state.costs[row.kind]
-    if kind.op <= LAST_LAUNCH or (kind.holds_ring and cost.uses_dma):
+    cost = state.costs[row.kind]
+    if row.op <= LAST_LAUNCH or (row.holds_ring and cost.uses_dma):
         ring = ring_of(program, state, state.actors[actor].row)
         _join_line(state, ring, actor)
         serve_ring(program, state, ring, NONE)
@@ -66,17 +66,17 @@ def serve_ring(program: Program, state: State, ring: Port, freed_by: int) -> Non
         state.loop[0].queues_took_turns |= ring.owner != row.queue
     ring.owner, ring.dispatching = row.queue, True
     ring.running += 1
-    if program.kinds[row.kind].op > LAST_LAUNCH:
+    if row.op > LAST_LAUNCH:
         _wait_for_engine(program, state, dispatcher)
         return
     mark_start(state, index, state.loop[0].now_ns)
-    add_kernel(state, index, row.kind, dispatcher, program.kinds[row.kind].partition)
+    add_kernel(state, index, row.kind, dispatcher, row.partition)
 
 
 @compiled
 def _wait_for_engine(program: Program, state: State, dispatcher: int) -> None:
     hw, row = state.numbers[0], program.rows[state.actors[dispatcher].row]
-    engine = state.engines[engine_for(program, state, row)]
+    engine = state.engines[engine_for(state, row)]
     if hw.dma_keeps_queue and engine.owner == dispatcher and engine.first != NONE:
         state.actors[dispatcher].next = engine.first
         engine.first = dispatcher
@@ -86,7 +86,7 @@ def _wait_for_engine(program: Program, state: State, dispatcher: int) -> None:
 
 
 @compiled
-def engine_for(program: Program, state: State, row: Row) -> int:
+def engine_for(state: State, row: Row) -> int:
     """Return the queue's own engine, or one that is free, or else that of the row's direction."""
     own, by_claim = state.workers[row.queue].engine, state.numbers[0].engines_by_claim
     if not (by_claim and state.costs[row.kind].is_staged):
@@ -95,8 +95,7 @@ def engine_for(program: Program, state: State, row: Row) -> int:
         for number in range(_engines(state) if by_claim else 0):
             if state.engines[number].running == 0 and state.engines[number].first == NONE:
                 return number
-    op = program.kinds[row.kind].op
-    return 1 if (op == Op.READ or op == Op.MAP) and _engines(state) > 1 else 0
+    return 1 if (row.op == Op.READ or row.op == Op.MAP) and _engines(state) > 1 else 0
 
 
 @compiled

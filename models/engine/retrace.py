@@ -17,7 +17,6 @@ from wavecast.models.engine.compute import (
 from wavecast.models.engine.flows import add_flow, share_bandwidth
 from wavecast.models.engine.loop import MOST_EVENTS_PER_ROW
 from wavecast.models.engine.points import clear_resources, set_costs
-from wavecast.models.engine.sharing import running_groups
 from wavecast.models.engine.slots import add_kernel, place
 from wavecast.models.engine.state import INFINITY, Cohort, Kernel, State, Verdict
 from wavecast.models.lowering.program import Program
@@ -52,7 +51,7 @@ class Fit(Record):
 @compiled
 def retrace(program: Program, state: State, edges: Table[Edge], fits: Table[Fit]) -> bool:
     """Fill in *fits*. Return False if the device refuses a command or a rate is out of range."""
-    if set_costs(program, state) != Verdict.OK:
+    if set_costs(program, state, False) != Verdict.OK:
         return False
     clear_resources(program, state)
     loop, chip, passed = state.loop[0], state.chip[0], 0
@@ -193,7 +192,7 @@ def _time_left_ns(state: State, command: int, pending: float) -> float:
     for index in range(chip.cohorts):
         cohort = state.cohorts[index]
         if cohort.kind == command and cohort.rate > 0:
-            running = running_groups(cohort, cost)
+            running = cohort.running
             longest_ns = max(longest_ns, (cohort.left + cohort.groups / running - 1) / cohort.rate)
             groups_per_ns += state.zones[cohort.zone].cus * running * cohort.rate
     if groups_per_ns == 0:

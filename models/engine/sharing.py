@@ -10,12 +10,6 @@ from wavecast.models.engine.state import INFINITY, Cohort, Cost, State, Zone
 
 
 @compiled
-def running_groups(cohort: Cohort, cost: Cost) -> float:
-    """Return how many of a cohort's groups advance on each CU; the others wait behind them."""
-    return min(cohort.groups, cost.most_running)
-
-
-@compiled
 def is_being_placed(state: State, cohort: Cohort) -> bool:
     """Return whether more of the cohort's kernel waits for slots."""
     return state.kernels[cohort.kernel].pending > 0
@@ -70,7 +64,7 @@ def _share_caches(state: State) -> None:
     for index in range(chip.cohorts):
         cohort = state.cohorts[index]
         cost = state.costs[cohort.kind]
-        load = running_groups(cohort, cost) * cohort.rate * cost.cache_ns
+        load = cohort.running * cohort.rate * cost.cache_ns
         state.zones[cohort.zone].cache_load += load
     for index in range(chip.cohorts):
         cohort = state.cohorts[index]
@@ -85,7 +79,7 @@ def _share_side_resources(state: State) -> None:
     for index in range(state.chip[0].cohorts):
         cohort = state.cohorts[index]
         cost = state.costs[cohort.kind]
-        groups_per_ns = state.zones[cohort.zone].cus * running_groups(cohort, cost) * cohort.rate
+        groups_per_ns = state.zones[cohort.zone].cus * cohort.running * cohort.rate
         atomics += groups_per_ns * cost.atomic_ns
         gds += groups_per_ns * cost.gds_ns
         bus += groups_per_ns * cost.bus_ns
@@ -111,7 +105,7 @@ def _favour_steady_waves(state: State) -> None:
         if _spins(state, cohort):
             continue
         if cost.steady:
-            waves = running_groups(cohort, cost) * cost.waves
+            waves = cohort.running * cost.waves
             cohort.issuing = min(1.0, max(0.0, issue_slots - zone.steady_waves) / waves)
             zone.steady_waves += waves
         else:
@@ -137,7 +131,7 @@ def _dram_demand(state: State) -> float:
     for index in range(state.chip[0].cohorts):
         cohort = state.cohorts[index]
         cost, zone = state.costs[cohort.kind], state.zones[cohort.zone]
-        groups = zone.cus * running_groups(cohort, cost) * cohort.issuing
+        groups = zone.cus * cohort.running * cohort.issuing
         demand += groups * cost.idle_rate * cost.dram_ns
     return demand
 
@@ -159,7 +153,7 @@ def _set_free_rates(state: State, dram_demand: float) -> tuple[bool, bool]:
                 cold *= 1 + hw.blit_drag
             cost.rate = 1 / group_ns(cost, cold * dram_latency(dram_demand, hw), hw)
             cost.rate_at_demand = dram_demand
-        cohort.rate, cohort.alu_groups = cost.rate * cohort.issuing, running_groups(cohort, cost)
+        cohort.rate, cohort.alu_groups = cost.rate * cohort.issuing, cohort.running
         mixed |= cohort.kind != state.cohorts[0].kind
         uneven |= cost.uneven
     return mixed, uneven
@@ -178,7 +172,7 @@ def _load_busiest_simds(state: State) -> None:
         while index != NONE:
             cohort = state.cohorts[index]
             cost = state.costs[cohort.kind]
-            groups = running_groups(cohort, cost)
+            groups = cohort.running
             cohort.alu_groups = busiest_groups(cost, ahead, groups, state.numbers[0])
             index, ahead = cohort.next_in_zone, ahead + groups * cost.waves
 

@@ -4,8 +4,11 @@ import math
 
 from wavecast.models.compiled.compiler import ceil, compiled, floor
 from wavecast.models.compiled.records import NONE, Vector
-from wavecast.models.engine.sharing import is_being_placed, running_groups
-from wavecast.models.engine.state import INFINITY, Cost, Kernel, State, Zone
+from wavecast.models.engine.sharing import is_being_placed
+from wavecast.models.engine.state import INFINITY, Cohort, Cost, Kernel, State, Zone
+
+FEW_ZONES = 4
+"""With no more than this many, work-groups are dealt out fastest zone by zone."""
 
 
 @compiled
@@ -160,6 +163,8 @@ def _cus_with_room(state: State) -> float:
 @compiled
 def _spread(state: State, cost: Cost, groups: float) -> None:
     """Raise each zone's `added` as if *groups* went, one by one, to the CU with most free slots."""
+    if state.chip[0].zones > FEW_ZONES:
+        groups = _fill_to_level(state, cost, groups)
     while groups > 0:
         number, lead = _emptiest(state)
         zone = state.zones[number]
@@ -170,6 +175,30 @@ def _spread(state: State, cost: Cost, groups: float) -> None:
             layers = min(layers, max(1.0, floor(lead / cost.slot_share)))
         _set_added(zone, cost, zone.added + layers)
         groups -= layers * zone.cus
+
+
+@compiled
+def _fill_to_level(state: State, cost: Cost, groups: float) -> float:
+    """Do most of that at once, by lowering a level of free slots. Return the groups that remain.
+
+    Each step is so small that the groups would suffice even if every CU with room were above it.
+    """
+    layers, level = 0.0, state.zones[_emptiest(state)[0]].still_free
+    while True:
+        level, open_cus = level - layers * cost.slot_share, 0.0
+        for number in range(state.chip[0].zones):
+            zone = state.zones[number]
+            if zone.still_free > level:
+                more = min(
+                    ceil((zone.still_free - level) / cost.slot_share), zone.room - zone.added
+                )
+                _set_added(zone, cost, zone.added + more)
+                groups -= more * zone.cus
+            if zone.added < zone.room:
+                open_cus += zone.cus
+        layers = floor(groups / open_cus)
+        if not layers > 0:
+            return groups
 
 
 @compiled
@@ -221,17 +250,23 @@ def _move_in(state: State, index: int, number: int) -> None:
     if kernel.pending > 0 and zone.cohorts > 0 and state.cohorts[zone.resident].kernel == index:
         # Only a kernel's last work-groups decide when it ends, so earlier ones can be pooled.
         cohort = state.cohorts[zone.resident]
-        done = (1 - cohort.left) * running_groups(cohort, cost)
-        cohort.groups += zone.added
-        cohort.left = 1 - done / running_groups(cohort, cost)
+        done = (1 - cohort.left) * cohort.running
+        set_groups(cohort, cost, cohort.groups + zone.added)
+        cohort.left = 1 - done / cohort.running
         return
     cohort = state.cohorts[chip.cohorts]
     cohort.kernel, cohort.kind, cohort.zone = index, kernel.kind, number
-    cohort.groups, cohort.left, cohort.issuing = zone.added, 1.0, 1.0
+    cohort.left = cohort.issuing = 1.0
+    set_groups(cohort, cost, zone.added)
     zone.resident = chip.cohorts
     zone.cohorts += 1
     kernel.cohorts += 1
     chip.cohorts += 1
+
+
+@compiled
+def set_groups(cohort: Cohort, cost: Cost, groups: float) -> None:
+    cohort.groups, cohort.running = groups, min(groups, cost.most_running)
 
 
 @compiled

@@ -5,7 +5,6 @@ Each weight is time, multiplied by the share of a scarce resource that other com
 
 from wavecast.models.compiled.compiler import compiled
 from wavecast.models.compiled.records import NONE
-from wavecast.models.engine.sharing import running_groups
 from wavecast.models.engine.state import Cohort, Delay, State
 
 SCARCE = 0.95
@@ -50,7 +49,7 @@ def _add_up_loads(state: State) -> float:
     for index in range(chip.cohorts):
         cohort = state.cohorts[index]
         cost, zone = state.costs[cohort.kind], state.zones[cohort.zone]
-        groups_per_ns = running_groups(cohort, cost) * cohort.rate
+        groups_per_ns = cohort.running * cohort.rate
         zone.alu_load += cohort.alu_groups * cohort.rate * cost.alu_ns
         state.kernels[cohort.kernel].slots += zone.cus * cohort.groups * cost.slot_share
         state.kernels[cohort.kernel].groups_per_ns += zone.cus * groups_per_ns
@@ -65,7 +64,7 @@ def _weigh_cohort(
     cost, zone = state.costs[cohort.kind], state.zones[cohort.zone]
     groups_per_ns = state.kernels[cohort.kernel].groups_per_ns
     if zone.alu_load > SCARCE and cohort.rate < cost.rate * SCARCE:
-        own = running_groups(cohort, cost) * cohort.rate * cost.alu_ns
+        own = cohort.running * cohort.rate * cost.alu_ns
         delay.alu_ns += passed_ns * _others(own, zone.alu_load)
     if cost.dram_ns > 0:
         dram_load = state.chip[0].dram_load + state.loop[0].flow_dram_load

@@ -19,7 +19,24 @@ class Cost(Record):
     launch_ns: float
     """What the device itself takes to launch it."""
     threshold_work: float
+    dram_ns: float
+    """How long a work-group, or the whole of a transfer, would occupy all of DRAM."""
+    # Transfers and host work:
+    upload_share: float
+    download_share: float
+    dram_share: float
+    uses_dma: bool
+    is_staged: bool
+    is_blit: bool
+    kicks: bool
+    holds_worker: bool
     # Launches:
+    steady: bool
+    """Its waves hardly ever stall."""
+    is_typical: bool
+    """Only its duration is known, so all its demands are in proportion to that."""
+    uneven: bool
+    """A work-group's waves do not divide evenly among the vector units of a CU."""
     model_ns: float
     """What the model makes of its work, without the fixed overhead."""
     unexplained_ratio: float
@@ -55,8 +72,6 @@ class Cost(Record):
     """The demand on DRAM for which `rate` was computed. It is cached, as it often repeats."""
     alu_ns: float
     """How long a work-group would occupy all the ALUs of its CU."""
-    dram_ns: float
-    """How long a work-group, or the whole of a transfer, would occupy all of DRAM."""
     cache_ns: float
     """How long a work-group would occupy the first-level cache of its CU."""
     atomic_ns: float
@@ -64,21 +79,6 @@ class Cost(Record):
     bus_ns: float
     spin_slack: float
     """Its resident work-groups only spin while this many others still wait for a slot."""
-    # Transfers and host work:
-    upload_share: float
-    download_share: float
-    dram_share: float
-    steady: bool
-    """Its waves hardly ever stall."""
-    is_typical: bool
-    """Only its duration is known, so all its demands are in proportion to that."""
-    uneven: bool
-    """A work-group's waves do not divide evenly among the vector units of a CU."""
-    uses_dma: bool
-    is_staged: bool
-    is_blit: bool
-    kicks: bool
-    holds_worker: bool
 
 
 class Actor(Record):
@@ -189,6 +189,8 @@ class Cohort(Record):
 
     groups: float
     """On each CU."""
+    running: float
+    """How many of those advance; the others wait behind them."""
     left: float
     """The share of the running groups' work that remains."""
     issuing: float
@@ -282,6 +284,8 @@ class Verdict(IntEnum):
     NO_SVM = 14
     UNSTEADY = 15
     """A folded loop's laps differ, so the point must be run whole. No caller sees this."""
+    NOT_RUN = 16
+    """The point must be run on its own. No caller sees this either."""
 
 
 class Summary(Record):

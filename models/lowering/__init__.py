@@ -75,7 +75,7 @@ def lower(trace: Trace, rules: Rules) -> Program:
     kinds, kind_of_row = find_kinds(
         trace, {"profiled": profiled, "holds_ring": holds_ring, **extras}
     )
-    rows = _rows(trace, kind_of_row)
+    rows = _rows(trace, kinds, kind_of_row)
     calls = _calls(trace, rules)
     calls["holds_ring"] = holds_ring
     calls["op"][is_blit] = Op.COPY
@@ -95,9 +95,11 @@ def lower(trace: Trace, rules: Rules) -> Program:
     )
 
 
-def _rows(trace: Trace, kind_of_row: Array) -> Array:
+def _rows(trace: Trace, kinds: Array, kind_of_row: Array) -> Array:
     rows = Row.table(len(trace))
     rows["kind"] = kind_of_row
+    for name in ("op", "partition", "holds_ring"):
+        rows[name] = kinds[name][kind_of_row]
     rows["next_in_queue"] = rows["dispatcher"] = NONE
     rows["lead_ns"], rows["call_ns"] = trace.values("lead_ns"), trace.values("call_ns", -1)
     rows["queue"] = trace.values("queue") * masks.names_queue(trace)

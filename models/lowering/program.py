@@ -101,13 +101,46 @@ class Row(Record):
     """Steps are written row by row, so this row's end where the next row's begin."""
     skipped_laps: int
     """On the first row of a lap of a folded loop: WATCHED, or at last how many are left out."""
+    # As in its kind, which is too large to stay in the CPU's cache:
+    op: Small
+    partition: Small
+    holds_ring: bool
 
 
 class Kind(Record):
-    """What the cost of a row depends on. Equal rows share one; unknown numbers are negative."""
+    """What the cost of a row depends on. Equal rows share one; unknown numbers are negative.
 
+    All that a transfer needs comes first, so that it lies in one or two lines of the CPU's cache.
+    """
+
+    like: int
+    """How many kinds before it comes a launch that differs only in its duration; else 0."""
+    op: Small
+    host_memory: Small
+    partition: Small
+    has_profile: bool
+    is_described: bool
+    """Its profile comes from its source, and is not assumed for a profiler's counters."""
+    has_older_description: bool
+    waits_for_all: bool
+    uncached: bool
+    bus_unmeasured: bool
+    """Its `solo_ns` was measured without its traffic to host memory."""
+    svm: bool
+    from_device: bool
+    profiled: bool
+    holds_ring: bool
+    """A transfer that runs in turn with the kernels of its ring."""
+    is_blit: bool
+    """A transfer that runs as a kernel. Its `op` is COPY, and its host traffic its direction."""
     solo_ns: float
     bytes: float
+    # The row's modelled times on the device where its duration was measured:
+    source_ns: float
+    source_overhead_ns: float
+    source_alu_bound_ns: float
+    source_dram_bound_ns: float
+    # Its shape and work:
     work_items: float
     group_size: float
     vgprs: float
@@ -142,11 +175,6 @@ class Kind(Record):
     """How many work-groups the smaller offsets chain together within that stride."""
     wait_ahead: float
     """The smallest offset, if work-groups wait for later ones."""
-    # The row's modelled times on the device where its duration was measured:
-    source_ns: float
-    source_overhead_ns: float
-    source_alu_bound_ns: float
-    source_dram_bound_ns: float
     # From the row's Profile, if it `has_profile`:
     l2_by_l1: Curve
     dram_by_l2: Curve
@@ -163,26 +191,6 @@ class Kind(Record):
     addresses_per_channel: Single
     run_code_bytes: Single
     longest_group: Single
-    like: int
-    """How many kinds before it comes a launch that differs only in its duration; else 0."""
-    op: Small
-    host_memory: Small
-    partition: Small
-    has_profile: bool
-    is_described: bool
-    """Its profile comes from its source, and is not assumed for a profiler's counters."""
-    has_older_description: bool
-    waits_for_all: bool
-    uncached: bool
-    bus_unmeasured: bool
-    """Its `solo_ns` was measured without its traffic to host memory."""
-    svm: bool
-    from_device: bool
-    profiled: bool
-    holds_ring: bool
-    """A transfer that runs in turn with the kernels of its ring."""
-    is_blit: bool
-    """A transfer that runs as a kernel. Its `op` is COPY, and its host traffic its direction."""
 
 
 class Outline(Record):

@@ -37,6 +37,8 @@ SHORT_S = 2.0
 """So little work makes only a few tasks, and so needs no exact count of the cores."""
 PROCESSES_WORTH_S = 4.0
 """A sweep with less work than this stays on threads, since a process takes seconds to start."""
+GROUPING_WORTH_S = 2.0
+"""One with less runs its points one by one, and so needs no more code to be compiled."""
 NOTES_LOST = f"{NOTES} was lost, so guesses behind the points from before then may not be listed."
 
 
@@ -199,7 +201,8 @@ def _parts(
     """Cut the gaps into tasks, and yield the part of each as it is done."""
     census, left = pacing.take_census(plan, 2**14), sum(gap.size for gap in gaps)
     pace = pacing.measure_pace(plan, census, execution.backend, PACE_BUDGET_S, PACED_TRACES)
-    job = Job(uuid4().hex[:12], fingerprints.release(), execution.backend, pace.slice_size)
+    is_long = pace.work_s(left) > GROUPING_WORTH_S
+    job = Job(uuid4().hex[:12], fingerprints.release(), execution.backend, pace.slice_size, is_long)
 
     def batches(threads: int) -> Iterator[DesignRange]:
         if execution.batch_size is None:

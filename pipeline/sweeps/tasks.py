@@ -31,6 +31,8 @@ class Job(NamedTuple):
     backend: str
     slice_size: int
     """How many designs a task evaluates at once, which bounds its memory."""
+    is_long: bool = False
+    """It is worth compiling the engine for vector registers."""
 
 
 class EncodedPart(NamedTuple):
@@ -59,10 +61,10 @@ class SharedPlan:
         return plan
 
 
-def backend_named(name: str, here: bool = False) -> Backend:
+def backend_named(name: str, here: bool = False, is_long: bool = False) -> Backend:
     """With *here*, check that it works in this process: a cluster's client needs no GPU."""
     if name == "cpu":
-        return Simulation.run_points
+        return Simulation.run_grouped if is_long else Simulation.run_points
     if name != "gpu":
         raise InputError(f"unknown backend {quote(name)}; expected cpu or gpu")
     if here:
@@ -83,7 +85,7 @@ def run_task(job: Job, shared: SharedPlan, batch: DesignRange) -> EncodedPart | 
 
 
 def compute_part(job: Job, plan: Plan, batch: DesignRange) -> EncodedPart | None:
-    backend, slices = backend_named(job.backend), []
+    backend, slices = backend_named(job.backend, is_long=job.is_long), []
     for start in range(batch.start, batch.stop, job.slice_size):
         if job.name in abandoned:
             return None
