@@ -12,7 +12,7 @@ from wavecast.models.engine.compute import (
 )
 from wavecast.models.engine.costs import SHORTEST_NS, stretch
 from wavecast.models.engine.roofline import dram_latency, group_ns, rounds
-from wavecast.models.engine.sharing import busiest_groups
+from wavecast.models.engine.simds import busiest_groups
 from wavecast.models.engine.slots import add_kernel, clear_chip, place
 from wavecast.models.engine.state import INFINITY, Cost, State
 

@@ -3,10 +3,10 @@
 import math
 
 from wavecast.models.compiled.compiler import compiled
-from wavecast.models.compiled.records import NONE, Numbers
-from wavecast.models.engine.occupancy import round_up
+from wavecast.models.compiled.records import Numbers
 from wavecast.models.engine.roofline import dram_latency, group_ns
-from wavecast.models.engine.state import INFINITY, Cohort, Cost, State, Zone
+from wavecast.models.engine.simds import load_busiest_simds
+from wavecast.models.engine.state import INFINITY, Cohort, State, Zone
 
 
 @compiled
@@ -28,7 +28,7 @@ def set_rates(state: State) -> None:
         _favour_steady_waves(state)
     mixed, uneven = _set_free_rates(state, _dram_demand(state))
     if uneven:
-        _load_busiest_simds(state)
+        load_busiest_simds(state)
     short = _ask_for_alus(state)
     if short and mixed:
         _share_by_wave(state)
@@ -58,7 +58,7 @@ def _spins(state: State, cohort: Cohort) -> bool:
 @compiled
 def _share_caches(state: State) -> None:
     """Slow all users of a CU's first-level cache evenly if it is oversubscribed."""
-    chip = state.chip[0]
+    chip, most = state.chip[0], 0.0
     for number in range(chip.zones):
         state.zones[number].cache_load = 0.0
     for index in range(chip.cohorts):
@@ -66,6 +66,9 @@ def _share_caches(state: State) -> None:
         cost = state.costs[cohort.kind]
         load = cohort.running * cohort.rate * cost.cache_ns
         state.zones[cohort.zone].cache_load += load
+        most = max(most, state.zones[cohort.zone].cache_load)
+    if most <= 1:
+        return
     for index in range(chip.cohorts):
         cohort = state.cohorts[index]
         if state.costs[cohort.kind].cache_ns > 0:
@@ -83,6 +86,8 @@ def _share_side_resources(state: State) -> None:
         atomics += groups_per_ns * cost.atomic_ns
         gds += groups_per_ns * cost.gds_ns
         bus += groups_per_ns * cost.bus_ns
+    if max(atomics, gds, bus) <= 1:
+        return
     for index in range(state.chip[0].cohorts):
         cohort = state.cohorts[index]
         cost = state.costs[cohort.kind]
@@ -157,53 +162,6 @@ def _set_free_rates(state: State, dram_demand: float) -> tuple[bool, bool]:
         mixed |= cohort.kind != state.cohorts[0].kind
         uneven |= cost.uneven
     return mixed, uneven
-
-
-@compiled
-def _load_busiest_simds(state: State) -> None:
-    """Count only what the busiest vector unit of each CU holds, since a wave stays on one.
-
-    Waves are dealt to the units in turn, those with most arithmetic first. So five equal waves on
-    four units load the CU as eight would, whichever kernels they belong to.
-    """
-    _list_by_wave_load(state)
-    for number in range(state.chip[0].zones):
-        index, ahead = state.zones[number].first_issuing, 0.0
-        while index != NONE:
-            cohort = state.cohorts[index]
-            cost = state.costs[cohort.kind]
-            groups = cohort.running
-            cohort.alu_groups = busiest_groups(cost, ahead, groups, state.numbers[0])
-            index, ahead = cohort.next_in_zone, ahead + groups * cost.waves
-
-
-@compiled
-def busiest_groups(cost: Cost, waves_ahead: float, groups: float, hw: Numbers) -> float:
-    """Return as how many work-groups these load their CU, if others' waves were dealt first."""
-    if not cost.uneven:
-        return groups
-    dealt = round_up(waves_ahead + groups * cost.waves, hw.simds_per_cu)
-    return (dealt - round_up(waves_ahead, hw.simds_per_cu)) / cost.waves
-
-
-@compiled
-def _list_by_wave_load(state: State) -> None:
-    """Link the cohorts that issue in each zone, the heaviest waves first, and else the oldest."""
-    for number in range(state.chip[0].zones):
-        state.zones[number].first_issuing = NONE
-    for index in range(state.chip[0].cohorts):
-        cohort = state.cohorts[index]
-        if cohort.issuing > 0:
-            cost, zone = state.costs[cohort.kind], state.zones[cohort.zone]
-            cohort.wave_load = cost.rate * cost.alu_ns / cost.waves
-            before, after = NONE, zone.first_issuing
-            while after != NONE and state.cohorts[after].wave_load >= cohort.wave_load:
-                before, after = after, state.cohorts[after].next_in_zone
-            cohort.next_in_zone = after
-            if before == NONE:
-                zone.first_issuing = index
-            else:
-                state.cohorts[before].next_in_zone = index
 
 
 @compiled

@@ -17,7 +17,7 @@ def clear_chip(state: State) -> None:
     chip.alu_elapsed_ns = chip.dram_elapsed_ns = chip.dram_load = chip.slots_held = 0.0
     chip.alu_due_ns = chip.dram_due_ns = INFINITY
     chip.dram_pace = chip.dram_slowdown = 1.0
-    chip.cohorts = chip.kernels = chip.blits = chip.unused_kernel = 0
+    chip.cohorts = chip.kernels = chip.blits = chip.unused_kernel = chip.arrivals = 0
     chip.spare_kernel = chip.first_waiting = chip.first_ended = NONE
     chip.changed = False
     chip.zones = chip.partitions = 1
@@ -50,12 +50,14 @@ def add_kernel(state: State, row: int, kind: int, dispatcher: int, partition: in
     if index == NONE:
         index = chip.unused_kernel
         chip.unused_kernel += 1
+        state.kernels[index].ranked, state.kernels[index].wave_load = index, 0.0
     else:
         chip.spare_kernel = state.kernels[index].next
     kernel = state.kernels[index]
     kernel.row, kernel.kind, kernel.dispatcher, kernel.partition = row, kind, dispatcher, partition
     kernel.pending = state.costs[kind].groups
     kernel.arrived_ns, kernel.refills = state.loop[0].now_ns, False
+    kernel.arrival, chip.arrivals = chip.arrivals, chip.arrivals + 1
     kernel.cohorts = 0
     kernel.next = NONE
     # A kernel that only joins the line changes no rate.

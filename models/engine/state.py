@@ -146,6 +146,8 @@ class Kernel(Record):
     pending: float
     """Work-groups that have not been given a slot."""
     arrived_ns: float
+    wave_load: float
+    """The share of a vector unit that each of its waves asks for, when they were last dealt."""
     # Scratch, while slow-downs are put down to resources:
     slots: float
     groups_per_ns: float
@@ -155,6 +157,12 @@ class Kernel(Record):
     partition: int
     cohorts: int
     next: int
+    arrival: int
+    """How many kernels came before it."""
+    first_issuing: int
+    """Scratch: the head of a list of its cohorts, while waves are dealt to vector units."""
+    ranked: int
+    """Not about this kernel: the table's Nth record names the kernel that is dealt Nth."""
     refills: bool
     """Some of its work-groups have ended."""
 
@@ -171,8 +179,6 @@ class Zone(Record):
     cohorts: int
     resident: int
     """One of its cohorts."""
-    first_issuing: int
-    """Scratch: the head of a list of cohorts, while waves are dealt to vector units."""
     # Scratch, while work-groups are placed or ALUs are shared:
     room: float
     added: float
@@ -182,6 +188,7 @@ class Zone(Record):
     cache_load: float
     wave_share: float
     limited_waves: float
+    dealt_waves: float
 
 
 class Cohort(Record):
@@ -198,12 +205,10 @@ class Cohort(Record):
     alu_groups: float
     """How many groups load each CU's ALUs, were every vector unit as full as the busiest."""
     rate: float
-    wave_load: float
-    """Scratch: the share of a vector unit that each of its waves asks for."""
     kernel: int
     kind: int
     zone: int
-    next_in_zone: int
+    next_issuing: int
     """Scratch, while waves are dealt to vector units."""
     is_limited: bool
     """Scratch: its waves want more of the ALUs than their share."""
@@ -233,6 +238,7 @@ class Chip(Record):
     """Those of the kernels that are transfers."""
     spare_kernel: int
     unused_kernel: int
+    arrivals: int
     first_waiting: int
     last_waiting: int
     first_ended: int
