@@ -73,7 +73,7 @@ class Record:
 
 
 SAMPLE_NAMES = ("bias", "spread", "keeps_kernels", "keeps_transfers")
-"""What only the samples behind a range set. All are 0 for the estimate."""
+"""What the samples behind a range set, and calibration in part. All are 0 for the estimate."""
 NUMBER_NAMES = (*Device.model_fields, *Runtime.model_fields, *SAMPLE_NAMES)
 
 if TYPE_CHECKING:

@@ -16,15 +16,11 @@ def run_actors(program: Program, state: State) -> None:
     while loop.runnable != NONE:
         number = loop.runnable
         loop.runnable = state.actors[number].next
-        # A constant argument gives the usual case a copy of the code without the recording.
-        if len(state.causes):
-            _follow_script(program, state, number, True)
-        else:
-            _follow_script(program, state, number, False)
+        _follow_script(program, state, number)
 
 
 @compiled
-def _follow_script(program: Program, state: State, number: int, records: bool) -> None:
+def _follow_script(program: Program, state: State, number: int) -> None:
     actor, hw = state.actors[number], state.numbers[0]
     while actor.step != NONE:
         step = program.steps[actor.step]
@@ -34,7 +30,7 @@ def _follow_script(program: Program, state: State, number: int, records: bool) -
             return
         if step.delay != AT_ONCE:
             reached_ns += hw.by_index[step.delay]
-        if records:
+        if len(state.causes):
             note_step(program, state, number, step, reached_ns)
         actor.clock_ns = max(actor.clock_ns, reached_ns)
         actor.step = step.next

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from wavecast.models.analysis import diagnosis
-from wavecast.models.engine.cpu import Simulation, set_source
+from wavecast.models.engine.cpu import Simulation
 from wavecast.models.engine.result import Result
 from wavecast.models.hardware.machine import Machine
 from wavecast.models.lowering import lower, rules_of
@@ -57,11 +57,7 @@ class Timeline:
 
 def _run_as_measured(program: Program, machine: Machine) -> Result:
     """The runs were measured on the candidate itself, so their durations are not rescaled."""
-    # Other threads run the program on other candidates. Plain bytes are the quickest to copy.
-    kinds = np.asarray(program.kinds)
-    own = program._replace(kinds=kinds.view(np.uint8).copy().view(kinds.dtype))
-    set_source(own, machine)
-    return Simulation(own, machine).run()
+    return Simulation(program, machine).run({"keeps_kernels": True, "keeps_transfers": True})
 
 
 @dataclass(frozen=True)
@@ -100,8 +96,7 @@ class Measured:
 
 def _without_durations(program: Trace, marks: Array) -> Trace:
     """*marks* are on the run's rows, after which its program may have flushes and finishes."""
-    kept = program.known("solo_ns")
-    kept[: len(marks)] &= ~marks
+    kept = program.known("solo_ns") & ~np.pad(marks, (0, len(program) - len(marks)))
     return program.with_columns(solo_ns=where_known(program.values("solo_ns"), kept))
 
 
