@@ -55,12 +55,11 @@ class Groups:
     def run(self, groupings: Groupings) -> None:
         """Run every point. *groupings* has what earlier batches of the program have shown."""
         varied = varied_keys(self._points)
-        if varied not in groupings:
-            groupings[varied] = self._best_keys(varied)
-        keys = groupings[varied]
+        known = groupings.copy()  # Other threads change it.
+        keys = groupings[varied] = known[varied] if varied in known else self._best_keys(varied)
         order = self._order(keys or varied)
         if keys is not None and self._run_together(order) < WORTHWHILE_POINTS:
-            groupings[varied] = None
+            groupings.pop(varied, None)
         self._run_apart(order[self._summaries["verdict"][order] == Verdict.NOT_RUN])
 
     def _best_keys(self, varied: Keys) -> Keys | None:

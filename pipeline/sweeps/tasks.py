@@ -1,5 +1,6 @@
 """A task: what runs on a thread of this machine, or on a Dask worker."""
 
+import math
 import pickle
 from functools import cached_property
 from typing import NamedTuple
@@ -86,10 +87,12 @@ def run_task(job: Job, shared: SharedPlan, batch: DesignRange) -> EncodedPart | 
 
 def compute_part(job: Job, plan: Plan, batch: DesignRange) -> EncodedPart | None:
     backend, slices = backend_named(job.backend, is_long=job.is_long), []
-    for start in range(batch.start, batch.stop, job.slice_size):
+    # Slices are equal, since the points of a small one are less alike and so run more slowly.
+    size = math.ceil(batch.size / math.ceil(batch.size / job.slice_size))
+    for start in range(batch.start, batch.stop, size):
         if job.name in abandoned:
             return None
-        slices.append(evaluate(plan, start, min(start + job.slice_size, batch.stop), backend))
+        slices.append(evaluate(plan, start, min(start + size, batch.stop), backend))
     tables = {name: pa.concat_tables([each[name] for each in slices]) for name in slices[0]}
     files = {name: to_parquet(table, batch.file_in(name)) for name, table in tables.items()}
     return EncodedPart(batch, files, plan.notes.copy())
