@@ -13,7 +13,7 @@ from wavecast.models.engine.compute import (
 from wavecast.models.engine.ends import end_flows, end_kernels
 from wavecast.models.engine.flows import share_bandwidth
 from wavecast.models.engine.ports import begin, ring_of, serve_engines, serve_ring
-from wavecast.models.engine.slots import place
+from wavecast.models.engine.slots import place, set_idle
 from wavecast.models.engine.slowdowns import weigh_interval
 from wavecast.models.engine.stamps import pop_timer, resume_now
 from wavecast.models.engine.state import INFINITY, State
@@ -49,7 +49,7 @@ def _begin_ready_rows(program: Program, state: State) -> None:
     """Begin the rows that are ready. One that is alone ends too, and its waiters go first."""
     loop, chip = state.loop[0], state.chip[0]
     if chip.changed and chip.kernels == 0:
-        share_compute(state)
+        set_idle(chip)
         loop.flows_changed = True
     if loop.timers > 0 and chip.kernels + loop.flows == 0 and not loop.engines_waiting:
         loop.now_ns = max(loop.now_ns, state.timers[0].when_ns)

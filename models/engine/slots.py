@@ -5,7 +5,7 @@ import math
 from wavecast.models.compiled.compiler import ceil, compiled, floor
 from wavecast.models.compiled.records import NONE, Vector
 from wavecast.models.engine.sharing import is_being_placed
-from wavecast.models.engine.state import INFINITY, Cohort, Cost, Kernel, State, Zone
+from wavecast.models.engine.state import INFINITY, Chip, Cohort, Cost, Kernel, State, Zone
 
 FEW_ZONES = 4
 """With no more than this many, work-groups are dealt out fastest zone by zone."""
@@ -14,17 +14,23 @@ FEW_ZONES = 4
 @compiled
 def clear_chip(state: State) -> None:
     chip, zone = state.chip[0], state.zones[0]
-    chip.alu_elapsed_ns = chip.dram_elapsed_ns = chip.dram_load = chip.slots_held = 0.0
-    chip.alu_due_ns = chip.dram_due_ns = INFINITY
+    set_idle(chip)
+    chip.alu_elapsed_ns = chip.dram_elapsed_ns = 0.0
     chip.dram_pace = chip.dram_slowdown = 1.0
     chip.cohorts = chip.kernels = chip.blits = chip.unused_kernel = chip.arrivals = 0
     chip.spare_kernel = chip.first_waiting = chip.first_ended = NONE
-    chip.changed = False
     chip.zones = chip.partitions = 1
     zone.cus = state.numbers[0].compute_units
     zone.free_slots = zone.free_lds = 1.0
     zone.lds_set_aside_bytes = INFINITY
     zone.cohorts = zone.partition = 0
+
+
+@compiled
+def set_idle(chip: Chip) -> None:
+    chip.dram_load = chip.slots_held = 0.0
+    chip.alu_due_ns = chip.dram_due_ns = INFINITY
+    chip.changed = False
 
 
 @compiled
