@@ -27,6 +27,7 @@ Result = TypeVar("Result")
 IS_INTERPRETED = os.environ.get("NUMBA_DISABLE_JIT", "") not in ("", "0")
 _CHECKS_BOUNDS = os.environ.get("NUMBA_BOUNDSCHECK", "") not in ("", "0")
 _LOADING = Lock()
+MOST_SPARED_CALLS = 8
 
 
 class EntryPoint(Generic[Arguments, Result]):
@@ -40,12 +41,23 @@ class EntryPoint(Generic[Arguments, Result]):
         self._function: Any = function
         self._vectorises = vectorises
         self._loaded: dict[Form, Callable[[bytes], Any]] = {}
+        self._spared = 0
 
     def __call__(self, *arguments: Arguments.args, **_: Arguments.kwargs) -> Result:
         if IS_INTERPRETED:
             return self.interpreted(*arguments)
         form, words = packed(arguments)
         return cast(Result, (self._loaded.get(form) or self._load(form))(words))
+
+    def if_small(self, is_small: bool) -> Callable[Arguments, Result]:
+        """Return what to call. While there is no machine code, a few small inputs do without."""
+        return self._sparing if is_small and not self._loaded else self
+
+    def _sparing(self, *arguments: Any, **_: Any) -> Result:
+        self._spared += 1
+        if self._spared <= MOST_SPARED_CALLS and not self._stored(packed(arguments)[0]):
+            return self.interpreted(*arguments)
+        return self(*arguments)  # type: ignore[call-arg]
 
     def interpreted(self, *arguments: Any) -> Result:
         """Run the function as plain Python, in which a debugger can step."""
@@ -55,22 +67,30 @@ class EntryPoint(Generic[Arguments, Result]):
     def _load(self, form: Form) -> Callable[[bytes], Any]:
         with _LOADING:
             if form not in self._loaded:
-                self._loaded[form] = loaded(self._machine_code(form))
+                self._loaded[form] = loaded(self._stored(form) or self._compile(form))
         return self._loaded[form]
 
-    def _machine_code(self, form: Form) -> MachineCode:
+    def _place(self, form: Form) -> tuple[Path, bytes]:
+        """Return the file for the machine code, and a stamp of its source."""
         plain = self._function.func
-        stamp = source_hash(Path(plain.__code__.co_filename).parent).encode()
         variant = repr((plain.__code__.co_filename, form, self._vectorises, _CHECKS_BOUNDS, host()))
         path = cache_folder(plain) / f"{plain.__name__}-{_digest(variant.encode())[:16]}.code"
+        return path, source_hash(Path(plain.__code__.co_filename).parent).encode()
+
+    def _stored(self, form: Form) -> MachineCode | None:
+        path, stamp = self._place(form)
         # One digest tells both a file that is damaged, and one from another source.
         with suppress(OSError, ValueError):
             digest, result, code = path.read_bytes().split(b"\n", 2)
             if digest.decode() == _digest(stamp + result + code):
                 return MachineCode(result.decode(), code)
+        return None
+
+    def _compile(self, form: Form) -> MachineCode:
         _give_notice()
         from wavecast.models.compiled.entries import machine_code
 
+        path, stamp = self._place(form)
         made = machine_code(self._function, form, self._vectorises)
         result, code = made.result.encode(), made.object_file
         # Where no folder is writable, each process compiles.

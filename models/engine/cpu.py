@@ -17,7 +17,7 @@ from wavecast.models.engine.state import UNREACHED, Cost, State, Summary, Verdic
 from wavecast.models.hardware.machine import SETTING_KEYS, Machine
 from wavecast.models.lowering import RINGS_KEY, lower, rules_of
 from wavecast.models.lowering.folding import folded
-from wavecast.models.lowering.program import Program
+from wavecast.models.lowering.program import Program, are_quick_to_cost
 from wavecast.traces.table.searches import shifted
 from wavecast.traces.table.trace import Array, Trace
 
@@ -182,7 +182,8 @@ Backend = Callable[[Simulation, Mapping[str, Any], int], Array]
 def set_source(program: Program, source: Machine) -> None:
     """Mark a lowered program's durations as measured on *source*."""
     if (program.kinds["solo_ns"] >= 0).any():  # Otherwise this need not be loaded or compiled.
-        _note_source(program.kinds, Cost.table(1), numbers_of(source))
+        note = _note_source.if_small(are_quick_to_cost(program.kinds))
+        note(program.kinds, Cost.table(1), numbers_of(source))
 
 
 def numbers_of(machine: Machine) -> Array:

@@ -13,14 +13,16 @@ from wavecast.models.engine.limits import Limits, note_limits
 from wavecast.models.engine.residency import Spinner, spinner
 from wavecast.models.engine.standstill import Standstill, standstill_of
 from wavecast.models.engine.state import UNREACHED, Cost, State, Verdict, Wait
-from wavecast.models.lowering.program import MILESTONES, Milestone, Program
+from wavecast.models.lowering.program import (
+    FEW_ROWS,
+    MILESTONES,
+    Milestone,
+    Program,
+    are_quick_to_cost,
+)
 from wavecast.traces.table.ops import LAST_LAUNCH
 from wavecast.traces.table.trace import Array
 
-MOST_ROWS_INTERPRETED = 100
-"""Up to here, plain Python has walked the critical path before compiled code would have loaded."""
-MOST_KINDS_INTERPRETED = 16
-"""The same, for the limits of distinct launches."""
 SHARED_RESOURCES = ("slots", "alu", "dram", "atomics", "link")
 
 _walk_back = EntryPoint(walk_back)
@@ -145,8 +147,7 @@ class Result:
         )
         numbers = np.array(self._state.numbers)
         numbers["spread"] = spread
-        note = _note_limits.interpreted if len(rows) <= MOST_KINDS_INTERPRETED else _note_limits
-        note(kinds, limits, Cost.table(1), numbers)
+        _note_limits.if_small(are_quick_to_cost(kinds))(kinds, limits, Cost.table(1), numbers)
         return limits
 
     # These need Detail.CAUSES:
@@ -233,8 +234,7 @@ class Result:
     def _walk(self, is_setup: Array, segments: int) -> Walk:
         totals_ns = np.zeros(len(Activity), np.int64)
         walk = Walk(Walker.table(1), is_setup.copy(), totals_ns, Segment.table(segments))
-        is_short = len(is_setup) <= MOST_ROWS_INTERPRETED
-        (_walk_back.interpreted if is_short else _walk_back)(self._program, self._state, walk)
+        _walk_back.if_small(len(is_setup) <= FEW_ROWS)(self._program, self._state, walk)
         return walk
 
     @property

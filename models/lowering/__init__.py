@@ -18,7 +18,7 @@ from wavecast.models.lowering.features import (
     partitions,
 )
 from wavecast.models.lowering.kinds import find_kinds
-from wavecast.models.lowering.program import Outline, Program, Row, Script, Step
+from wavecast.models.lowering.program import FEW_ROWS, Outline, Program, Row, Script, Step
 from wavecast.models.lowering.scripts import BufferUse, Call, Counts, Draft, Queue, Rules
 from wavecast.models.lowering.wait_lists import wait_lists
 from wavecast.traces.table import masks
@@ -85,7 +85,7 @@ def lower(trace: Trace, rules: Rules) -> Program:
     draft.outline["has_side_work"] = any(kinds[name].max() > 0 for name in _SIDE_WORK)
     del uses, extras, kind_of_row
     release_arrow_memory(len(trace))
-    if not _write_checked_scripts(draft, rules):
+    if not _write_checked_scripts.if_small(len(trace) <= FEW_ROWS)(draft, rules):
         # A trace that was changed in memory has not had the checks that a file gets.
         check(trace)
         raise RuntimeError(f"{trace.origin.name}: lowering made an index that is out of range")

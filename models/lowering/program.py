@@ -19,6 +19,9 @@ from wavecast.models.compiled.records import (
     Vector,
 )
 
+FEW_ROWS, FEW_KINDS = 100, 64
+"""Plain Python does a small task for so many in some tens of milliseconds."""
+
 
 class Milestone(IntEnum):
     CALLED = 0
@@ -191,6 +194,11 @@ class Kind(Record):
     addresses_per_channel: Single
     run_code_bytes: Single
     longest_group: Single
+
+
+def are_quick_to_cost(kinds: Table[Kind]) -> bool:
+    """Return whether plain Python may cost these. It would round a profile's singles otherwise."""
+    return len(kinds) <= FEW_KINDS and not kinds["has_profile"].any()
 
 
 class Outline(Record):

@@ -7,7 +7,6 @@ import pytest
 
 import wavecast as wc
 from wavecast.cli.why import show_why
-from wavecast.models.engine import result
 
 from helpers import kernel, predict_rows, row, transfer
 from random_cases import random_case
@@ -174,15 +173,6 @@ def test_the_parts_add_up(seed):
     assert (waits.filter(like="_ns") >= 0).all(axis=None)
     assert slow.loc[:, "slots_ns":"link_ns"].sum(axis=1).equals(slow.running_ns - slow.solo_ns)
     assert (why.bounds.saving_ns >= 0).all()
-
-
-def test_compiled_code_gives_the_same_as_plain_python(monkeypatch):
-    tables = []
-    for rows in (0, 10**9):
-        monkeypatch.setattr(result, "MOST_ROWS_INTERPRETED", rows)
-        why = random_case(3)[1].explanation
-        tables.append((why.waits, why.critical_path))
-    assert all(map(pd.DataFrame.equals, *tables))
 
 
 def on_queues(*queues, **columns):

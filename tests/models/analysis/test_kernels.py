@@ -8,7 +8,6 @@ import pytest
 import wavecast as wc
 from wavecast.models.analysis import kernels
 from wavecast.models.analysis.cures import CURES
-from wavecast.models.engine import result
 
 from described_rows import CONFLICTS, FLAWED, ITEMS, WAITING, described, program
 from helpers import kernel, predict_rows, row, run_cli
@@ -123,16 +122,6 @@ def test_an_older_description_asks_to_be_made_again_and_has_a_high_end_to_match(
     assert "describe the program again" in predicted.to_narrow
     assert "describe it again" in found.finding
     assert found.solo_ns < found.high_ns / 10
-
-
-def test_many_distinct_launches_give_the_same_figures_compiled(monkeypatch):
-    rows = [{**each, "name": name} for name, each in FLAWED.items()]
-    interpreted = wc.predict(program(*rows), "tahiti").kernels
-    monkeypatch.setattr(result, "MOST_KINDS_INTERPRETED", 0)
-    compiled = wc.predict(program(*rows), "tahiti").kernels
-    assert list(compiled.finding) == list(interpreted.finding)
-    for column in ("low_ns", "high_ns", "gb_s", "occupancy"):
-        assert list(compiled[column]) == pytest.approx(list(interpreted[column]), rel=1e-4)
 
 
 def test_a_rare_long_launch_decides_the_words():

@@ -7,12 +7,15 @@ from textwrap import indent
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import wavecast as wc
 from wavecast.models.compiled import compiler
 from wavecast.models.compiled.compiler import EntryPoint, compiled
 
 from helpers import ROOT, run_python
+from random_cases import random_case
 
 # Two files in a copy of the package, so that an edit touches nothing real.
 HELPER = """
@@ -153,6 +156,27 @@ def test_a_cache_that_cannot_be_written_only_costs_time(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "file" / "cache"))
     assert EntryPoint(_exceeds)(2, 1) is True
+
+
+def test_a_few_small_inputs_need_no_compiling(own_cache, tmp_path):
+    exceeds = EntryPoint(_exceeds)
+    assert all(exceeds.if_small(True)(2, 1) for _ in range(compiler.MOST_SPARED_CALLS))
+    assert not list(tmp_path.iterdir())
+    assert exceeds.if_small(True)(2, 1)
+    assert list(tmp_path.iterdir())
+
+
+def test_small_inputs_give_the_same_with_and_without_machine_code(monkeypatch):
+    def outcomes(choose):
+        monkeypatch.setattr(EntryPoint, "if_small", choose)
+        for seed in range(6):
+            run = random_case(seed)[1].to_trace().with_metadata(recorded_on="tahiti")
+            found = wc.predict(run, "hawaii")
+            yield from (found.timeline, found.kernels, found.explanation.critical_path)
+
+    plain = list(outcomes(lambda entry, is_small: entry.interpreted if is_small else entry))
+    for expected, found in zip(outcomes(lambda entry, _: entry), plain, strict=True):
+        pd.testing.assert_frame_equal(found, expected, check_exact=True)
 
 
 PREDICT = """
