@@ -8,8 +8,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import wavecast as wc
-from wavecast.models.engine.cpu import Simulation
+from wavecast.models.engine.cpu import Backend, Simulation
 from wavecast.models.engine.state import Verdict
+from wavecast.sweeps.pacing import MOST_SLICE_ROWS
 
 import peers
 from peers import Timing
@@ -18,9 +19,12 @@ POINTS = 200
 ROUNDS = 15
 LONG_CHUNKS = 333_333
 LONG_ROUNDS = 5
+GROUPED_COMMANDS = 1_500_000
 
 
-def time_engine(trace: wc.Trace, count: int, lowering: bool = False) -> Timing:
+def time_engine(
+    trace: wc.Trace, count: int, lowering: bool = False, run: Backend = Simulation.run_points
+) -> Timing:
     """Time a batch of random designs, with or without lowering the trace first."""
     machine, random = wc.load_machine(peers.DEVICE), np.random.default_rng(0)
     points = {key: random.uniform(*ends, count).round() for key, ends in peers.RANGES.items()}
@@ -31,7 +35,7 @@ def time_engine(trace: wc.Trace, count: int, lowering: bool = False) -> Timing:
         Simulation.of(trace, machine, machine)
     started_s = time.process_time()
     simulation = Simulation.of(trace, machine, machine)
-    summaries = simulation.run_points(points, count)
+    summaries = run(simulation, points, count)
     cpu_s = time.process_time() - started_s
     if (summaries["verdict"] != Verdict.OK).any():
         raise SystemExit(f"The program did not run: {wc.predict(trace, machine).reason}")
@@ -71,6 +75,19 @@ def compare_lengths(short: wc.Trace) -> None:
         print(f"{name:36}{timing.commands:12,}{timing.rate:15,.0f}  {ratio:.2f}x")
 
 
+def compare_grouping(programs: dict[str, wc.Trace]) -> None:
+    """Time slices of a long sweep with their points in vector registers, and one by one."""
+    print(f"\n{'In vector registers':36}{'points':>12}{'commands/s':>15}  of one by one")
+    for title, trace in programs.items():
+        count = min(GROUPED_COMMANDS // int(trace.is_command.sum()), MOST_SLICE_ROWS)
+        contenders = {
+            name: partial(time_engine, trace, count, run=run)
+            for name, run in (("apart", Simulation.run_points), ("grouped", Simulation.run_grouped))
+        }
+        apart, grouped = peers.best_of(contenders, LONG_ROUNDS).values()
+        print(f"{title:36}{count:12,}{grouped.rate:15,.0f}  {grouped.rate / apart.rate:.2f}x")
+
+
 def main() -> None:
     programs = {
         "distinct": peers.distinct_pipeline(),
@@ -82,6 +99,9 @@ def main() -> None:
         for title, trace in programs.items():
             compare_with_peers(title, trace, Path(folder))
     compare_lengths(programs["distinct"])
+    del programs["solver"]
+    concurrent = wc.workload(**peers.CONCURRENT)
+    compare_grouping(programs | {"serial": peers.serial_pipeline(), "concurrent": concurrent})
 
 
 if __name__ == "__main__":

@@ -93,6 +93,13 @@ def distinct_pipeline(chunks: int = CHUNKS) -> wc.Trace:
     return wc.read_trace(rows).with_metadata(recorded_on=DEVICE)
 
 
+def serial_pipeline() -> wc.Trace:
+    """Return the same with every call blocking, so that no two commands overlap."""
+    rows = distinct_pipeline().to_pandas()
+    rows["blocking"] = rows.op.isin(COMMANDS)
+    return wc.read_trace(rows).with_metadata(recorded_on=DEVICE)
+
+
 def commands_of(trace: wc.Trace) -> list[Command]:
     timeline = wc.predict(trace, DEVICE).timeline
     rows = timeline[timeline.op.isin(COMMANDS)]

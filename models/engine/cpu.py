@@ -12,7 +12,7 @@ from wavecast.models.engine import state as records
 from wavecast.models.engine.costs import note_source
 from wavecast.models.engine.grouping import Groupings, Groups, is_worth_grouping, run_apart
 from wavecast.models.engine.points import Batch
-from wavecast.models.engine.result import Detail, Result
+from wavecast.models.engine.result import Detail, Result, Times, times_of
 from wavecast.models.engine.state import UNREACHED, Cost, State, Summary, Verdict
 from wavecast.models.hardware.machine import SETTING_KEYS, Machine
 from wavecast.models.lowering import RINGS_KEY, lower, rules_of
@@ -25,6 +25,9 @@ POINT_KEYS = (*SETTING_KEYS, *SAMPLE_NAMES)
 LOG_ENTRIES_PER_STEP = 4
 FEWEST_FOLDED_POINTS, FEWEST_FOLDED_ROWS = 4, 200
 """With fewer, looking for loops takes longer than running them."""
+
+_NO_EXTRAS = Cost.table(0), records.Mark.table(0), np.empty(0)
+"""The tables that most batches leave empty."""
 
 _note_source = EntryPoint(note_source)
 
@@ -63,7 +66,7 @@ class Simulation:
             values[:, axis] = column
         swept = np.array([POINT_KEYS.index(key) for key in points], np.int64)
         base, summaries = numbers_of(self.machine), Summary.table(count)
-        return Batch(base, swept, values.reshape(-1), summaries, launches=Cost.table(0))
+        return Batch(base, swept, values.reshape(-1), summaries, *_NO_EXTRAS)
 
     def run_points(self, points: Mapping[str, Any], count: int) -> Array:
         """Return a Summary for each point. The values must be valid for the machine."""
@@ -121,6 +124,16 @@ class Simulation:
         batch, state = self.batch(point or {}, 1), self.allocate(point or {}, detail)
         run_apart(self.program, state, batch, 0, 1)
         return Result(self.program, state, detail)
+
+    def run_timed(self, points: Mapping[str, Any], count: int) -> tuple[Array, Times]:
+        """Return each point's Summary and its times, which hold if it has a makespan."""
+        state = self.allocate(points, Detail.TIMES)
+        marks = records.Mark.table(count * len(state.marks))
+        stamps = np.empty(count * len(state.stamps))
+        batch = self.batch(points, count)._replace(marks=marks, stamps=stamps)
+        run_apart(self.program, state, batch, 0, 1)
+        times = times_of(marks.reshape(count, -1), stamps.reshape(count, -1))
+        return np.asarray(batch.summaries), times
 
     def capacities(
         self, points: Mapping[str, Any], at_once: int = 0

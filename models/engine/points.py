@@ -10,7 +10,16 @@ from wavecast.models.engine.matching import match_time_alone
 from wavecast.models.engine.ports import assign_ports
 from wavecast.models.engine.slots import clear_chip, partition_chip
 from wavecast.models.engine.stamps import wake
-from wavecast.models.engine.state import INFINITY, UNREACHED, Cost, Port, State, Summary, Verdict
+from wavecast.models.engine.state import (
+    INFINITY,
+    UNREACHED,
+    Cost,
+    Mark,
+    Port,
+    State,
+    Summary,
+    Verdict,
+)
 from wavecast.models.lowering.program import MILESTONES, Kind, Milestone, Program, stamp_index
 from wavecast.traces.table.ops import LAST_LAUNCH, Op
 
@@ -29,6 +38,10 @@ class Batch(NamedTuple):
     summaries: Table[Summary]
     launches: Table[Cost]
     """Empty, or the costs of each point's original launches, where its summary's verdict is OK."""
+    marks: Table[Mark]
+    """Empty, or room for each point's marks."""
+    stamps: Vector[float]
+    """With marks, room for each point's stamps."""
 
 
 @compiled
@@ -46,6 +59,19 @@ def run_batch(program: Program, state: State, batch: Batch, first: int, stride: 
             verdict = run_costed(program, state)
         state.summary[0].verdict = verdict.value
         batch.summaries[point] = state.summary[0]
+        if len(batch.marks):
+            _hand_over_times(state, batch, point)
+
+
+@compiled
+def _hand_over_times(state: State, batch: Batch, point: int) -> None:
+    for stamp in range(len(state.stamps)):
+        batch.stamps[point * len(state.stamps) + stamp] = state.stamps[stamp]
+    for row in range(len(state.marks)):
+        mark = state.marks[row]
+        batch.marks[point * len(state.marks) + row] = mark
+        mark.call_start_ns = mark.call_end_ns = mark.recorded_ns = UNREACHED
+        mark.ready_ns = mark.start_ns = UNREACHED
 
 
 @compiled

@@ -55,6 +55,17 @@ class Times(NamedTuple):
     end_ns: Array
 
 
+def times_of(marks: Array, stamps: Array) -> Times:
+    """Return one point's times or, if the tables have a row for each point, all of theirs."""
+    stamps = stamps[..., : marks.shape[-1] * MILESTONES].reshape(*marks.shape, MILESTONES)
+    return Times(
+        queued_ns=stamps[..., Milestone.CALLED],
+        submitted_ns=stamps[..., Milestone.SUBMITTED],
+        end_ns=stamps[..., Milestone.ENDED],
+        **{name: marks[name] for name in marks.dtype.names or ()},
+    )
+
+
 def rounded(times_ns: Array) -> Array:
     return np.asarray((times_ns + 0.5).astype(np.int64))
 
@@ -83,13 +94,7 @@ class Result:
             return Times(*[np.full(len(marks), UNREACHED)] * len(Times._fields))
         if self.verdict == Verdict.DEADLOCK:
             marks["call_end_ns"][list(self.standstill.calls)] = UNREACHED
-        stamps = np.asarray(self._state.stamps)[: len(marks) * MILESTONES].reshape(-1, MILESTONES)
-        return Times(
-            queued_ns=stamps[:, Milestone.CALLED],
-            submitted_ns=stamps[:, Milestone.SUBMITTED],
-            end_ns=stamps[:, Milestone.ENDED],
-            **{name: marks[name] for name in np.asarray(marks).dtype.names or ()},
-        )
+        return times_of(np.asarray(marks), np.asarray(self._state.stamps))
 
     @cached_property
     def ran(self) -> Array:

@@ -1,15 +1,16 @@
 """The measurements in runs, and a candidate machine's errors against them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from wavecast.models.analysis import diagnosis
 from wavecast.models.engine.cpu import Simulation
-from wavecast.models.engine.result import Result
-from wavecast.models.hardware.machine import Machine
+from wavecast.models.engine.summaries import has_makespan
+from wavecast.models.hardware.machine import SETTING_KEYS, Machine
 from wavecast.models.lowering import lower, rules_of
 from wavecast.models.lowering.program import Kind, Program
 from wavecast.models.options import TraceOptions
@@ -26,6 +27,8 @@ from wavecast.traces.table.trace import Array, Trace, where_known
 MEASURES = ("duration", "call", "makespan", "end")
 CANNOT_RUN = 10.0
 """The error given to every measurement of a run that a candidate machine cannot run."""
+AS_MEASURED = {"keeps_kernels": True, "keeps_transfers": True}
+"""The runs were measured on the candidate itself, so their durations are not rescaled."""
 
 _COST_COLUMNS = [name for name in Kind.dtype.names or () if name in COLUMNS]
 
@@ -41,23 +44,22 @@ class Timeline:
     rows: Array
     ends_ns: Array
 
-    def errors(self, machine: Machine) -> Array:
-        """Return the makespan's error and then each end's, as shares of the makespan."""
-        result = _run_as_measured(self.program, machine)
-        if result.makespan_ns is None:
-            return np.full(1 + len(self.rows), CANNOT_RUN)
-        ends_ns, span_ns = result.times.end_ns[self.rows], result.summaries["makespan_ns"][0]
+    def errors(self, base: Machine, points: Mapping[str, Any], count: int) -> Array:
+        """Return each point's error in the makespan and in each end, as shares of the makespan."""
+        summaries, times = Simulation(self.program, base).run_timed(points, count)
+        ends_ns, spans_ns = times.end_ns[:, self.rows], summaries["makespan_ns"]
         if self.opening != "call_start_ns":
-            firsts = getattr(result.times, self.opening)
-            ends_ns = ends_ns - firsts[self.rows].min()
-            span_ns = ends_ns.max()
-        errors_ns = np.append(span_ns - self.span_ns, ends_ns - self.ends_ns)
-        return np.asarray(errors_ns / self.span_ns)
+            firsts = getattr(times, self.opening)
+            ends_ns = ends_ns - firsts[:, self.rows].min(axis=1, keepdims=True)
+            spans_ns = ends_ns.max(axis=1)
+        errors_ns = np.column_stack([spans_ns - self.span_ns, ends_ns - self.ends_ns])
+        return np.where(has_makespan(summaries)[:, None], errors_ns / self.span_ns, CANNOT_RUN)
 
 
-def _run_as_measured(program: Program, machine: Machine) -> Result:
-    """The runs were measured on the candidate itself, so their durations are not rescaled."""
-    return Simulation(program, machine).run({"keeps_kernels": True, "keeps_transfers": True})
+def _points_of(machines: Sequence[Machine]) -> dict[str, Any]:
+    """Return the machines as points on the first of them."""
+    columns = zip(SETTING_KEYS, np.array([each.numbers for each in machines]).T, strict=True)
+    return {key: values for key, values in columns if (values != values[0]).any()} | AS_MEASURED
 
 
 @dataclass(frozen=True)
@@ -151,16 +153,20 @@ class Evidence:
         self.measures = np.array([measure for measure, _ in sizes])[self.groups]
         self.weights = 1 / counts[self.groups]
 
-    def errors(self, machine: Machine) -> Array:
-        """Return each measurement's error: a log ratio for times alone and calls, else a share."""
-        timelines = (timeline.errors(machine) for timeline in self._timelines)
-        return np.concatenate([self.cost_errors(machine), *timelines])
+    def errors(self, machines: Sequence[Machine]) -> Array:
+        """Return each machine's errors: log ratios for times alone and calls, and then shares."""
+        points = _points_of(machines)
+        timelines = (each.errors(machines[0], points, len(machines)) for each in self._timelines)
+        return np.hstack([self.cost_errors(machines), *timelines])
 
-    def cost_errors(self, machine: Machine) -> Array:
+    def cost_errors(self, machines: Sequence[Machine]) -> Array:
         """Return the first part of the errors, which needs no run to be replayed."""
+        return np.array([self._cost_errors(each) for each in machines])
+
+    def _cost_errors(self, machine: Machine) -> Array:
         if self._bare is None:
             return np.empty(0)
-        result = _run_as_measured(self._bare, machine)
+        result = Simulation(self._bare, machine).run(AS_MEASURED)
         modelled_ns = np.append(result.solo_ns[self._bare_rows], result.call_ns[self._bare_rows])
         measured_ns = np.append(self._alone_ns, self._call_ns)
         known = measured_ns > 0
@@ -168,7 +174,7 @@ class Evidence:
 
     def run_errors(self, machine: Machine) -> dict[str, list[float]]:
         """Return each run's mean absolute error under each of MEASURES."""
-        errors = self.errors(machine)
+        (errors,) = self.errors([machine])
         shares = np.where(np.isin(self.measures, ("duration", "call")), np.expm1(errors), errors)
         means = np.bincount(self.groups, np.abs(shares) * self.weights)
         return {m: means[np.unique(self.groups[self.measures == m])].tolist() for m in MEASURES}
