@@ -168,7 +168,8 @@ class _Stream:
             places[id(table)] = address, len(table), threads * table.itemsize
             address += threads * table.nbytes
         arguments = [each for group in tables for table in group for each in places[id(table)]]
-        self._launch(kernel, threads, tuple(arguments))
+        for start in range(0, len(found), threads):
+            self._launch(kernel, threads, (*arguments, start, min(start + threads, len(found))))
         # A copy that had to wait for the kernels would hold up the other streams' copies.
         _call("cuStreamSynchronize", self._handle)
         address = places[id(found)][0]

@@ -132,10 +132,11 @@ def _own_state(_: Any, first_state: Any, warp: Any, lane: Any) -> Any:
     return first_state(first_state, types.int64, types.int64), build
 
 
-def _run_points(program: Program, shared: State, batch: Batch) -> None:
+def _run_points(program: Program, shared: State, batch: Batch, start: int, stop: int) -> None:
     thread = cuda.grid(1)
-    state = _own_state(shared, thread // WARP, thread % WARP)
-    run_batch(program, state, batch, thread, cuda.gridsize(1))
+    if start + thread < stop:
+        state = _own_state(shared, thread // WARP, thread % WARP)
+        run_batch(program, state, batch, start + thread, len(batch.summaries))
 
 
 def compile_kernel(tables: Tables, capability: tuple[int, int], output: str = "cubin") -> bytes:
@@ -150,7 +151,7 @@ def compile_kernel(tables: Tables, capability: tuple[int, int], output: str = "c
 
     library, _ = _compile_pyfunc_with_fixup(
         _run_points,
-        tuple(map(typed, tables)),
+        (*map(typed, tables), types.int64, types.int64),
         device=False,
         abi="numba",
         cc=capability,
