@@ -9,5 +9,5 @@ WARP = 32
 WORD_BYTES = 8
 BLOCK = WARP
 """A warp that has run its points makes room for another at once."""
-BLOCKS_PER_SM = 16
-"""More would hide no more latency: their tables would push each other out of the caches."""
+BLOCKS_PER_SM = 24
+"""The rate hardly depends on this: more warps push each other's tables out of the caches."""

@@ -27,8 +27,8 @@ MOST_TASK_ROWS = 65_536
 MOST_SLICE_ROWS = 32_768
 GPU_ROWS = 524_288
 """Rows in a task on a GPU. It runs one thread per point, so small tasks leave it mostly idle."""
-GPU_CORES = 30
-"""Assumed: a GPU runs the engine as fast as this many cores, as an H100 does on random points."""
+GPU_CORES = 50
+"""Assumed: a GPU runs the engine as fast as this many cores, as an H200 does on random points."""
 DESIGNS_AT_ONCE = 2**18
 SAMPLED_ONE_IN = 600
 """A sample stops growing once each of its three runs has this share of the designs."""
