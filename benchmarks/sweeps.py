@@ -273,7 +273,8 @@ def arguments() -> argparse.Namespace:
 
 def main() -> None:
     names = arguments().rows or list(ROWS)
-    run_sweep("warming up", study_of(TINY, 0), min(2, len(CPUS)))
+    # A long sweep compiles the engine for vector registers too.
+    run_sweep("warming up", study_of(distinct_pipeline(), 0) | {"samples": 10_000}, len(CPUS))
     with SCRATCH:
         for name in names:
             print(f"\n{name}: {ROWS[name].__doc__}", flush=True)

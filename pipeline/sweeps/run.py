@@ -37,7 +37,7 @@ SHORT_S = 2.0
 """So little work makes only a few tasks, and so needs no exact count of the cores."""
 PROCESSES_WORTH_S = 4.0
 """A sweep with less work than this stays on threads, since a process takes seconds to start."""
-GROUPING_WORTH_S = 2.0
+GROUPING_WORTH_S = 0.5
 """One with less runs its points one by one, and so needs no more code to be compiled."""
 NOTES_LOST = f"{NOTES} was lost, so guesses behind the points from before then may not be listed."
 
